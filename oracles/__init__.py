@@ -1,0 +1,1 @@
+"""How to drive each back end. An oracle edits nothing."""

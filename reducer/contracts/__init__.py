@@ -1,0 +1,47 @@
+"""Everything that a strategy or an oracle needs from the core. None of it names a format or a toolchain."""
+
+from .capabilities import Form, Pipeline, Printer
+from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgram, read_text
+from .errors import DoesNotFail, ReducerError
+from .jobs import Job, Run, Runner, Warm
+from .options import Options, Request
+from .oracle import Culprit, Findings, Lowered, Oracle
+from .passes import Pace, Pass
+from .signature import Frame, Kind, Signature, mask
+from .strategy import Session, Strategy, Variant
+
+__all__ = [
+    "INPUT",
+    "PYTHON",
+    "Case",
+    "Command",
+    "Culprit",
+    "DoesNotFail",
+    "Files",
+    "Findings",
+    "Form",
+    "Frame",
+    "Job",
+    "Kind",
+    "Lowered",
+    "Options",
+    "Oracle",
+    "Pace",
+    "Pass",
+    "Pipeline",
+    "Printer",
+    "Program",
+    "ReducerError",
+    "Request",
+    "Run",
+    "Runner",
+    "Session",
+    "Signature",
+    "Stats",
+    "Strategy",
+    "TextProgram",
+    "Variant",
+    "Warm",
+    "mask",
+    "read_text",
+]

@@ -1,0 +1,146 @@
+"""What gets shrunk: a program, and the command that fails on it. Both are immutable."""
+
+import hashlib
+import string
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from .errors import ReducerError
+
+INPUT = "{}"
+PYTHON = "{python}"
+
+# Relative name to content. A Path is linked and not copied, so that large data costs nothing per candidate.
+Files = Mapping[str, bytes | Path]
+
+_NOT_PUNCTUATION = (string.ascii_letters + string.digits + string.whitespace + "_").encode()
+
+
+@dataclass(frozen=True)
+class Stats:
+    bytes: int
+    lines: int
+    units: int
+
+
+class Program(ABC):
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What `{}` stands for: `repro.<ext>`, or `repro` for a folder."""
+
+    @property
+    @abstractmethod
+    def files(self) -> Files:
+        """Everything that a run needs. Each name starts with `repro`."""
+
+    @property
+    @abstractmethod
+    def size(self) -> tuple[Any, ...]:
+        """The one total order: the search accepts only a candidate that compares as less."""
+
+    @property
+    @abstractmethod
+    def stats(self) -> Stats: ...
+
+    @abstractmethod
+    def listing(self) -> tuple[str, str]:
+        """The program for a person to read, and the name of its language for a code fence."""
+
+
+class TextProgram(Program):
+    """A program that is one text file."""
+
+    language = ""
+
+    @property
+    @abstractmethod
+    def text(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def units(self) -> int: ...
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.text.encode(errors="surrogateescape")
+
+    @property
+    def files(self) -> Files:
+        return {self.name: self.data}
+
+    @property
+    def size(self) -> tuple[Any, ...]:
+        # Punctuation marks stand in for tokens: they rank texts alike and are counted at the speed of a copy.
+        return self.units, len(self.data.translate(None, _NOT_PUNCTUATION)), len(self.data), self.data
+
+    @property
+    def stats(self) -> Stats:
+        return Stats(len(self.data), self.data.count(b"\n") + (not self.data.endswith(b"\n")), self.units)
+
+    def listing(self) -> tuple[str, str]:
+        return self.data.decode(errors="replace"), self.language
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, without its byte order mark and with plain newlines."""
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise ReducerError(f"{path} is binary or UTF-16, not UTF-8 text; save it as UTF-8.")
+    if not text.strip():
+        raise ReducerError(f"{path} is empty.")
+    return text
+
+
+@dataclass(frozen=True)
+class Command:
+    """What `run.sh` does. In `words`, `{}` is the program and `{python}` the toolchain's interpreter."""
+
+    words: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    drivers: Mapping[str, bytes] = field(default_factory=dict)  # files that lie beside the program
+
+    @property
+    def size(self) -> int:
+        return sum(len(word) + 1 for word in (*self.words, *self.env))
+
+    def fill(self, name: str, python: str) -> tuple[str, ...]:
+        return tuple(python if word == PYTHON else word.replace(INPUT, name) for word in self.words)
+
+
+P = TypeVar("P", bound=Program, covariant=True)
+Q = TypeVar("Q", bound=Program)
+
+
+@dataclass(frozen=True, eq=False)
+class Case(Generic[P]):
+    program: P
+    command: Command
+
+    def with_program(self, program: Q) -> "Case[Q]":
+        return Case(program, self.command)
+
+    def with_command(self, **changes: Any) -> "Case[P]":
+        return Case(self.program, replace(self.command, **changes))
+
+    @property
+    def files(self) -> Files:
+        return {**self.command.drivers, **self.program.files}
+
+    @cached_property
+    def size(self) -> tuple[Any, ...]:
+        """The command comes first: one pass on a larger program is a better report than many on a smaller one."""
+        return self.command.size, self.program.size
+
+    @cached_property
+    def digest(self) -> str:
+        state = hashlib.sha1(repr((self.command.words, sorted(self.command.env.items()))).encode())
+        for name, content in sorted(self.files.items()):
+            data = content if isinstance(content, bytes) else bytes(content)
+            state.update(repr((name, len(data))).encode())
+            state.update(data)
+        return state.hexdigest()

@@ -1,0 +1,13 @@
+"""Errors that are the user's to mend. Each is one sentence that names the cause and the way out."""
+
+
+class ReducerError(Exception):
+    """Wrong usage or unreadable input."""
+
+    exit_code = 2
+
+
+class DoesNotFail(ReducerError):
+    """The input shows no failure to shrink."""
+
+    exit_code = 3

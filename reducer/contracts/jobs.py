@@ -1,0 +1,56 @@
+"""One sandboxed run: what goes in, and what comes back."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .case import Files
+
+Accident = Literal["memory", "processes", "disk", "output", "lost worker"]
+
+
+@dataclass(frozen=True)
+class Warm:
+    """Fork the job from a server that has run `setup` once. The job's `argv` is `PYTHON script|-m module ...`.
+
+    Jobs share a server when their interpreter, `setup` and `env` are equal. `setup` must not initialise CUDA, start
+    threads or import the program under test: none of them survives a fork.
+    """
+
+    setup: str
+
+    @classmethod
+    def importing(cls, modules: Iterable[str]) -> "Warm":
+        """Import what can be imported; the job itself reports what cannot."""
+        lines = (f"try: import {module}\nexcept Exception: pass\n" for module in modules)
+        return cls("".join(lines))
+
+
+@dataclass(frozen=True)
+class Job:
+    argv: tuple[str, ...]  # runs in a fresh folder that holds `files`
+    files: Files = field(default_factory=dict)
+    env: Mapping[str, str | None] = field(default_factory=dict)  # on top of the user's; None unsets
+    warm: Warm | None = None
+    collect: tuple[str, ...] = ()  # globs of files to bring back
+    timeout: float | None = None  # default: the session's
+    gpu: bool = False  # a cluster must place it on a node with one
+    counted: bool = True  # False for a tool of the reducer's own, which is no call of the toolchain
+    fixed_addresses: bool = False  # switch address randomisation off
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int  # as a shell gives it: 128 + n for signal n
+    output: str  # stdout and stderr together, capped, with paths relative to the job's folder
+    seconds: float
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    timed_out: bool = False
+    accident: Accident | None = None  # why the sandbox ended it
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out and not self.accident
+
+
+Runner = Callable[[Job], Run]

@@ -1,0 +1,98 @@
+"""An oracle drives one back end. It turns a case into jobs, and never edits a program."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from .case import Case, Command, Program
+from .jobs import Job, Run, Runner
+from .options import Request
+from .signature import Signature
+from .strategy import Variant
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the back end can say about the finished result."""
+
+    input_valid: bool | None = None
+    user_fault: str | None = None  # why this is probably no bug of the toolchain; printed first
+    notes: tuple[str, ...] = ()
+    versions: tuple[str, ...] = ()  # lines for the environment that Python packages do not cover
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """The same crash one level down, to be shrunk into `ir/`."""
+
+    name: str  # a file name; its suffix picks the strategy
+    data: bytes
+    options: Mapping[str, Any] = field(default_factory=dict)  # fields of Options, such as `oracle` and `target`
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """The stage of the compiler that is at fault."""
+
+    name: str
+    previous: str | None
+    sentence: str
+    files: Mapping[str, bytes] = field(default_factory=dict)  # such as the program just before it
+
+
+class Oracle(ABC):
+    tracker: ClassVar[str | None] = None  # where this back end takes bug reports
+    settings: ClassVar[tuple[str, ...]] = ()  # keys of `--set` that it reads; globs allowed
+
+    def __init__(self, request: Request, run: Runner) -> None:
+        self.request = request
+        self.run = run  # sandboxed and counted, for the oracle's own questions to the toolchain
+
+    @classmethod
+    def claims(cls, request: Request, program: Program) -> int:
+        """How well it suits: 0 not at all, 1 as any command, 10 as its own back end. The highest is used."""
+        return 0
+
+    @abstractmethod
+    def command(self, program: Program) -> Command:
+        """The command to start from. Not called when a bundle is resumed: its stored command is used."""
+
+    def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
+        """Exactly what `run.sh` does."""
+        argv = case.command.fill(case.program.name, python or self.request.python)
+        return Job(argv, case.files, case.command.env)
+
+    def job(self, case: Case[Any], python: str | None = None) -> Job:
+        """The quickest run that gives the verdict of `plain_job`. Where the two disagree, the search goes plain."""
+        return self.plain_job(case, python)
+
+    def guards(self, case: Case[Any]) -> Sequence[Job]:
+        """Jobs that must all pass for a candidate that fails alike to count as valid. Run only on such a one."""
+        return ()
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:  # noqa: B027
+        """Learn from the input's own failure. Raise ReducerError where it is one of set-up and no crash."""
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        """The run's failure, given what the automatic signature found. None means that it passes."""
+        return found
+
+    def is_crash(self, signature: Signature) -> bool:
+        """Whether another failure is a bug worth keeping under `other/`, and not the refusal of a broken candidate."""
+        return signature.kind in ("assertion", "signal", "mismatch")
+
+    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+        return Findings()
+
+    def lower(self, case: Case[Any]) -> Lowered | None:
+        return None
+
+    def culprit(self, case: Case[Any]) -> Culprit | None:
+        """For `reducer bisect --passes`."""
+        return None
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        """Neighbours that differ in an option or the target, for `reducer explain`."""
+        return ()

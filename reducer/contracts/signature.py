@@ -1,0 +1,76 @@
+"""The name of a failure, and when two failures are one bug."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "mismatch", "custom"]
+
+# One bug faults at neighbouring instructions as the input changes: which operand is null first.
+NEARBY_BYTES = 48
+
+_BRACKETED = re.compile(r"<[^<>]*>")
+_CHANGING = re.compile(
+    r"""(?:\w+://)?(?<![\w)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.+@-]*[/\\])+[\w.+@-]+(?::\d+)*  # a path
+    | \b0x[0-9a-fA-F]+ | \b(?=[a-f]*\d)[0-9a-f]{8,}\b  # an address or a hash
+    | [%@^][\w.$#-]+  # a value, symbol or block
+    | \b(?:\d+x|\?x)+  # a shape
+    | \d+""",
+    re.VERBOSE,
+)
+
+
+def mask(message: str) -> str:
+    """The words of a message that shrinking, pasting and another machine leave alone.
+
+    Markdown eats `<...>` and terminals wrap lines, so angle brackets, punctuation and spacing go too.
+    """
+    message = message[:1000].replace("->", " ")
+    for _ in range(8):
+        message, count = _BRACKETED.subn("", message)
+        if not count:
+            break
+    return "".join(re.findall(r"[^\W_]+", _CHANGING.sub(" ", message)))
+
+
+@dataclass(frozen=True)
+class Frame:
+    symbol: str  # empty where the build has none
+    offset: int  # the address within its page: the part that address randomisation leaves alone
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Three layers, each stricter than the last: `cause` holds across versions, `place` in one, `detail` in a search."""
+
+    kind: Kind
+    summary: str  # one line for people
+    cause: str  # masked
+    place: str = ""  # a line number or an offset, where the cause alone cannot tell bugs apart
+    detail: str = ""  # what a candidate must keep, though two reports of one bug may differ in it
+    frames: tuple[Frame, ...] = ()  # the top of a native stack
+    excerpt: str = ""  # the lines that show it
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha1(f"{self.cause}|{self.place}".encode()).hexdigest()[:12]
+
+    def same_bug(self, other: "Signature") -> bool:
+        """The test for another version of the toolchain."""
+        return self.cause == other.cause
+
+    def same_failure(self, other: "Signature") -> bool:
+        """The test within one build, which keeps a search from slipping into another bug."""
+        if self.frames and other.frames:
+            return self._same_addresses(other) or (self.cause == other.cause and self._same_symbols(other))
+        return (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
+
+    def _same_addresses(self, other: "Signature") -> bool:
+        (top, *callers), (other_top, *other_callers) = self.frames[:2], other.frames[:2]
+        near = (top.offset - other_top.offset + NEARBY_BYTES) % 4096 <= 2 * NEARBY_BYTES
+        named_apart = bool(top.symbol and other_top.symbol) and self.cause != other.cause and top.offset != other_top.offset
+        return near and not named_apart and [f.offset for f in callers] == [f.offset for f in other_callers]
+
+    def _same_symbols(self, other: "Signature") -> bool:
+        return bool(self.frames[0].symbol and other.frames[0].symbol)

@@ -1,0 +1,79 @@
+"""A strategy reads one kind of program and says which passes shrink it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from .case import Case, Command, Program
+from .options import Request
+from .passes import Pass
+from .signature import Signature
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A neighbour of the result, one change away."""
+
+    change: str  # such as "dimension 4 -> 8"
+    case: Case[Any]
+
+
+class Session(Protocol):
+    """A strategy's view of one shrink."""
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def oracle(self) -> object:
+        """Test it against a capability with `isinstance`."""
+
+    @property
+    def signature(self) -> Signature: ...
+
+    @property
+    def best(self) -> Case[Any]:
+        """The smallest case so far that fails alike."""
+
+    @property
+    def output(self) -> str:
+        """What `best` printed: the place to look for a location."""
+
+    def attempt(self, name: str, case: Case[Any] | None) -> bool:
+        """Make `case` the best, whatever its size or type, if it fails alike. Still works once the budget is spent."""
+
+    def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
+        """Shrink `best` until no edit of these passes holds. List them coarse to fine: each gain starts them over."""
+
+    def note(self, sentence: str) -> None:
+        """Tell the user, now and in the report."""
+
+
+class Strategy(ABC):
+    @abstractmethod
+    def claims(self, request: Request) -> int:
+        """How well it knows this input: 0 not at all, 1 as any text, 10 by its type. The highest reads it."""
+
+    @abstractmethod
+    def load(self, request: Request) -> Program:
+        """Read `request.input`, or raise ReducerError. Also reads back a bundle's own `repro.*`."""
+
+    @abstractmethod
+    def shrink(self, session: Session) -> None: ...
+
+    def empty(self, program: Program) -> Program | None:
+        """A program of this kind with nothing in it. A failure that it shows too is not the input's."""
+        return None
+
+    def implied_command(self, program: Program) -> Command | None:
+        """The command that the input itself names, used when the user gave none."""
+        return None
+
+    def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
+        """Further files for the finished bundle, which no run needs."""
+        return {}
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        """Neighbours of the result for `reducer explain`, the most telling first."""
+        return ()

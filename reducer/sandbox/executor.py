@@ -1,0 +1,66 @@
+"""The contract between the search and whatever runs its jobs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..contracts import Job, Run
+
+DEFAULT_TIMEOUT = 300.0  # long enough for a cold torch.compile of a real model
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int  # resident bytes of a run's whole process tree; a limit on address space would break CUDA
+    processes: int = 512  # a parallel build uses dozens
+    disk: int = 8 << 30  # room for a few copies of the largest input
+    output: int = 1 << 30
+    isolation: str = "auto"
+    writable: tuple[str, ...] = ()
+
+
+class Cancelled(Exception):
+    """The run's answer is no longer wanted."""
+
+
+class Cancel:
+    """Lets one thread end the runs of another."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._action: Callable[[], None] | None = None
+        self.requested = False
+
+    def request(self) -> None:
+        with self._lock:
+            self.requested = True
+            if self._action:
+                self._action()
+
+    def check(self) -> None:
+        if self.requested:
+            raise Cancelled
+
+    @contextmanager
+    def through(self, action: Callable[[], None]) -> Iterator[None]:
+        with self._lock:
+            self._action = action
+            if self.requested:
+                action()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._action = None
+
+
+class Executor(Protocol):
+    width: int  # how many jobs it runs at once
+
+    def run(self, job: Job, cancel: Cancel) -> Run:
+        """Block until the job has ended. Called from many threads. Raises Cancelled."""
+
+    def close(self) -> None:
+        """End every run and leave nothing behind."""

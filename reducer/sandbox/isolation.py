@@ -1,0 +1,53 @@
+"""Chooses the strongest isolation that works on this machine, and builds the command line that applies it."""
+
+import glob
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from ..contracts import ReducerError
+from . import keeper
+
+LEVELS = ("bubblewrap", "landlock", "none")
+_DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg")
+_BUBBLEWRAP = (
+    *("bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"),
+    *("--unshare-pid", "--unshare-net", "--unshare-ipc", "--as-pid-1", "--die-with-parent"),
+)
+
+
+def _works(level: str) -> bool:
+    if level == "bubblewrap":
+        return bool(shutil.which("bwrap")) and not subprocess.run([*_BUBBLEWRAP, "true"], capture_output=True).returncode
+    return level == "none" or keeper.landlock_version() > 0
+
+
+@cache
+def choose(wanted: str) -> str:
+    if wanted == "auto":
+        return next(filter(_works, LEVELS))
+    if wanted not in LEVELS:
+        raise ReducerError(f"--sandbox takes auto, {', '.join(LEVELS)}, not {wanted!r}.")
+    if not _works(wanted):
+        raise ReducerError(f"{wanted} does not work on this machine; leave --sandbox out to use what does.")
+    return wanted
+
+
+def isolated(command: Sequence[str], level: str, folder: Path, writable: Sequence[str]) -> list[str]:
+    """`command` under a keeper, able to write only in `folder` and `writable`."""
+    devices = [path for pattern in _DEVICES for path in glob.glob(pattern)]
+    rules: list[str] = []
+    if level == "bubblewrap":
+        binds = [word for path in (str(folder), *writable) for word in ("--bind", path, path)]
+        binds += [word for path in devices for word in ("--dev-bind", path, path)]
+        command = [*_BUBBLEWRAP, *binds, "--", *command]
+    elif level == "landlock":
+        # CUDA names its threads through /proc, and multiprocessing keeps its semaphores in /dev/shm.
+        shared = filter(os.path.exists, ("/dev/null", "/dev/zero", "/dev/shm", "/proc"))
+        rules = [str(folder), *writable, *devices, *shared]
+    return [sys.executable, "-I", "-S", keeper.__file__, str(folder), json.dumps(rules), *command]

@@ -1,0 +1,66 @@
+"""Runs jobs on this machine, on a pool of workers that start as they are needed."""
+
+import threading
+
+from ..contracts import Job, Run
+from .executor import Cancel, Cancelled, Limits
+from .worker import Worker, server_key
+
+IDLE_PER_SLOT = 3  # the toolchain, a second toolchain or a checker, and plain commands
+
+
+class LocalExecutor:
+    def __init__(self, width: int, limits: Limits) -> None:
+        self.width, self._limits = width, limits
+        self._slots = threading.Semaphore(width)
+        self._lock = threading.Lock()
+        self._idle: list[Worker] = []
+        self._busy: set[Worker] = set()
+        self._closed = False
+
+    def run(self, job: Job, cancel: Cancel) -> Run:
+        with self._slots:
+            cancel.check()
+            worker = self._take(job)
+            try:
+                run = worker.run(job, cancel)
+            finally:
+                self._give_back(worker)
+        if self._closed:
+            raise Cancelled
+        return run
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            idle, busy, self._idle = self._idle, list(self._busy), []
+        for worker in (*idle, *busy):
+            worker.interrupt()
+        for worker in idle:
+            worker.close()
+        for worker in busy:  # the thread that uses it closes it
+            worker.process.wait()
+
+    def _take(self, job: Job) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise Cancelled
+            key = server_key(job)
+            worker = next((w for w in reversed(self._idle) if w.key == key and w.alive), None)
+            if worker:
+                self._idle.remove(worker)
+            worker = worker or Worker(job, self._limits)
+            self._busy.add(worker)
+            return worker
+
+    def _give_back(self, worker: Worker) -> None:
+        with self._lock:
+            self._busy.discard(worker)
+            if self._closed or not worker.alive:
+                spare = worker
+            else:
+                self._idle.append(worker)
+                if len(self._idle) <= IDLE_PER_SLOT * self.width:
+                    return
+                spare = self._idle.pop(0)
+        spare.close()

@@ -1,0 +1,172 @@
+"""The reducer's end of one server: lays out a job's folder, watches the run, and clears up after it."""
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..contracts import Job, Run
+from ..contracts.jobs import Accident
+from . import isolation, server, watch
+from .executor import DEFAULT_TIMEOUT, Cancel, Limits
+from .keeper import remove_tree
+
+# A cache that outlived a run could hide a failure or fake one.
+PRIVATE_FOLDERS = ("TMPDIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUTE_DSL_CACHE_DIR", "CUDA_CACHE_PATH")
+ALWAYS = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",  # what was printed before an abort must not be lost
+    "PYTHONHASHSEED": "0",
+}
+WATCH_SECONDS = 0.2  # a look costs a few milliseconds, and most runs end before the first
+STOP_SECONDS = 5.0  # a server that does not answer a stop by then is itself stuck
+
+
+def server_key(job: Job) -> object:
+    """Jobs with equal keys can share a server. Imports read the environment, so it is part of a warm one's."""
+    return (job.argv[0], job.warm, sorted(job.env.items())) if job.warm else None
+
+
+class Worker:
+    def __init__(self, job: Job, limits: Limits) -> None:
+        self.key, self.limits = server_key(job), limits
+        level = isolation.choose(limits.isolation)
+        self.folder = Path(tempfile.mkdtemp(prefix="reducer-")).resolve()
+        self.cwd, self.temporary = self.folder / "run", self.folder / "tmp"
+        self._clear()
+        python = [job.argv[0]] if job.warm else [sys.executable, "-I", "-S"]
+        command = [*python, server.__file__, job.warm.setup if job.warm else ""]
+        self.process = subprocess.Popen(
+            isolation.isolated(command, level, self.folder, limits.writable),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            cwd=self.folder,
+            env=self._environment(job.env if job.warm else {}),
+            start_new_session=True,  # Ctrl-C is for the reducer alone
+        )
+        assert self.process.stdin and self.process.stdout
+        self._requests, self._replies = self.process.stdin, self.process.stdout
+        self._ready = False
+
+    @property
+    def alive(self) -> bool:
+        return not self._requests.closed and self.process.poll() is None
+
+    def run(self, job: Job, cancel: Cancel) -> Run:
+        started = time.monotonic()
+        self._ready = self._ready or self._await_start(cancel)
+        run = None
+        if self._ready:
+            try:
+                run = self._serve(job, cancel)
+            finally:
+                if self.alive:
+                    self._clear()
+        if run is None:
+            self.close()
+        cancel.check()
+        return run or Run(137, "", time.monotonic() - started, accident="lost worker")
+
+    def interrupt(self) -> None:
+        self.process.terminate()
+
+    def close(self) -> None:
+        self.interrupt()
+        self.process.wait()
+        self._requests.close()
+        self._replies.close()
+        remove_tree(str(self.folder))
+
+    def _await_start(self, cancel: Cancel) -> bool:
+        deadline = time.monotonic() + DEFAULT_TIMEOUT
+        while not select.select([self._replies], [], [], WATCH_SECONDS)[0]:
+            cancel.check()  # the server goes on starting, for the next job
+            if time.monotonic() > deadline:
+                return False
+        return self._receive() is not None
+
+    def _serve(self, job: Job, cancel: Cancel) -> Run | None:
+        self._lay_out(job)
+        request = {
+            "argv": job.argv,
+            "cwd": str(self.cwd),
+            "env": self._environment(job.env),
+            "warm": bool(job.warm),
+            "fixed_addresses": job.fixed_addresses,
+            "output": self.limits.output,
+        }
+        body = json.dumps(request).encode()
+        self._send(b"%d\n%s" % (len(body), body))
+        with cancel.through(self._stop):
+            timed_out, accident = self._watch(job.timeout or DEFAULT_TIMEOUT)
+        reply = self._receive() if select.select([self._replies], [], [], STOP_SECONDS)[0] else None
+        if reply is None:
+            return None
+        output = reply["output"].replace(f"{self.cwd}/", "").replace(str(self.folder), "")
+        found = (path for pattern in job.collect for path in sorted(self.cwd.glob(pattern)) if path.is_file())
+        files = {str(path.relative_to(self.cwd)): path.read_bytes() for path in found}
+        accident = "output" if reply["flooded"] else accident
+        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident)
+
+    def _watch(self, timeout: float) -> tuple[bool, Accident | None]:
+        deadline = time.monotonic() + timeout
+        while not select.select([self._replies], [], [], max(0, min(WATCH_SECONDS, deadline - time.monotonic())))[0]:
+            accident = watch.breach(self.process.pid, self.folder, self.limits)
+            if accident or time.monotonic() >= deadline:
+                self._stop()
+                return not accident, accident
+        return False, None
+
+    def _stop(self) -> None:
+        self._send(b"\n")
+
+    def _send(self, data: bytes) -> None:
+        with contextlib.suppress(BrokenPipeError):  # a dead server shows as a missing reply
+            while data:
+                data = data[self._requests.write(data) :]
+
+    def _receive(self) -> dict[str, Any] | None:
+        chunks = [b""]
+        while not chunks[-1].endswith(b"\n"):
+            chunks.append(self._replies.read(1 << 20))
+            if not chunks[-1]:
+                return None
+        reply: dict[str, Any] = json.loads(b"".join(chunks))
+        return reply
+
+    def _environment(self, changes: Mapping[str, str | None]) -> dict[str, str]:
+        merged = {**os.environ, **ALWAYS, **dict.fromkeys(PRIVATE_FOLDERS, str(self.temporary)), **changes}
+        return {name: value for name, value in merged.items() if value is not None}
+
+    def _lay_out(self, job: Job) -> None:
+        for name, content in job.files.items():
+            path = self.cwd / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                path.symlink_to(content)
+            else:
+                path.write_bytes(content)
+                if content.startswith(b"#!"):
+                    path.chmod(0o755)
+
+    def _clear(self) -> None:
+        self.folder.mkdir(exist_ok=True)
+        self.folder.chmod(0o700)
+        for entry in self.folder.iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                remove_tree(str(entry))
+            else:
+                entry.unlink()
+        self.cwd.mkdir(exist_ok=True)
+        self.temporary.mkdir(exist_ok=True)

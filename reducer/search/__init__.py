@@ -1,0 +1,1 @@
+"""Decides which candidate to run next, and what its run means."""

@@ -1,0 +1,117 @@
+"""The order of trials: which pass and which chunk come next, given how each earlier trial went.
+
+A round goes through the passes, starts over after each gain, and does not retry what it has seen refused. The first
+round halves. Closing rounds try single edits, until one gains nothing: that is the fixed point.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ..contracts import Case, Pace, Pass, Session
+from .halving import Sweep
+
+T = TypeVar("T")
+Key = tuple[str, tuple[Hashable, ...]]
+
+# After this many refusals in a row, with more than as many edits left, a pass does not suit the program as it is.
+# The first round then turns to the others, and comes back once the program has halved.
+PATIENCE = 14
+
+
+@dataclass
+class Round:
+    passes: Sequence[Pass[Any, Any]]
+    session: Session
+    closing: bool
+    faults: dict[str, str]
+    refused: set[Key] = field(default_factory=set)
+    resting: dict[str, int] = field(default_factory=dict)  # pass -> units when it ran out of patience
+
+    def guarded(self, step: Pass[Any, Any], work: Callable[[], T]) -> T | None:
+        """A fault in one pass costs that pass alone."""
+        if step.name in self.faults:
+            return None
+        try:
+            return work()
+        except Exception as error:
+            self.faults[step.name] = f"{type(error).__name__}: {error}"
+            return None
+
+    def first_trial(self, case: Case[Any], start: int = 0, ahead: bool = False) -> "Trial | None":
+        """The first trial from the pass at `start` on. Looking `ahead`, a costly pass ends the look."""
+        for index, step in enumerate(self.passes[start:], start):
+            if (self.closing and step.shortcut) or self._rests(step, case):
+                continue
+            if ahead and step.costly:
+                return None
+            if edits := self._open_edits(step, case):
+                pace = Pace.EACH if self.closing and step.pace is Pace.HALVE else step.pace
+                return Trial(self, index, case, edits, Sweep.over(len(edits), pace), case)
+        return None
+
+    def _rests(self, step: Pass[Any, Any], case: Case[Any]) -> bool:
+        return step.name in self.resting and 2 * case.program.stats.units > self.resting[step.name]
+
+    def _open_edits(self, step: Pass[Any, Any], case: Case[Any]) -> list[Hashable]:
+        listed = self.guarded(step, lambda: step.edits(case, self.session)) or ()
+        return [edit for edit in listed if (step.name, (edit,)) not in self.refused]
+
+
+@dataclass(eq=False)
+class Trial:
+    """One candidate, and a node of the tree of outcomes."""
+
+    round: Round
+    index: int
+    base: Case[Any]  # what the edits were listed on
+    edits: Sequence[Hashable]
+    sweep: Sweep
+    current: Case[Any]  # the best case, if every trial above this one went as assumed
+    _next: dict[bool, "Trial"] = field(default_factory=dict)
+
+    @property
+    def step(self) -> Pass[Any, Any]:
+        return self.round.passes[self.index]
+
+    @cached_property
+    def key(self) -> Key:
+        chunk = self.sweep.chunk
+        return self.step.name, tuple(self.edits[chunk.start : chunk.stop])
+
+    @cached_property
+    def candidate(self) -> Case[Any] | None:
+        def build() -> Case[Any] | None:
+            case = self.step.apply(self.base, [self.edits[i] for i in self.sweep.trial()], self.round.session)
+            return case if case and case.size < self.current.size else None
+
+        return self.round.guarded(self.step, build)
+
+    def peek(self, held: bool) -> "Trial | None":
+        """The trial that would follow, where that can be known without a run."""
+        if held not in self._next and (trial := self._follow(held, ahead=True)):
+            self._next[held] = trial
+        return self._next.get(held)
+
+    def advance(self, held: bool) -> "Trial | None":
+        """Record how this trial went. None ends the round."""
+        sweep = self.sweep.after(held)
+        if not held:
+            self.round.refused.add(self.key)
+        self.round.refused.update((self.step.name, (self.edits[i],)) for i in sweep.needed[len(self.sweep.needed) :])
+        if self._tired(sweep):
+            self.round.resting[self.step.name] = self.current.program.stats.units
+        return self._next.get(held) or self._follow(held, ahead=False)
+
+    def _tired(self, sweep: Sweep) -> bool:
+        return not self.round.closing and sweep.misses >= PATIENCE and sweep.left > PATIENCE
+
+    def _follow(self, held: bool, ahead: bool) -> "Trial | None":
+        current = (held and self.candidate) or self.current
+        sweep = self.sweep.after(held)
+        if not sweep.done and not self._tired(sweep):
+            return Trial(self.round, self.index, self.base, self.edits, sweep, current)
+        if ahead and (sweep.taken or current is not self.round.session.best):
+            return None  # passes may read the output of the best case, and this one has none yet
+        return self.round.first_trial(current, 0 if sweep.taken else self.index + 1, ahead)

@@ -1,0 +1,1 @@
+"""How to make each kind of program smaller. A strategy runs nothing itself."""
