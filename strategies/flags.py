@@ -32,7 +32,7 @@ def drop_flags(case: Case[Any], flags: Sequence[Flag], session: Session) -> Case
 
 
 def list_variables(case: Case[Any], session: Session) -> list[str]:
-    return [] if session.request.options.keep_command else sorted(case.command.env)
+    return [] if session.request.options.keep_command else sorted(set(case.command.env) - {"PYTHONPATH"})
 
 
 def drop_variables(case: Case[Any], names: Sequence[str], session: Session) -> Case[Any]:

@@ -4,11 +4,12 @@ from .capabilities import Form, Pipeline, Printer
 from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgram, read_text
 from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
+from .logs import clean_log
 from .options import Options, Request
 from .oracle import Culprit, Findings, Lowered, Oracle
 from .passes import Pace, Pass
 from .signature import Frame, Kind, Signature, mask
-from .strategy import Session, Strategy, Variant
+from .strategy import Provenance, Session, Strategy, Variant
 
 __all__ = [
     "INPUT",
@@ -31,6 +32,7 @@ __all__ = [
     "Pipeline",
     "Printer",
     "Program",
+    "Provenance",
     "ReducerError",
     "Request",
     "Run",
@@ -42,6 +44,7 @@ __all__ = [
     "TextProgram",
     "Variant",
     "Warm",
+    "clean_log",
     "mask",
     "read_text",
 ]

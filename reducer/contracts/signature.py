@@ -57,8 +57,9 @@ class Signature:
         return hashlib.sha1(f"{self.cause}|{self.place}".encode()).hexdigest()[:12]
 
     def same_bug(self, other: "Signature") -> bool:
-        """The test for another version of the toolchain."""
-        return self.cause == other.cause
+        """The test for another version of the toolchain. A stack with no symbols cannot be told from any other."""
+        blind = self.kind == other.kind == "signal" and not (self.cause and other.cause)
+        return blind or self.cause == other.cause
 
     def same_failure(self, other: "Signature") -> bool:
         """The test within one build, which keeps a search from slipping into another bug."""

@@ -19,6 +19,14 @@ class Variant:
     case: Case[Any]
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """A program that was taken out of a log must fail as that log says."""
+
+    log: str
+    advice: str  # what to tell the user if it does not
+
+
 class Session(Protocol):
     """A strategy's view of one shrink."""
 
@@ -68,6 +76,9 @@ class Strategy(ABC):
 
     def implied_command(self, program: Program) -> Command | None:
         """The command that the input itself names, used when the user gave none."""
+        return None
+
+    def provenance(self, program: Program) -> Provenance | None:
         return None
 
     def companions(self, case: Case[Any]) -> Mapping[str, bytes]:

@@ -1,0 +1,72 @@
+"""What the reproducer ran on, in a few lines: only the packages that it loaded."""
+
+import contextlib
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..contracts import PYTHON, Command, Job, Run, Runner
+
+_PROBES = Path(__file__).with_name("probes")
+LOADED = ".witness/loaded"
+WITNESS_FILES = {".witness/sitecustomize.py": (_PROBES / "witness.py").read_bytes()}
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    build: str = ""  # a commit, or "local build"
+    direct: bool = True  # no other loaded package requires it
+
+    @property
+    def pin(self) -> str:
+        """A local label such as `+cpu` is on no index, so it stays a comment."""
+        public, _, label = self.version.partition("+")
+        remark = ", ".join(filter(None, (label and f"+{label}", self.build)))
+        return f"{self.name}=={public}" + (f"  # {remark}" if remark else "")
+
+
+@dataclass(frozen=True)
+class Environment:
+    python: str = ""
+    system: str = ""
+    gpu: str = ""
+    tools: list[str] = field(default_factory=list)
+    packages: list[Package] = field(default_factory=list)
+
+
+def witness_variables() -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join(filter(None, (".witness", os.environ.get("PYTHONPATH"))))}
+
+
+def describe(confirmed: Run, command: Command, python: str, tools: list[str], run: Runner) -> Environment:
+    version, packages = "", []
+    if LOADED in confirmed.files and PYTHON in command.words:
+        files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": confirmed.files[LOADED]}
+        probe = run(Job((python, "packages.py", "loaded"), files, counted=False))
+        if probe.ok:
+            found = json.loads(probe.output.splitlines()[-1])
+            required = {name for package in found["packages"] for name in package["requires"]}
+            version = found["python"]
+            packages = [Package(p["name"], p["version"], p["build"], p["name"] not in required) for p in found["packages"]]
+    return Environment(version, _system(), _gpu(), tools, packages)
+
+
+def _system() -> str:
+    with contextlib.suppress(OSError):
+        return f"{platform.freedesktop_os_release()['PRETTY_NAME']}, {platform.machine()}"
+    return platform.platform(terse=True)
+
+
+def _gpu() -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    done = subprocess.run(query, capture_output=True, text=True)
+    return "" if done.returncode else re.sub(r", ", ", driver ", done.stdout.partition("\n")[0])

@@ -1,0 +1,97 @@
+"""The bundle's folder: one writer at a time, and changes that happen whole or not at all."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..contracts import Files, ReducerError
+
+LOCAL = ".local"
+_MARK = f"{LOCAL}/reducer.lock"
+
+
+def is_bundle(path: Path) -> bool:
+    return (path / _MARK).is_file() or ((path / "report.json").is_file() and (path / "run.sh").is_file())
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._staged, self._committed = path / LOCAL / "staged", path / LOCAL / "committed"
+
+    def commit(self, files: Files, remove: Iterable[str] = (), link: bool = False) -> None:
+        """Write everything aside, then move it in. A kill between the moves is mended when the bundle is next held."""
+        shutil.rmtree(self._staged, ignore_errors=True)
+        try:
+            self._staged.mkdir()
+            for number, content in enumerate(files.values()):
+                _write(self._staged / str(number), content, link)
+            plan = {"write": list(files), "remove": [name for name in remove if name not in files]}
+            (self._staged / "plan").write_text(json.dumps(plan))
+        except OSError as error:
+            shutil.rmtree(self._staged, ignore_errors=True)
+            raise ReducerError(
+                f"{self.path} cannot be written ({error.strerror}); it keeps the last result that could be saved."
+            ) from None
+        self._staged.rename(self._committed)
+        self.recover()
+
+    def recover(self) -> None:
+        with suppress(FileNotFoundError):
+            plan = json.loads((self._committed / "plan").read_text())
+            for number, name in enumerate(plan["write"]):
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileNotFoundError):
+                    os.replace(self._committed / str(number), self.path / name)
+            for name in plan["remove"]:
+                self._remove(self.path / name)
+        shutil.rmtree(self._committed, ignore_errors=True)
+
+    def _remove(self, path: Path) -> None:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        for parent in path.relative_to(self.path).parents[:-1]:
+            with suppress(OSError):
+                (self.path / parent).rmdir()
+
+
+def _write(path: Path, content: bytes | Path, link: bool) -> None:
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+        if content.startswith(b"#!"):
+            path.chmod(0o755)
+    elif link:
+        path.symlink_to(content.resolve())
+    else:
+        shutil.copyfile(content, path)
+
+
+@contextmanager
+def hold(path: Path) -> Iterator[Folder]:
+    """Lock the bundle, making it if need be. One that is left with no report is removed again."""
+    try:
+        if path.exists() and not is_bundle(path) and (not path.is_dir() or any(path.iterdir())):
+            raise ReducerError(f"{path} exists and is not a bundle; choose another folder with -o.")
+        made = not path.exists()
+        (path / LOCAL).mkdir(parents=True, exist_ok=True)
+        lock = (path / _MARK).open("a")
+    except OSError as error:
+        raise ReducerError(f"{path} cannot be written: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ReducerError(f"Another reducer is at work on {path}; wait for it, or choose another -o.") from None
+        folder = Folder(path)
+        try:
+            folder.recover()
+            yield folder
+        finally:
+            folder.recover()
+            if os.listdir(path) == [LOCAL]:
+                shutil.rmtree(path if made else path / LOCAL)

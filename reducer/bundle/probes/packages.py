@@ -1,0 +1,54 @@
+"""packages.py LOADED: prints, as JSON, the distributions behind the modules listed in that file."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import re
+import sys
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Any
+
+# Imported by start-up hooks or as optional helpers, whatever the program.
+INCIDENTAL = {"pip", "setuptools", "wheel", "crash-reducer"}
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def describe(distribution: metadata.Distribution) -> dict[str, Any]:
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    commit = origin.get("vcs_info", {}).get("commit_id")
+    needs = [need for need in distribution.requires or () if "extra" not in need.partition(";")[2]]
+    return {
+        "name": canonical(distribution.metadata["Name"]),
+        "version": distribution.version,
+        "build": f"commit {commit}" if commit else "local build" if "dir_info" in origin else "",
+        "requires": [canonical(re.split(r"[^\w.-]", need)[0]) for need in needs],
+    }
+
+
+def main() -> None:
+    with open(sys.argv[1]) as log:
+        modules = set(log.read().split()) - set(getattr(sys, "stdlib_module_names", ()))
+    specs = {module: find_spec(module) for module in modules if module not in sys.modules}
+    origins = {spec.origin for spec in specs.values() if spec and spec.origin}
+    spaces = {module for module, spec in specs.items() if spec and not spec.origin}
+    packages = {}
+    for distribution in metadata.distributions():
+        record = (distribution.read_text("RECORD") or "").splitlines()
+        tops = set((distribution.read_text("top_level.txt") or "").split()) - spaces
+        root = str(distribution.locate_file(""))
+        owned = {line.partition(",")[0] for line in record} & {os.path.relpath(origin, root) for origin in origins}
+        if distribution.metadata["Name"] and (owned or any(specs.get(top) for top in tops)):
+            package = describe(distribution)
+            packages[package["name"]] = package
+    found = [package for name, package in sorted(packages.items()) if name not in INCIDENTAL]
+    print(json.dumps({"python": platform.python_version(), "packages": found}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""`report.json`: the bundle's record, and the object that `reducer.shrink` returns."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from ..contracts import Frame, ReducerError, Signature, Stats
+from .environment import Environment, Package
+
+FORMAT = 1
+Status = Literal["minimal", "budget", "interrupted"]
+
+
+@dataclass(frozen=True)
+class PassRecord:
+    name: str
+    calls: int
+    gain: int  # bytes
+
+
+@dataclass(frozen=True)
+class Report:
+    bundle: Path  # where it was read or written; not stored
+    status: Status
+    repro: str
+    command: list[str]
+    signature: Signature
+    before: Stats
+    after: Stats
+    calls: int
+    seconds: float
+    strategy: str
+    oracle: str
+    format: int = FORMAT
+    input_valid: bool | None = None
+    passes: list[PassRecord] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    drivers: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # everything that belongs to the reproducer
+    options: dict[str, Any] = field(default_factory=dict)  # those that decide what the failure is
+    rate_before: float = 1.0
+    rate_after: float = 1.0
+    user_fault: str | None = None
+    notes: list[str] = field(default_factory=list)
+    accidents: dict[str, int] = field(default_factory=dict)
+    others: dict[str, str] = field(default_factory=dict)  # id -> summary
+    tracker: str | None = None
+    environment: Environment = field(default_factory=Environment)
+    sections: dict[str, str] = field(default_factory=dict)  # Markdown that later commands add to issue.md
+
+    def to_json(self) -> dict[str, Any]:
+        record = {"format": self.format, **asdict(self)}
+        record["signature"] = {"id": self.signature.id, **record["signature"]}
+        del record["bundle"]
+        return record
+
+    @classmethod
+    def read(cls, bundle: Path) -> "Report":
+        try:
+            record = json.loads((bundle / "report.json").read_text(encoding="utf-8-sig"))
+            if record["format"] > FORMAT:
+                raise ReducerError(
+                    f"{bundle} has format {record['format']}, and this release reads up to {FORMAT}; upgrade reducer."
+                )
+            return cls._from_json(bundle, record)
+        except (FileNotFoundError, NotADirectoryError):
+            raise ReducerError(f"{bundle} is not a bundle: it has no report.json.") from None
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise ReducerError(f"{bundle}/report.json is damaged ({type(error).__name__}: {error}).") from None
+
+    @classmethod
+    def _from_json(cls, bundle: Path, record: dict[str, Any]) -> "Report":
+        signature, environment = _known(Signature, record["signature"]), _known(Environment, record["environment"])
+        typed = {
+            "bundle": bundle,
+            "signature": Signature(**signature | {"frames": tuple(Frame(**frame) for frame in signature["frames"])}),
+            "before": Stats(**record["before"]),
+            "after": Stats(**record["after"]),
+            "passes": [PassRecord(**each) for each in record["passes"]],
+            "environment": Environment(**environment | {"packages": [Package(**p) for p in environment["packages"]]}),
+        }
+        report = cls(**_known(cls, record) | typed)
+        for name in (report.repro, *report.drivers, *report.files):
+            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not PurePosixPath(name).parts:
+                raise ValueError(f"{name!r} is not a file of the bundle")
+        if not report.command or not 0 < report.rate_after <= 1:
+            raise ValueError("its command or rate is missing")
+        return report
+
+
+def _known(kind: type, record: dict[str, Any]) -> dict[str, Any]:
+    names = {each.name for each in fields(kind)}
+    return {key: value for key, value in record.items() if key in names}

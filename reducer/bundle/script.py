@@ -1,0 +1,60 @@
+"""`run.sh`. What is particular to this machine goes in `.local/env.sh`, which is not shared."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ..contracts import INPUT, PYTHON, Case, Command
+from .privacy import scrub
+
+LOCAL_SETTINGS = ".local/env.sh"
+_HEAD = """\
+#!/bin/sh
+# {summary}
+case $PYTHON in /*) ;; */*) PYTHON=$PWD/$PYTHON ;; esac
+cd -- "$(dirname -- "$0")" || exit 125
+if [ -f {local} ]; then . ./{local}; fi
+export ORT_DISABLE_TELEMETRY=1 PYTHONDONTWRITEBYTECODE=1
+"""
+
+
+def shareable(command: Command) -> Command:
+    """The command without this machine's tool folder, private variables or home."""
+    tool, *arguments = command.words
+    words = (os.path.basename(tool) if os.path.isabs(tool) else tool, *map(scrub, arguments))
+    env = {name: value for name, value in command.env.items() if scrub(value) == value and name != "PYTHONPATH"}
+    return Command(words, env, command.drivers)
+
+
+def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> str:
+    def quote(word: str) -> str:
+        if word == PYTHON:
+            return python
+        before, home, after = word.replace(INPUT, name).partition("~/")
+        if home and (not before or before.endswith("=")):
+            return f'{shlex.quote(before) if before else ""}"$HOME"/{shlex.quote(after)}'
+        return shlex.quote(word.replace(INPUT, name))
+
+    return " ".join(map(quote, words))
+
+
+def files(case: Case[Any], python: str, summary: str) -> dict[str, bytes]:
+    command, public = case.command, shareable(case.command)
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
+    lines.append("exec " + shell_line(public.words, case.program.name, '"${PYTHON:-python3}"'))
+    head = _HEAD.format(summary=" ".join(scrub(summary).split()), local=LOCAL_SETTINGS)
+
+    local = [f"export {n}={shlex.quote(value)}" for n, value in command.env.items() if n not in public.env]
+    local.append(f'if [ -z "$PYTHON" ] && [ -x {shlex.quote(python)} ]; then PYTHON={shlex.quote(python)}; fi')
+    if os.path.isabs(command.words[0]):
+        local.append(f'PATH={shlex.quote(os.path.dirname(command.words[0]))}:"$PATH"')
+    if public.words[1:] != command.words[1:] and not _only_home_differs(public, command):
+        local.append("exec " + shell_line(command.words, case.program.name, '"$PYTHON"'))
+        local[:0] = lines[:-1]
+    texts = {"run.sh": head + "\n".join(lines) + "\n", LOCAL_SETTINGS: "\n".join(local) + "\n"}
+    return {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
+
+
+def _only_home_differs(public: Command, command: Command) -> bool:
+    return [word.replace("~/", f"{Path.home()}/", 1) for word in public.words[1:]] == list(command.words[1:])

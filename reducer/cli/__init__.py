@@ -1,0 +1,14 @@
+"""The command line. Its modules import the rest of the product only when a command runs, so that help is instant."""
+
+import signal
+import sys
+
+from .app import app
+from .arguments import split_command
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI ends jobs this way; the bundle must be left usable
+    signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGHUP) or signal.default_int_handler)
+    arguments, command = split_command(sys.argv[1:])
+    app(arguments, prog_name="reducer", obj=command)

@@ -1,0 +1,201 @@
+"""The commands and their flags."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from . import arguments as a
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,  # rich would double the time that help takes
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"reducer {version('crash-reducer')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+    """Shrink a program that crashes an ML compiler to a few ops, with no test script to write.
+
+    \b
+    reducer shrink dump.mlir -- mlir-opt {} --canonicalize --cse
+    reducer shrink kernel.ttgir --with triton==3.2.0
+    reducer shrink model.onnx
+    reducer shrink train.py --target cuda:90
+    """
+
+
+@app.command()
+def shrink(
+    context: typer.Context,
+    input: Annotated[str, Argument(metavar="INPUT [-- COMMAND...]", help="A program, a folder, a log or a bundle.")],
+    output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: <stem>.reduced/")] = None,
+    python: a.Python = None,
+    with_: a.With = None,
+    oracle: Annotated[str | None, Option(metavar="NAME", help="The back end. Default: chosen for you.")] = None,
+    match: Annotated[str | None, Option(metavar="REGEX", help="The failure is this text in the output.")] = None,
+    test: Annotated[str | None, Option(metavar="SCRIPT", help="A C-Vise style test: exit 0 = interesting.")] = None,
+    good_with: Annotated[list[str] | None, Option(metavar="REQ", help="Candidates must pass on this toolchain.")] = None,
+    good_python: Annotated[str | None, Option(metavar="EXE", help="Candidates must pass under this Python.")] = None,
+    target: Annotated[str | None, Option(metavar="GPU", help="Compile Triton for cuda:90, say, with no GPU.")] = None,
+    inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Values of an ONNX model's inputs.")] = None,
+    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A back end's own setting.")] = None,
+    keep_command: Annotated[bool, Option("--keep-command", help="Shrink the program only.")] = False,
+    jobs: a.Jobs = None,
+    timeout: a.Timeout = None,
+    budget: a.Budget = None,
+    memory: Annotated[str | None, Option(metavar="SIZE", help="Limit of one run's memory: 4G.")] = None,
+    sandbox: Annotated[str, Option(metavar="LEVEL", help="auto, bubblewrap, landlock or none.")] = "auto",
+    writable: Annotated[list[str] | None, Option(metavar="DIR", help="Let runs write here too.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run candidates on this Ray cluster.")] = None,
+    releases: a.Releases = None,
+    git: a.Git = None,
+    old: a.Old = None,
+    new: a.New = None,
+    build: a.Build = None,
+    passes: a.Passes = False,
+    json: a.Json = False,
+) -> None:
+    """Shrink a crashing program, or go on with a bundle.
+
+    In COMMAND, {} is the input. Exits 0 with a verified reproducer, 2 on wrong usage or unreadable input, 3 if the
+    input does not fail, and 130 if interrupted.
+
+    \b
+    reducer shrink dump.mlir -- mlir-opt {} --canonicalize --cse
+    reducer shrink my_repo -- python -m pytest {}/tests/test_merge.py -k bf16
+    reducer shrink model.onnx --with onnxruntime==1.20.1 --releases onnxruntime
+    reducer shrink dump.reduced
+    """
+    from . import commands
+
+    options = {
+        **{"output": output, "python": python, "with_": with_ or (), "oracle": oracle, "match": match, "test": test},
+        **{"good_with": good_with or (), "good_python": good_python, "target": target, "inputs": inputs, "ray": ray},
+        **{"keep_command": keep_command, "jobs": jobs, "timeout": timeout, "budget": budget, "memory": memory},
+        **{"sandbox": sandbox, "writable": writable or ()},
+    }
+    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
+    commands.shrink(input, context.obj, options, set_ or [], bisection, json)
+
+
+@app.command()
+def signature(
+    logs: Annotated[list[str], Argument(metavar="LOG...", help="Files, folders, or - for standard input.")],
+    json: a.Json = False,
+) -> None:
+    """Name the failure in each log, and group the logs by bug.
+
+    \b
+    reducer signature nightly-logs/
+    pbpaste | reducer signature -
+    """
+    from . import commands
+
+    commands.signature(logs, json)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    bundles: Annotated[list[str], Argument(metavar="BUNDLE... [-- COMMAND...]")],
+    python: a.Python = None,
+    with_: a.With = None,
+    fixed: Annotated[bool, Option("--fixed", help="Swap 0 and 1, to find the commit that fixed it.")] = False,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Write a JUnit report, one test a bundle.")] = None,
+    timeout: a.Timeout = None,
+    json: a.Json = False,
+) -> None:
+    """Say whether a toolchain still has the bug.
+
+    Exits 1 for the same failure, 0 for a pass and 125 for anything else, as `git bisect run` expects. A COMMAND of
+    one word replaces only the tool.
+
+    \b
+    git bisect run reducer check ../dump.reduced -- build/bin/mlir-opt
+    reducer check bugs/*.reduced --with triton==3.6.0 --junit bugs.xml
+    """
+    from . import commands
+
+    commands.check(bundles, context.obj, {"python": python, "with_": with_ or (), "timeout": timeout}, fixed, junit, json)
+
+
+@app.command()
+def bisect(
+    context: typer.Context,
+    bundle: a.Bundle,
+    releases: a.Releases = None,
+    git: a.Git = None,
+    old: a.Old = None,
+    new: a.New = None,
+    build: a.Build = None,
+    passes: a.Passes = False,
+    python: a.Python = None,
+    with_: a.With = None,
+    timeout: a.Timeout = None,
+    budget: a.Budget = None,
+    json: a.Json = False,
+) -> None:
+    """Find the release, commit or pass that broke it, or fixed it.
+
+    \b
+    reducer bisect model.reduced --releases onnxruntime --old 1.16.3 --new 1.20.1
+    reducer bisect dump.reduced --git ~/llvm --old v1 --build 'ninja -C build' -- build/bin/mlir-opt
+    reducer bisect dump.reduced --passes
+    """
+    from . import commands
+
+    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
+    options = {"python": python, "with_": with_ or (), "timeout": timeout, "budget": budget}
+    commands.bisect(bundle, context.obj, bisection | options, json)
+
+
+@app.command()
+def explain(
+    bundle: a.Bundle,
+    python: a.Python = None,
+    with_: a.With = None,
+    jobs: a.Jobs = None,
+    timeout: a.Timeout = None,
+    budget: a.Budget = None,
+    json: a.Json = False,
+) -> None:
+    """Find the nearest variants that pass, one change each.
+
+    \b
+    reducer explain kernel.reduced
+    """
+    from . import commands
+
+    options = {"python": python, "with_": with_ or (), "jobs": jobs, "timeout": timeout, "budget": budget}
+    commands.explain(bundle, options, json)
+
+
+@app.command()
+def verify(
+    bundle: a.Bundle,
+    latest: Annotated[bool, Option("--latest", help="Also try the newest release.")] = False,
+    python: a.Python = None,
+    timeout: a.Timeout = None,
+    json: a.Json = False,
+) -> None:
+    """Reproduce the crash in a fresh environment built from the bundle's pins.
+
+    Exits 0 if it reproduces, and 1 if it does not.
+
+    \b
+    reducer verify kernel.reduced --latest
+    """
+    from . import commands
+
+    commands.verify(bundle, latest, {"python": python, "timeout": timeout}, json)

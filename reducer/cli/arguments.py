@@ -1,0 +1,28 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def split_command(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Everything after `--` is the user's command, whatever it looks like."""
+    at = arguments.index("--") if "--" in arguments and arguments[0] != "signature" else len(arguments)
+    return arguments[:at], arguments[at + 1 :]
+
+
+Bundle = Annotated[str, Argument(metavar="BUNDLE", help="A folder that `reducer shrink` wrote.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON on stdout.")]
+Python = Annotated[str | None, Option(metavar="EXE", help="The toolchain's interpreter. Default: the active one.")]
+With = Annotated[
+    list[str] | None, Option("--with", metavar="REQ", help="Build and cache a toolchain: triton==3.2.0. Repeatable.")
+]
+Jobs = Annotated[int | None, Option("-j", "--jobs", metavar="N", help="Workers. Default: one a core, up to 16.")]
+Timeout = Annotated[float | None, Option(metavar="S", help="Limit of one run; longer is a hang. Default: 300.")]
+Budget = Annotated[float | None, Option(metavar="S", help="Limit of the whole job.")]
+Releases = Annotated[str | None, Option(metavar="PKG", help="Bisect the releases of this package.")]
+Git = Annotated[str | None, Option(metavar="REPO", help="Bisect the commits of this repository.")]
+Old = Annotated[str | None, Option(metavar="V|REV", help="The older end. Default for releases: found by galloping.")]
+New = Annotated[str | None, Option(metavar="V|REV", help="The newer end. Default: the bundle's release, or HEAD.")]
+Build = Annotated[str | None, Option(metavar="CMD", help="Shell command that builds a commit; a failure skips it.")]
+Passes = Annotated[bool, Option("--passes", help="Find the compiler pass or optimiser at fault.")]

@@ -1,0 +1,124 @@
+"""Runs each command, prints its result, and turns errors into exit codes."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import reducer
+
+from ..contracts import ReducerError
+from . import display
+
+CANNOT_TELL, INTERRUPTED = 125, 130
+BISECT_SHARE = 0.5  # of a common budget, kept back from shrinking
+
+
+@contextmanager
+def _errors(code: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (ReducerError, OSError) as error:
+        print(f"reducer: {error}", file=sys.stderr)
+        sys.exit(code or getattr(error, "exit_code", 2))
+    except KeyboardInterrupt as stop:
+        print(" ".join(["reducer: interrupted.", *getattr(stop, "__notes__", ())]), file=sys.stderr)
+        sys.exit(INTERRUPTED)
+
+
+def _show(as_json: bool, record: object, text: str) -> None:
+    output = json.dumps(record, indent=1) if as_json else text
+    print(output.encode(sys.stdout.encoding, errors="replace").decode(sys.stdout.encoding))
+
+
+def shrink(
+    input: str, words: list[str], options: dict[str, Any], settings: list[str], bisection: dict[str, Any], as_json: bool
+) -> None:
+    from ..bisection.run import check_options
+    from ..bundle.report import Report
+    from ..shrinking import bundle_for
+    from . import github
+    from .summary import short_path, summary
+
+    started, budget, bisects, found = time.monotonic(), options["budget"], any(bisection.values()), None
+    with _errors():
+        if bad := [setting for setting in settings if "=" not in setting]:
+            raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
+        options["settings"] = dict(setting.split("=", 1) for setting in settings)
+        if bisects:
+            check_options(**bisection)
+            options["budget"] = budget and budget * (1 - BISECT_SHARE)
+        bundle = bundle_for(input, options["output"])
+        try:
+            with display.progress() as progress:
+                report = reducer.shrink(input, words, progress=progress, **options)
+                if bisects:
+                    left = budget and max(budget - (time.monotonic() - started), 1e-3)
+                    try:
+                        found = reducer.bisect(bundle, budget=left, progress=progress, **bisection)
+                    except ReducerError as error:  # the reproducer is still worth having
+                        progress.note(f"No bisection: {error}")
+        except KeyboardInterrupt as stop:
+            if (bundle / "report.json").exists():
+                github.announce(Report.read(bundle))
+                stop.add_note(f"The best so far is kept; go on with `reducer shrink {short_path(bundle)}`.")
+            raise
+        github.announce(report, found.sentence if found else None)
+        record = report.to_json() | {"bundle": str(bundle)} | ({"bisect": asdict(found)} if found else {})
+        _show(as_json, record, summary(report) + (f"\n\n{found.sentence}" if found else ""))
+
+
+def signature(logs: list[str], as_json: bool) -> None:
+    with _errors():
+        named = reducer.signature(*logs)
+    groups: dict[str | None, list[reducer.LogSignature]] = {}
+    for each in named:
+        groups.setdefault(each.id, []).append(each)
+    lines = []
+    for key, group in groups.items():
+        lines.append(f"{key}  {group[0].kind}: {group[0].summary}" if key else "no failure")
+        for each in group:
+            lines += [f"    {each.log}", *(f"        also {other.id}  {other.summary}" for other in each.also[1:])]
+    _show(as_json, [asdict(each) for each in named], "\n".join(lines))
+
+
+def check(
+    bundles: list[str], words: list[str], options: dict[str, Any], fixed: bool, junit: str | None, as_json: bool
+) -> None:
+    from ..checking import Check, junit_report
+
+    checks = []
+    with _errors(CANNOT_TELL):
+        for bundle in bundles:
+            try:
+                checks.append(reducer.check(bundle, words, fixed=fixed, **options))
+            except ReducerError as error:  # a broken build has no tool: git bisect must skip that commit
+                checks.append(Check(bundle, "invalid", str(error), CANNOT_TELL))
+        if junit:
+            junit_report(checks).write(junit, encoding="utf-8", xml_declaration=True)
+    _show(as_json, [asdict(each) for each in checks], "\n".join(f"{each.bundle}: {each.sentence}" for each in checks))
+    codes = {each.exit_code for each in checks}
+    sys.exit(1 if 1 in codes else max(codes))
+
+
+def bisect(bundle: str, words: list[str], options: dict[str, Any], as_json: bool) -> None:
+    with _errors(), display.progress() as progress:
+        found = reducer.bisect(bundle, words, progress=progress, **options)
+    _show(as_json, asdict(found), found.sentence)
+
+
+def explain(bundle: str, options: dict[str, Any], as_json: bool) -> None:
+    with _errors():
+        found = reducer.explain(bundle, **options)
+    lines = [f"{each.verdict:8} {each.change}" for each in sorted(found, key=lambda each: each.verdict != "passes")]
+    _show(as_json, [asdict(each) for each in found], "\n".join(lines) or "This reproducer has no variants to try.")
+
+
+def verify(bundle: str, latest: bool, options: dict[str, Any], as_json: bool) -> None:
+    with _errors(), display.progress() as progress:
+        found = reducer.verify(bundle, latest=latest, progress=progress, **options)
+    _show(as_json, asdict(found), "\n".join(found.sentences))
+    sys.exit(0 if found.reproduces else 1)

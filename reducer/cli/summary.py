@@ -1,0 +1,48 @@
+"""What `shrink` prints at the end: the reproducer itself, and what to do next."""
+
+import os
+import shlex
+
+from ..bundle import script
+from ..bundle.report import Report
+from .display import counted
+
+SHOWN_LINES = 60
+
+
+def short_path(path: os.PathLike[str]) -> str:
+    relative = os.path.relpath(path)
+    shown = os.fspath(path) if relative.startswith("..") else relative
+    return shlex.quote(f"./{shown}" if shown.startswith("-") else shown)
+
+
+def summary(report: Report) -> str:
+    bundle, before, after = short_path(report.bundle), report.before, report.after
+    lines = [f"This is probably not a bug of the toolchain. {report.user_fault}", ""] if report.user_fault else []
+    lines += [*_listing(report), "", report.signature.summary]
+    lines.append(f"  $ {script.shell_line(report.command, report.repro, 'python')}")
+    ending = "" if report.status == "minimal" else "; the budget ran out"
+    lines.append(
+        f"  {counted(before.lines, 'line')} -> {after.lines:,}, {counted(before.units, 'unit')} -> {after.units:,}, "
+        f"in {counted(report.calls, 'call')} and {report.seconds:.1f} s{ending}"
+    )
+    if report.rate_after < 1:
+        lines.append(f"  It fails in {report.rate_after:.0%} of runs ({report.rate_before:.0%} before).")
+    steps = [("See it fail", f"{bundle}/run.sh")]
+    steps += [] if report.status == "minimal" else [("Go on", f"reducer shrink {bundle}")]
+    steps += [("The same as IR", f"{bundle}/ir")] if (report.bundle / "ir").is_dir() else []
+    steps += [("Find a workaround", f"reducer explain {bundle}")]
+    steps += [] if report.user_fault else [("Report it", f"paste {bundle}/issue.md, attach repro.zip")]
+    steps += [("Another crash", f"{bundle}/other/{key}: {text[:90]}") for key, text in report.others.items()]
+    return "\n".join([*lines, "", *(f"{title + ':':19}{action}" for title, action in steps)])
+
+
+def _listing(report: Report) -> list[str]:
+    """A binary reproducer has a text form among its files."""
+    for name in sorted(report.files, key=lambda name: name != report.repro):
+        path = report.bundle / name
+        if name.startswith("repro.") and path.stat().st_size < 1 << 16 and not name.endswith((".onnx", ".npz")):
+            lines = path.read_bytes().decode(errors="replace").rstrip().splitlines()
+            if not any("\0" in line for line in lines):
+                return ["", *lines[:SHOWN_LINES], *(["..."] if len(lines) > SHOWN_LINES else [])]
+    return [f"The result is {short_path(report.bundle / report.repro)}."]

@@ -1,0 +1,17 @@
+"""Finds strategies, oracles and refiners through entry points, the project's own like anyone's."""
+
+import logging
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+
+@cache
+def load(kind: str) -> dict[str, Any]:
+    found = {}
+    for entry in sorted(entry_points(group=f"reducer.{kind}"), key=lambda entry: entry.name):
+        try:
+            found[entry.name] = entry.load()
+        except Exception as error:  # one broken plug-in must not take the others with it
+            logging.getLogger("reducer").warning("The plug-in %s is left out: %s", entry.value, error)
+    return found

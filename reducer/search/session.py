@@ -1,0 +1,78 @@
+"""One shrink: holds the best case, and is what a strategy talks to."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..contracts import Case, Oracle, Pass, Request, Run, Signature
+from ..progress import Progress
+from ..sandbox.executor import Cancel
+from ..workbench import Workbench
+from .engine import Engine
+from .judge import Outcome
+
+
+class ShrinkSession:
+    def __init__(self, bench: Workbench, first: Run, deadline: float, progress: Progress) -> None:
+        self._bench, self._deadline, self._progress = bench, deadline, progress
+        self._engine = Engine(self, bench.judge, bench.threads, bench.calls.executor.width)
+        self.best: Case[Any] = bench.case
+        self.run = first
+        self.complete = True  # no search was cut short by the budget
+        self.faults: dict[str, str] = {}
+        self.gains: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.on_gain: Callable[[], None] = lambda: None
+
+    @property
+    def request(self) -> Request:
+        return self._bench.request
+
+    @property
+    def oracle(self) -> Oracle:
+        return self._bench.oracle
+
+    @property
+    def signature(self) -> Signature:
+        return self._bench.judge.targets[0]
+
+    @property
+    def output(self) -> str:
+        return self.run.output
+
+    def attempt(self, name: str, case: Case[Any] | None) -> bool:
+        if case is None:
+            return False
+        self.at_work(name)
+        judge = self._bench.judge
+        if case.digest == self.best.digest:
+            outcome = Outcome("same", self.signature, self.run)
+        else:
+            outcome = judge.cache.get(case.digest) or judge.judge(case, name, Cancel(), patient=True)
+        if outcome.same:
+            self.accept(name, case, outcome)
+        return outcome.same
+
+    def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
+        self.complete &= self.seconds_left() > 0 and self._engine.run(passes)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+            self._progress.note(sentence)
+
+    def accept(self, name: str, case: Case[Any], outcome: Outcome) -> None:
+        assert outcome.run
+        self.gains[name] += self.best.program.stats.bytes - case.program.stats.bytes
+        self.best, self.run = case, outcome.run
+        self.on_gain()
+        self.at_work(name)
+
+    def at_work(self, name: str) -> None:
+        self._bench.calls.purpose = name
+        self._progress.status(name, self.best.program.stats, self._bench.calls.total)
+
+    def seconds_left(self) -> float:
+        """Less what it takes to print and confirm the result."""
+        return self._deadline - time.monotonic() - 2 * self.run.seconds

@@ -1,0 +1,1 @@
+"""Names the failure in a run's output or in a pasted log."""

@@ -1,0 +1,83 @@
+"""Failures in which native code names its own cause: assertions, fatal errors, uncaught exceptions, sanitizers."""
+
+import re
+from collections.abc import Iterator
+
+from ..contracts import Signature, mask
+from . import stacks
+from .hit import CAUSE_LENGTH, Hit, basename, line_at, one_line, without_echo, without_templates
+
+LOOK_BACK = 6000  # the longest function name, templates and all
+_SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
+_PLACE = re.compile(rf"(?<![^\s:]){_SOURCE}:\s")
+_GLIBC = re.compile(r"Assertion\s+[`'‘]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['’`]\s*failed\.?|Assertion\s+`(?P<cut>.*)\s*\Z")
+_BSD = re.compile(r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)? file (?P<file>.{1,400}?), line (?P<line>\d+)")
+_FATAL = re.compile(r"LLVM ERROR: ?(.*)")
+_UNREACHABLE = re.compile(r"UNREACHABLE executed(?: at (\S+?):\d+)?!")
+_TERMINATE = re.compile(
+    r"terminate\s+called\s+after\s+throwing\s+an\s+instance\s+of\s+'(?P<type>[^'\n]*)'(?:\s*what\(\): *(?P<what>.*))?"
+    r"|terminating (?:with|due to) uncaught exception of type (?P<type2>\S+?)(?:: (?P<what2>.*))?$",
+    re.MULTILINE,
+)
+_CHECK = re.compile(r"Check failed: (.*)")
+_PANIC = re.compile(rf"panicked at {_SOURCE}(?::\d+)?:\s*(?P<what>.*)")
+_SANITIZER = re.compile(r"(?:ERROR|WARNING): (\w+Sanitizer): ([\w-]+)")
+_UNDEFINED = re.compile(r": runtime error: (.*)")
+
+
+def find(text: str) -> Iterator[Hit]:
+    if "Assertion" in text:
+        for hit in _GLIBC.finditer(text):
+            if places := list(_PLACE.finditer(text, max(0, hit.start() - LOOK_BACK), hit.start())):
+                place = places[-1]
+                test, function = hit["test"] or hit["cut"] or "", text[place.end() : hit.start()]
+                start = line_at(text, place.start())[0]
+                yield Hit(start, hit.end(), _assertion(place, function, test, text[start : hit.end()]))
+        for hit in _BSD.finditer(text):
+            yield Hit(*hit.span(), _assertion(hit, f"{hit['function'] or ''}(", hit["test"], hit[0]))
+    for hit in _FATAL.finditer(text):
+        yield _stated(text, hit, f"LLVM ERROR: {hit[1]}", hit[1], with_line_before=True)
+    for hit in _UNREACHABLE.finditer(text):
+        message = stacks.last_words(text, hit.start()) or basename(hit[1] or "")
+        yield _stated(text, hit, message or "UNREACHABLE executed", message, with_line_before=True)
+    for hit in _TERMINATE.finditer(text):
+        kind, what = hit["type"] or hit["type2"] or "", hit["what"] or hit["what2"] or ""
+        signature = Signature("exception", one_line(f"{kind}: {what}"), _cause(f"{kind} {what}"), excerpt=hit[0][:2000])
+        yield Hit(*hit.span(), signature)
+    for hit in _CHECK.finditer(text):
+        yield _stated(text, hit, hit[0], hit[0])
+    for hit in _PANIC.finditer(text) if "panicked at" in text else ():
+        yield _stated(text, hit, f"{basename(hit['file'])}: {hit['what']}", f"{basename(hit['file'])} {hit['what']}")
+    for hit in _SANITIZER.finditer(text):
+        names = stacks.leading_symbols(text[hit.end() : hit.end() + 20000])
+        summary = f"{hit[1]}: {hit[2]}" + (f" in {names[0]}" if names else "")
+        signature = Signature("signal", summary, f"{hit[2]} {' '.join(names)}", excerpt=stacks.excerpt(text, hit.start()))
+        yield Hit(hit.start(), max(hit.end(), text.find("SUMMARY: ", hit.end(), hit.end() + 200_000)), signature)
+    for hit in _UNDEFINED.finditer(text):
+        source = basename(text[line_at(text, hit.start())[0] : hit.start()]).partition(":")[0]
+        yield _stated(text, hit, f"{source}: {hit[1]}", f"{source} {hit[1]}")
+
+
+def _cause(message: str) -> str:
+    return mask(without_echo(message))[:CAUSE_LENGTH]
+
+
+def _stated(text: str, hit: re.Match[str], summary: str, message: str, with_line_before: bool = False) -> Hit:
+    start, end = line_at(text, hit.start())[0], line_at(text, hit.end())[1]
+    before = stacks.last_words(text, start) if with_line_before else None
+    excerpt = (f"{before}\n" if before else "") + text[start:end][:2000]
+    return Hit(start, end, Signature("assertion", one_line(without_echo(summary)), _cause(message), excerpt=excerpt))
+
+
+def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> Signature:
+    """Compilers spell a function's full name in different ways, so only its last part counts."""
+    head, _, parameters = without_templates(function.replace("(anonymous namespace)", "")).partition("(")
+    name = (re.findall(r"\w+", head) or [""])[-1]
+    cause = [basename(place["file"]), name, mask(test)[:40]]
+    if target := re.search(r"\bTo = (?:\w+::)*(\w+)", function):  # every failed cast asserts in one function
+        cause.append(target[1])
+    bare = test.strip("() ") in ("false", "0")
+    if bare:  # overloads differ in their first parameter; within one function only the line is left
+        cause += re.findall(r"\w+", parameters.partition(",")[0].partition(")")[0])[-1:]
+    summary = f"{basename(place['file'])}:{place['line']}: {name}: Assertion `{one_line(test, 110)}' failed"
+    return Signature("assertion", summary, " ".join(cause), place["line"] if bare else "", excerpt=excerpt[:3000])

@@ -1,0 +1,43 @@
+"""The signature of a run, which unlike a pasted log also has an exit status."""
+
+import re
+import signal
+from dataclasses import replace
+
+from ..contracts import Run, Signature, clean_log, mask
+from .hit import CAUSE_LENGTH, one_line
+from .scan import failures
+from .stacks import bare_signal
+
+HANG = Signature("hang", "the command does not end", "hang")
+_SIGNALS = {128 + number: number.name for number in signal.Signals}
+_SOUNDS_BAD = re.compile(r"(?i)error|fatal|fail|unknown|invalid|cannot|not found")
+
+
+def of_run(run: Run) -> Signature | None:
+    if run.timed_out:
+        return HANG
+    if run.status == 0:
+        return None
+    found, died = failures(run.output), _SIGNALS.get(run.status)
+    by_kind = {kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")}
+    if by_kind["assertion"]:
+        return by_kind["assertion"][0]
+    if by_kind["signal"]:
+        first = by_kind["signal"][0]
+        return replace(first, summary=re.sub(r"^crash\b", died or "crash", first.summary))
+    if died and not (died == "SIGABRT" and found):
+        return bare_signal(died)
+    if by_kind["diagnostic"]:
+        return by_kind["diagnostic"][0]
+    if by_kind["exception"]:
+        # A script may log exceptions that it survives, so its last is fatal. pytest goes on after each.
+        return by_kind["exception"][0 if "\nE   " in run.output else -1]
+    return _last_resort(run)
+
+
+def _last_resort(run: Run) -> Signature:
+    lines = [line for line in clean_log(run.output[-20000:]).splitlines() if line.strip()]
+    line = next((line for line in lines if _SOUNDS_BAD.search(line)), lines[-1] if lines else "")
+    summary = one_line(line) or f"exit status {run.status} with no output"
+    return Signature("diagnostic", summary, f"{run.status} {mask(line)[:CAUSE_LENGTH]}", excerpt=line[:2000])

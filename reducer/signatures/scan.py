@@ -1,0 +1,42 @@
+"""Lists the different failures of a text, in order. One failure often speaks several times; it is listed once."""
+
+from collections.abc import Callable
+
+from .. import plugins
+from ..contracts import Signature, clean_log
+from . import aborts, diagnostics, exceptions, stacks
+from .hit import Hit
+
+# A back end's plug-in gets the failures and the text, and may merge, drop or sharpen them.
+Refiner = Callable[[list[Signature], str], list[Signature]]
+
+AFTERMATH_LINES = 8  # a stack dump this soon after a stated cause is that abort's own
+
+
+def failures(text: str) -> list[Signature]:
+    text = clean_log(text)
+    hits = [hit for finder in (aborts, exceptions, diagnostics, stacks) for hit in finder.find(text)]
+    kept: list[Hit] = []
+    for hit in sorted(hits, key=lambda hit: hit.start):
+        if not kept or not _belongs_to(hit, kept[-1], text):
+            kept.append(hit)
+    found = [hit.signature for hit in kept]
+    stated = [signature for signature in found if not signature.summary.endswith("with no stack trace")]
+    found = stated or found
+    refine: Refiner
+    for refine in plugins.load("refiners").values():
+        found = refine(found, text)
+    if not found and (partial := exceptions.cut_off(text)):
+        found = [partial]
+    distinct: dict[str, Signature] = {}
+    for signature in found:
+        distinct.setdefault(signature.id, signature)
+    return list(distinct.values())
+
+
+def _belongs_to(hit: Hit, earlier: Hit, text: str) -> bool:
+    if hit.start < earlier.end:
+        return hit.signature.kind != "assertion" or earlier.signature.kind == "assertion"
+    aborted = earlier.signature.kind == "assertion" or earlier.signature.excerpt.startswith("terminat")
+    dump = hit.signature.kind == "signal" or text.startswith(("PLEASE", "Please", "Stack dump"), hit.start)
+    return aborted and dump and text.count("\n", earlier.end, hit.start) <= AFTERMATH_LINES

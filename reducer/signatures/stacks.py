@@ -1,0 +1,112 @@
+"""Native stack dumps, as LLVM, the sanitizers and gdb print them, with symbols or without."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from ..contracts import Frame, Signature, mask
+from .hit import CAUSE_LENGTH, Hit, line_at, one_line, without_echo, without_templates
+
+_FRAME = re.compile(
+    r"^[ \t]*(?:#(?P<number>\d+) +|(?P<index>\d+) +(?P<module>\S+) +)0x(?P<address>[0-9a-f]{6,16})\b(?P<rest>.*)",
+    re.MULTILINE,
+)
+_BANNER = re.compile(r"^.{0,3}(?:PLEASE submit a bug report|Please report issues to|Stack dump:).*", re.MULTILINE)
+_SHELL = re.compile(r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|Aborted(?= \(core)")
+_SIGNALS = {"Se": "SIGSEGV", "Fl": "SIGFPE", "Bu": "SIGBUS", "Il": "SIGILL", "Ab": "SIGABRT"}
+_HANDLER = re.compile(r"PrintStackTrace|SignalHandler|__restore_rt|_sigtramp|libc[.-]|libpthread|libsystem_")
+_C_LIBRARY = re.compile(r"libc[.-]|libpthread|libsystem_|/sysdeps/|\./(?:nptl|stdlib|assert|malloc|string)/| (?:in )?(?:__\w+|raise|abort)\b")
+_PLUMBING = re.compile(r"\bwalk$|function_ref|callback_fn|^std::|^llvm::(?:detail|Small|Dense)")
+_DRIVER = re.compile(r"PassAdaptor|PassManager|OptMain|^main$|^_start$")
+# A release build prints why it is about to die, and then dies at a random place.
+_COMPLAINT = re.compile(
+    r"\b(?:not|cannot|can't|invalid|unsupported|unexpected|unknown|unhandled|unimplemented|illegal|must|expected)\b",
+    re.IGNORECASE,
+)
+_CHATTER = re.compile(r"(?i)warning|remark|note:|info\b|\b(?:I|my|we)\b|[?:]$|^[%#}]")
+SAME_DUMP = 6000  # characters between the pieces of one dump: the arguments line, or a frame's templates
+
+
+def last_words(text: str, position: int) -> str | None:
+    """The line before `position`, if it reads as a complaint."""
+    start = line_at(text, position)[0]
+    line = text[line_at(text, start - 1)[0] : start].strip() if start else ""
+    return line[:2000] if _COMPLAINT.search(line[:300]) and not _CHATTER.search(without_echo(line[:300])) else None
+
+
+def _symbol(rest: str) -> str:
+    name = without_templates(rest[:3000].replace("(anonymous namespace)::", "").strip().removeprefix("in "))
+    words = re.split(r"\(| \+ \d| \.?/", " " + name)[0].split()
+    # The op's class changes as the input shrinks; the method that faults does not.
+    return re.sub(r"(?:\w+::)*[A-Z]\w*Op::", "Op::", words[-1]) if words and not words[-1].startswith("?") else ""
+
+
+def _frames(lines: list[re.Match[str]]) -> list[Frame]:
+    """From the faulting frame down to the pass manager, without the signal handler, libc and traversal helpers."""
+    if lines and "PrintStackTrace" in lines[0][0] or any(_HANDLER.search(line[0]) for line in lines[1:5]):
+        last = max(at for at, line in enumerate(lines[:5]) if _HANDLER.search(line[0]))
+        lines = lines[last + 1 :]
+    frames: list[Frame] = []
+    for line in lines:
+        frame = Frame(_symbol(line["rest"]), int(line["address"], 16) % 4096)
+        if frames and _DRIVER.search(frame.symbol):
+            break
+        if not _C_LIBRARY.search(line[0]) and not (frames and _PLUMBING.search(frame.symbol)):
+            frames.append(frame)
+    return [frame for frame, _ in groupby(frames)][:8]
+
+
+def _names(frames: list[Frame]) -> list[str]:
+    named = (frame.symbol for frame in frames if frame.symbol and not _PLUMBING.search(frame.symbol))
+    return list(dict.fromkeys(named))[:2]
+
+
+def leading_symbols(text: str) -> list[str]:
+    return next((_names(_frames(lines)) for lines in _dumps(text)), [])
+
+
+def _dumps(text: str) -> Iterator[list[re.Match[str]]]:
+    dump: list[re.Match[str]] = []
+    for line in _FRAME.finditer(text):
+        if dump and (int(line["number"] or line["index"]) == 0 or line.start() - dump[-1].end() > SAME_DUMP):
+            yield dump
+            dump = []
+        dump.append(line)
+    if dump:
+        yield dump
+
+
+def excerpt(text: str, start: int) -> str:
+    return "\n".join(line[:200] for line in text[line_at(text, start)[0] : start + 20000].split("\n")[:10])
+
+
+def find(text: str) -> Iterator[Hit]:
+    pieces = [(banner.start(), banner.end(), []) for banner in _BANNER.finditer(text)]  # type: ignore[var-annotated]
+    pieces += [(dump[0].start(), dump[-1].end(), dump) for dump in _dumps(text)]
+    crashes: list[tuple[int, int, list[re.Match[str]]]] = []
+    for start, end, lines in sorted(pieces, key=lambda piece: piece[0]):
+        if crashes and not crashes[-1][2] and start - crashes[-1][1] < SAME_DUMP:
+            start = crashes.pop()[0]
+        crashes.append((start, end, lines))
+    for start, end, lines in crashes:
+        yield Hit(start, end, _signature(last_words(text, start), lines))
+    for hit in _SHELL.finditer(text) if not crashes else ():
+        yield Hit(*hit.span(), bare_signal(_SIGNALS[hit[0][:2]]))
+
+
+def bare_signal(name: str) -> Signature:
+    return Signature("signal", f"{name} with no stack trace", name)
+
+
+def _signature(complaint: str | None, lines: list[re.Match[str]]) -> Signature:
+    if complaint:
+        message = without_echo(complaint)
+        return Signature("assertion", one_line(message), mask(message)[:CAUSE_LENGTH], excerpt=complaint)
+    frames = _frames(lines)
+    names, offsets = _names(frames), {frame.offset for frame in frames}
+    shown = [line for line in lines if int(line["address"], 16) % 4096 in offsets][:5]
+    # With no symbol, the callers' return addresses name it: the top address moves with the input.
+    place = "" if names else " ".join(f"{frame.offset:03x}" for frame in frames[1:3] or frames)
+    summary = f"crash in {', called from '.join(names)}" if names else "crash with no symbols in its stack"
+    text = "\n".join(one_line(line[0], 180) for line in shown)
+    return Signature("signal", summary, " ".join(names), place, frames=tuple(frames[:4]), excerpt=text)

@@ -1,0 +1,67 @@
+"""Finds the toolchain's interpreter, or builds one with uv and keeps it for the next time."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .contracts import ReducerError
+
+
+class InstallFailed(ReducerError):
+    pass
+
+
+def cache_folder() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reducer"
+    return Path(os.environ.get("REDUCER_CACHE") or base).absolute()
+
+
+def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> str:
+    """With requirements, `python` only picks the version of Python under them."""
+    if python:
+        found = shutil.which(os.path.expanduser(python))
+        if not found:
+            raise ReducerError(f"The interpreter {python} does not exist or cannot be run.")
+        python = os.path.abspath(found)  # not resolved: a link is what makes it a virtual environment's
+    if requirements:
+        return environment(requirements, str(python) if python else None)
+    active = (Path(prefix, "bin/python") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (prefix := os.environ.get(name)))
+    return str(python or next(filter(Path.exists, active), None) or shutil.which("python3") or sys.executable)
+
+
+def uv(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
+
+
+def install(folder: Path, requirements: Sequence[str], python: str | None, flags: Sequence[str] = ()) -> str:
+    """Build a new environment in `folder`, and return its interpreter."""
+    shutil.rmtree(folder, ignore_errors=True)
+    target = str(folder / "bin/python")
+    done = uv("venv", "--quiet", "--no-project", "--python", python or sys.executable, folder)
+    if not done.returncode and requirements:
+        # Older wheels import setuptools without asking for it, as every environment once had it.
+        done = uv("pip", "install", "--quiet", "--python", target, *flags, "--", *requirements, "setuptools<80")
+    if done.returncode:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise InstallFailed(f"{' '.join(requirements)} cannot be installed: {' '.join(done.stderr.split())[:500]}")
+    return target
+
+
+def environment(requirements: Sequence[str], python: str | None = None, flags: Sequence[str] = ()) -> str:
+    key = repr((sorted(requirements), python or sys.version_info[:2], flags))
+    folder = cache_folder() / "environments" / hashlib.sha1(key.encode()).hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ((folder / "ready").exists() and (folder / "bin/python").exists()):
+            install(folder, requirements, python, flags)
+            (folder / "ready").write_text("\n".join(requirements))
+    return str(folder / "bin/python")

@@ -1,0 +1,33 @@
+"""Any text: lines, bracket groups, tokens."""
+
+from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
+
+from ..flags import FLAGS, VARIABLES
+from .brackets import BRACKETS
+from .lines import LINES
+from .program import Text
+from .tokens import TOKENS
+
+LARGEST_INPUT = 4 << 30
+PASSES = (LINES, FLAGS, VARIABLES, BRACKETS, TOKENS)
+
+
+def refuse_if_huge(request: Request) -> None:
+    if request.input.stat().st_size > LARGEST_INPUT:
+        raise ReducerError(f"{request.input} is larger than the limit of {LARGEST_INPUT >> 30} GiB for text.")
+
+
+class TextStrategy(Strategy):
+    def claims(self, request: Request) -> int:
+        return int(request.input.is_file())
+
+    def load(self, request: Request) -> Program:
+        refuse_if_huge(request)
+        return Text(read_text(request.input), request.suffix)
+
+    def empty(self, program: Program) -> Program:
+        assert isinstance(program, Text)
+        return Text("", program.suffix)
+
+    def shrink(self, session: Session) -> None:
+        session.search(PASSES)
