@@ -9,12 +9,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..contracts import Job, Run
 from ..contracts.jobs import Accident
 from . import isolation, server, watch
+from .copies import Copies
 from .executor import DEFAULT_TIMEOUT, Cancel, Limits
 from .keeper import remove_tree
 
@@ -42,6 +44,7 @@ class Worker:
         level = isolation.choose(limits.isolation)
         self.folder = Path(tempfile.mkdtemp(prefix="reducer-")).resolve()
         self.cwd, self.temporary = self.folder / "run", self.folder / "tmp"
+        self._copies = Copies(self.folder / "copies")
         self._clear()
         python = [job.argv[0]] if job.warm else [sys.executable, "-I", "-S"]
         command = [*python, server.__file__, job.warm.setup if job.warm else ""]
@@ -122,7 +125,8 @@ class Worker:
     def _watch(self, timeout: float) -> tuple[bool, Accident | None]:
         deadline = time.monotonic() + timeout
         while not select.select([self._replies], [], [], max(0, min(WATCH_SECONDS, deadline - time.monotonic())))[0]:
-            accident = watch.breach(self.process.pid, self.folder, self.limits)
+            limits = replace(self.limits, disk=self.limits.disk + self._copies.bytes)
+            accident = watch.breach(self.process.pid, self.folder, limits)
             if accident or time.monotonic() >= deadline:
                 self._stop()
                 return not accident, accident
@@ -153,7 +157,9 @@ class Worker:
         for name, content in job.files.items():
             path = self.cwd / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, Path):
+            if isinstance(content, Path) and content.is_file():
+                self._copies.lend(content, path)
+            elif isinstance(content, Path):
                 path.symlink_to(content)
             else:
                 path.write_bytes(content)
@@ -163,7 +169,8 @@ class Worker:
     def _clear(self) -> None:
         self.folder.mkdir(exist_ok=True)
         self.folder.chmod(0o700)
-        for entry in self.folder.iterdir():
+        self._copies.take_back()
+        for entry in set(self.folder.iterdir()) - {self._copies.folder}:
             if entry.is_dir() and not entry.is_symlink():
                 remove_tree(str(entry))
             else:
