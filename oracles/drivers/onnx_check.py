@@ -1,0 +1,18 @@
+"""check.py MODEL: the full checker of ONNX. It prints the reason for a refusal."""
+
+import sys
+
+import onnx
+
+
+def main(path: str) -> int:
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        print("refused:", " ".join(str(error).split()))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

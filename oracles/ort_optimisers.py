@@ -1,0 +1,34 @@
+"""Finds the optimiser of ONNX Runtime that a failure needs, by switching optimisers off."""
+
+import bisect
+import re
+from collections.abc import Callable, Sequence
+
+from reducer.contracts import Culprit
+
+# The log names the transformer that applies these rules, and not the rules. A release ignores names that it lacks.
+RULES = (
+    *("EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout", "ExpandElimination"),
+    *("CastElimination", "CastChainElimination", "PreShapeNodeElimination", "NoopElimination", "DivMulFusion"),
+    *("FuseReluClip", "GemmSumFusion", "GemmTransposeFusion", "NotWhereFusion", "ConvAddFusion", "ConvMulFusion"),
+    *("ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite"),
+    "ReluQuantRewrite",
+)
+_LOGGED = re.compile(r"GraphTransformer (\w+) modified")
+
+
+def optimisers(log: str) -> list[str]:
+    """In the order in which they run, with the rules before their transformer: without it they would all be off."""
+    return list(dict.fromkeys([*RULES, *_LOGGED.findall(log)]))
+
+
+def find_culprit(names: Sequence[str], fails_without: Callable[[Sequence[str]], bool]) -> Culprit | None:
+    """Switch off ever longer prefixes of the list: the one that ends the failure ends with the culprit."""
+    count = bisect.bisect_left(range(len(names) + 1), True, lo=1, key=lambda count: not fails_without(names[:count]))
+    if count > len(names):
+        return None
+    name = names[count - 1]
+    if fails_without([name]):
+        return Culprit(name, None, f"The optimiser {name} causes the failure, but switching it off alone does not end it.")
+    sentence = f"The optimiser {name} is at fault: the model passes with disabled_optimizers=[{name!r}]."
+    return Culprit(name, None, sentence)

@@ -1,0 +1,49 @@
+"""Capabilities for programs whose failure may depend on the data that flows through them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from .case import Case, Command, Files
+from .jobs import Runner
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: str  # as NumPy spells it
+    shape: tuple[int, ...]
+    data: memoryview | None  # None where it is too large to bring back
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A piece of a program that runs alone, given the values that it reads."""
+
+    program: bytes
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Trace:
+    tensors: Mapping[str, Tensor]
+    completed: int  # how many stages ran to their end
+
+
+@runtime_checkable
+class Tracer(Protocol):
+    def trace(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> Trace:
+        """Run the stages in order, unoptimised, until one fails. `feeds` is an `.npz`; `files` lie beside them."""
+
+
+@runtime_checkable
+class Narrower(Protocol):
+    def narrowed(self, case: Case[Any]) -> Command | None:
+        """A command that does only what the failure seems to need, where the first one did more."""
+
+
+@runtime_checkable
+class Sandbox(Protocol):
+    """Every oracle lends this, for a format's own library where that may crash on a broken program."""
+
+    run: Runner

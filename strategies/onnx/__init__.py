@@ -1,0 +1,34 @@
+"""ONNX models. Importing `onnx` is slow, so nothing here does until a model is read."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
+
+
+class OnnxStrategy(Strategy):
+    def claims(self, request: Request) -> int:
+        return 10 if request.suffix == ".onnx" and not request.input.is_dir() else 0
+
+    def load(self, request: Request) -> Program:
+        from .reading import read_model
+
+        return read_model(request.input, request.options.inputs)
+
+    def shrink(self, session: Session) -> None:
+        from .plan import shrink
+
+        shrink(session)
+
+    def empty(self, program: Program) -> Program | None:
+        from .model import Model
+
+        return program.emptied() if isinstance(program, Model) else None
+
+    def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
+        return {"model.txt": case.program.listing()[0].encode()}
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        from .variants import variants
+
+        return variants(case)
