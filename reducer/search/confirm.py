@@ -14,8 +14,10 @@ def confirm(case: Case[Any], judge: Judge) -> tuple[Run | None, int]:
     """A run that fails alike, if any does, and how many did not before it."""
     python = judge.oracle.request.python
     files = {**case.files, **script.files(case, python, ""), **environment.WITNESS_FILES}
-    env = {"PYTHON": python, **environment.witness_variables()}
-    job = Job(("sh", "run.sh"), files, env, collect=(environment.LOADED,), gpu=judge.oracle.plain_job(case).gpu)
+    plain = judge.oracle.plain_job(case)
+    for_sandbox = {name: value for name, value in plain.env.items() if name not in case.command.env}
+    env = {**for_sandbox, "PYTHON": python, **environment.witness_variables()}
+    job = Job(("sh", "run.sh"), files, env, collect=(environment.LOADED,), gpu=plain.gpu)
     kind = judge.targets[0].kind
     tries = 1 if kind == "hang" else max(tries_to_see(judge.rate), SIGNAL_TRIES)
     spent = 0.0
