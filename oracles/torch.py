@@ -1,0 +1,53 @@
+"""torch.compile: failures of Dynamo and Inductor, and wrong results. A candidate must still pass in eager mode."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+from reducer.contracts import Case, Findings, Job, Program, ReducerError, Request, Run, Runner, Signature, Variant
+
+from . import gpu
+from .python import PythonOracle, sources
+
+_USES = (b"torch.compile", b"_dynamo", b"_inductor", b".compile(")
+
+
+class TorchOracle(PythonOracle):
+    tracker = "https://github.com/pytorch/pytorch/issues"
+    backend = "torch"
+    milestones = ("captured", "lowered")
+    warm_env: ClassVar = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # or each candidate starts a pool of compilers
+    warm_up = (
+        "import torch._dynamo, torch._inductor.compile_fx, torch._inductor.lowering, torch._dynamo.backends.inductor",
+        "import torch._inductor.codegen.cpp, torch._inductor.scheduler",
+    )
+
+    def __init__(self, request: Request, run: Runner) -> None:
+        super().__init__(request, run)
+        self._eager_passes: bool | None = None
+
+    @classmethod
+    def claims(cls, request: Request, program: Program) -> int:
+        texts = [text for text in sources(program) if b"torch" in text]
+        if any(use in text for text in texts for use in _USES[:3]):
+            return 9 if request.options.target else 11  # before Triton, whose kernels such a script may hold too
+        return 6 if any(_USES[3] in text for text in texts) else 0
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        if gpu.is_missed(signature):
+            raise ReducerError("The input needs a GPU and this machine has none; shrink it on a machine with one.")
+        super().begin(case, signature, run)
+        self._eager_passes = self.run(self._eager(case)).ok
+
+    def guards(self, case: Case[Any]) -> Sequence[Job]:
+        return [self._eager(case)] if self._eager_passes else []
+
+    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+        if self._eager_passes is False:
+            return Findings(False, "The input fails without torch.compile too, so the compiler is not the cause.")
+        return Findings(self._eager_passes, notes=("It passes in eager mode.",) if self._eager_passes else ())
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        yield Variant("eager mode", case.with_command(env={**case.command.env, "TORCHDYNAMO_DISABLE": "1"}))
+
+    def _eager(self, case: Case[Any]) -> Job:
+        return self.probed(case, {"eager": True}, {} if self.can_probe(case) else {"TORCHDYNAMO_DISABLE": "1"})

@@ -1,0 +1,56 @@
+"""What a strategy for Python may learn from one watched run. File names are those of `Program.files`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from .case import Case, Command
+
+Part = Literal["inputs", "kernels"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that was under way at the failure, written out with the values that it had."""
+
+    file: str
+    code: str  # statements that make the call when they follow the file's definitions
+    line: int = 0  # where the file's own top level had got to; 0 if it had ended
+    kernel: str = ""  # a function that `code` calls past its wrappers, such as an autotuner
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    code: str  # an expression over earlier nodes; empty for an input
+    value: str  # an expression that makes a value like this node's; empty if there is none
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The straight-line program that the compiler captured and then failed on."""
+
+    header: str  # imports and settings
+    compiler: str  # an expression that compiles the function named `forward`
+    nodes: tuple[Node, ...]
+    outputs: tuple[str, ...]
+    suspects: tuple[str, ...] = ()  # nodes that the error points at
+
+
+@dataclass(frozen=True)
+class Trace:
+    calls: tuple[Call, ...] = ()  # innermost first
+    lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # the lines that ran
+    values: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (function, `a.b.c`) -> its only value
+    graph: Graph | None = None
+
+
+@runtime_checkable
+class Tracer(Protocol):
+    def trace(self, case: Case[Any]) -> Trace: ...
+
+    def script_command(self, command: Command) -> Command:
+        """The command that runs `{}` as a plain script, in the setting of `command`."""
+
+    def held(self) -> frozenset[Part]:
+        """What no edit may touch, because a wrong edit there would fail alike and nothing would tell."""

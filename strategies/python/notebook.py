@@ -1,0 +1,66 @@
+"""Turn a Jupyter notebook into a script."""
+
+import json
+import re
+from pathlib import Path, PurePosixPath
+
+from reducer.contracts import ReducerError, read_text
+
+from .script import parse
+
+_PYTHON_CELLS = ("time", "timeit", "capture", "prun")  # cell magics whose body is Python
+_SPECIAL = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?(?:%(\w+)\s*(.*)|!(?!=).*|\?+[\w.]+|[\w.]+\?+|get_ipython\(\).*)")
+
+
+def convert(path: Path) -> tuple[str, dict[str, str]]:
+    """The script, and the modules that its `%%writefile` cells make."""
+    try:
+        cells = [
+            "".join(cell["source"]) for cell in json.loads(read_text(path))["cells"] if cell["cell_type"] == "code"
+        ]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ReducerError(f"{path} is not a Jupyter notebook of format 4; save it again from Jupyter.") from None
+    parts, modules = [], {}
+    for cell in cells:
+        cell = cell.replace("\r\n", "\n").strip("\n")
+        if cell.startswith("%%"):
+            head, _, cell = cell.partition("\n")
+            magic, *words = head[2:].split() or [""]
+            if magic in ("writefile", "file") and words and words[-1].endswith(".py"):
+                modules[PurePosixPath(words[-1]).name] = cell + "\n"
+            if magic not in _PYTHON_CELLS:
+                continue
+        parts.append(_python(cell))
+    if not any(part.strip() for part in parts):
+        raise ReducerError(f"{path} has no Python cell.")
+    text = "\n\n".join(parts) + "\n"
+    needs = {"os.environ[": "import os\n", "display(": "display = print\n"}
+    return "".join(line for use, line in needs.items() if use in text) + text, modules
+
+
+def _python(cell: str) -> str:
+    """Only a line that Python refuses is taken for a magic: `%` can also start a line of a string or a long sum."""
+    lines = cell.split("\n")
+    lines = [_plain(line) if line.lstrip().startswith("get_ipython()") else line for line in lines]
+    while True:
+        try:
+            parse("\n".join(lines))
+        except SyntaxError as error:
+            at = min(error.lineno or 1, len(lines)) - 1
+            if (plain := _plain(lines[at])) != lines[at]:
+                while lines[at].endswith("\\") and at + 1 < len(lines):
+                    lines[at] = lines.pop(at + 1)
+                lines[at] = plain
+                continue
+        return "\n".join(lines)
+
+
+def _plain(line: str) -> str:
+    if not (special := _SPECIAL.fullmatch(line)):
+        return line
+    indent, target, magic, rest = special.groups()
+    if magic in _PYTHON_CELLS:
+        return indent + (f"{target} = " if target else "") + re.sub(r"^(?:-[nr] ?\d+\s+|-[a-z]\s+)*", "", rest)
+    if magic in ("env", "set_env") and (setting := re.fullmatch(r"(\w+)\s*[= ]\s*(.*)", rest)):
+        return f"{indent}os.environ[{setting[1]!r}] = {setting[2]!r}"
+    return f"{indent}{target} = []" if target else f"{indent}pass"

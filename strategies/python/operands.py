@@ -1,0 +1,67 @@
+"""Replace an expression by one of its operands."""
+
+import ast
+from collections.abc import Iterator
+
+from reducer.contracts import Pace
+
+from .rewrites import Rewrite, rewriting
+from .scopes import Index
+from .syntax import callee, has_call, is_literal
+
+
+def values(index: Index) -> Iterator[ast.expr]:
+    """The expressions that are computed for their value, outermost first."""
+    for node in index.every(ast.expr):
+        parent = index.parent[node]
+        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or isinstance(node, ast.Slice | ast.Starred):
+            continue
+        if isinstance(parent, ast.arg | ast.JoinedStr | ast.FormattedValue) or node is getattr(parent, "func", None):
+            continue
+        sliced = isinstance(node, ast.Tuple) and any(isinstance(part, ast.Slice) for part in node.elts)
+        if not sliced and node not in getattr(parent, "decorator_list", ()) and not names_target(index, node):
+            yield node
+
+
+def names_target(index: Index, node: ast.AST) -> bool:
+    """Whether it says which GPU to compile for. The report must stay one about that GPU."""
+    return any(callee(outer) == "GPUTarget" for outer in (node, *index.above(node)))
+
+
+def operands(index: Index) -> Iterator[Rewrite]:
+    for node in values(index):
+        alone = isinstance(index.parent[node], ast.Expr)
+        for at, part in enumerate(_parts(index, node)):
+            if is_literal(part) or index.is_library(part) or isinstance(part, ast.Starred | ast.Lambda | ast.Dict):
+                continue
+            if not alone or (has_call(part) and not _runs_kernel(node)):
+                yield Rewrite(node, {node: part}, at)
+
+
+def _runs_kernel(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and (not callee(node) or callee(node) in ("compile", "launch"))
+
+
+def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left, _, right):
+            return [left, right]
+        case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts):
+            return parts
+        case ast.Compare(left, _, others):
+            return [left, *others]
+        case ast.IfExp(_, body, orelse):
+            return [body, orelse]
+        case ast.Attribute(ast.Call(args=[first, *_]) as made):
+            return [made, first]  # a wrapper made and then opened
+        case ast.UnaryOp(_, part) | ast.Subscript(part) | ast.Attribute(part) | ast.Await(part):
+            return [part]
+        case ast.Call(function, arguments, keywords) if callee(node) != "ASTSource":
+            receiver = [function.value] if isinstance(function, ast.Attribute) else []
+            return [*receiver, *arguments, *(keyword.value for keyword in keywords[: not arguments])]
+        case ast.ListComp(part) | ast.GeneratorExp(part):
+            return [ast.List([part], ast.Load())]
+    return []
+
+
+OPERANDS = rewriting("operands", operands, Pace.EACH)

@@ -1,0 +1,55 @@
+"""Print a syntax tree the way a formatter would: double quotes, blank lines around definitions, long lines wrapped."""
+
+import ast
+import re
+from itertools import pairwise
+
+WIDTH = 110  # what a tracker shows of a code block without scrolling
+_STRING = r'''""".*?(?<!\\)"""|\'\'\'.*?(?<!\\)\'\'\'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*\''''
+_STRINGS = re.compile(_STRING, re.DOTALL)
+_MARKS = re.compile(_STRING + r"|[][(){},]")
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
+
+def render(tree: ast.Module) -> str:
+    parts = []
+    for before, statement in zip([None, *tree.body], tree.body, strict=False):
+        if before and (isinstance(before, _DEFINITIONS) or isinstance(statement, _DEFINITIONS)):
+            parts.append("\n\n")
+        elif isinstance(before, _IMPORTS) and not isinstance(statement, _IMPORTS):
+            parts.append("\n")
+        text = _STRINGS.sub(_double_quoted, ast.unparse(statement))
+        multiline = '"""' in text or "'''" in text
+        parts += [text, "\n"] if multiline else (f"{part}\n" for line in text.split("\n") for part in _wrap(line))
+    return "".join(parts)
+
+
+def _double_quoted(string: re.Match[str]) -> str:
+    text = string[0]
+    plain = text[0] == "'" and '"' not in text and "'" not in text[1:-1]
+    return f'"{text[1:-1]}"' if plain else text
+
+
+def _wrap(line: str) -> list[str]:
+    """Break the widest outermost bracket: its content on one line if that fits, else one item a line."""
+    if len(line) <= WIDTH:
+        return [line]
+    groups: list[list[int]] = []
+    depth = 0
+    for mark in _MARKS.finditer(line):
+        depth -= mark[0] in (")", "]", "}")
+        if mark[0] in ("(", "[", "{"):
+            groups += [] if depth else [[mark.end()]]
+            depth += 1
+        elif (mark[0] == "," and depth == 1) or (mark[0] in (")", "]", "}") and not depth):
+            groups[-1].append(mark.end() - (mark[0] != ","))
+    cuts = max(groups, key=lambda group: group[-1] - group[0], default=[0])
+    if cuts[0] == cuts[-1]:
+        return [line]
+    indent = line[: len(line) - len(line.lstrip())]
+    if len(indent) + 4 + cuts[-1] - cuts[0] <= WIDTH:
+        cuts = [cuts[0], cuts[-1]]
+    items = (line[start:end].strip() for start, end in pairwise(cuts))
+    inner = [part for item in items if item for part in _wrap(f"{indent}    {item}")]
+    return [line[: cuts[0]], *inner, indent + line[cuts[-1] :]]

@@ -1,0 +1,114 @@
+"""Turns a function that lists changes to a syntax tree into a pass.
+
+A candidate also loses whatever its changes left unused, so that one run tests a cut with all that hung on it. One that
+reads a name which nothing binds any more is refused without a run.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts.tracing import Part, Tracer
+
+from .liveness import Key, Liveness
+from .project import Project
+from .rebuilding import Changes, rebuild
+from .scopes import Index
+from .script import Script
+from .syntax import is_kernel
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    at: ast.AST
+    changes: Changes
+    label: Hashable = None  # tells it from others at this node
+    by_label: bool = False  # it is the same edit when the node reads differently
+
+
+Lister = Callable[[Index], Iterable[Rewrite]]
+Edit = tuple[str, Hashable]  # a file, and the name of a rewrite in it
+
+
+def rewriting(
+    name: str, lister: Lister, pace: Pace, *, shortcut: bool = False, calls: bool = True, exact: bool = False
+) -> Pass[Any, Edit]:
+    """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and may touch held parts."""
+
+    def listed(script: Script, session: Session) -> dict[Hashable, Rewrite]:
+        if lister not in script.memo:
+            held = session.oracle.held() if isinstance(session.oracle, Tracer) and not exact else frozenset()
+            script.memo[lister] = _named(script.index, lister(script.index), held)
+        found: dict[Hashable, Rewrite] = script.memo[lister]
+        return found
+
+    def edits(case: Case[Any], session: Session) -> list[Edit]:
+        return [(file, key) for file, script in _scripts(case).items() for key in listed(script, session)]
+
+    def apply(case: Case[Any], chosen: Sequence[Edit], session: Session) -> Case[Any] | None:
+        changed = {}
+        for file, script in _scripts(case).items():
+            if rewrites := [listed(script, session)[key] for where, key in chosen if where == file]:
+                if not (new := rewritten(script, _merged(rewrites), calls)):
+                    return None
+                changed[file] = new
+        return case.with_program(case.program.changing(changed) if isinstance(case.program, Project) else changed[""])
+
+    return Pass(name, edits, apply, pace, shortcut)
+
+
+def rewritten(script: Script, changes: Changes, calls: bool = True) -> Script | None:
+    if calls not in script.memo:
+        liveness = Liveness(script.index, calls)
+        script.memo[calls] = liveness.loose_ends() | liveness.idle_parameters().keys()
+    before, after = script.index, pruned(rebuild(script.tree, changes), script.memo[calls], calls)
+    starred = any(alias.name == "*" for alias in after.every(ast.alias))
+    lost = (after.own_reads & before.members) - after.members
+    return None if lost or (after.unbound - before.unbound and not starred) else Script.of(after.tree)
+
+
+def pruned(tree: ast.Module, kept: Collection[Key], calls: bool = True) -> Index:
+    while True:
+        liveness = Liveness(Index(tree), calls)
+        gone: dict[ast.AST, Any] = {node: [] for node in liveness.dead(kept)}
+        if not gone and calls:
+            for key, changes in liveness.idle_parameters().items():
+                gone |= {} if key in kept else changes
+        if not gone:
+            return liveness.index
+        tree = rebuild(tree, gone)
+
+
+def _scripts(case: Case[Any]) -> dict[str, Script]:
+    return case.program.scripts if isinstance(case.program, Project) else {"": case.program}
+
+
+def _named(index: Index, rewrites: Iterable[Rewrite], held: frozenset[Part]) -> dict[Hashable, Rewrite]:
+    """Names that hold no position, so that the search knows an edit again on a smaller program."""
+    seen: Counter[Hashable] = Counter()
+    named: dict[Hashable, Rewrite] = {}
+    for rewrite in rewrites:
+        if held and _part(index, rewrite.at) in held:
+            continue
+        key = rewrite.label if rewrite.by_label else (index.place(rewrite.at), index.digest(rewrite.at), rewrite.label)
+        named[key, seen[key]] = rewrite
+        seen[key] += 1
+    return named
+
+
+def _part(index: Index, node: ast.AST) -> Part | None:
+    if any(map(is_kernel, index.above(node))):
+        return "kernels"
+    return None if isinstance(node, ast.stmt) else "inputs"
+
+
+def _merged(rewrites: Iterable[Rewrite]) -> Changes:
+    """Of two that replace one node, the first wins."""
+    changes: dict[ast.AST, Any] = {}
+    for rewrite in rewrites:
+        if all(changes.get(node, new) == new for node, new in rewrite.changes.items()):
+            changes.update(rewrite.changes)
+    return changes

@@ -1,0 +1,100 @@
+"""Where a function gets its arguments, in each of the ways that kernels are called:
+
+f(x)    f[grid](x)    compile(f)(x)    compile(f, x)    Source(f, {"x": ...})    self.f(x)    Class(x)
+"""
+
+import ast
+from dataclasses import dataclass
+
+from .rebuilding import Changes
+from .scopes import Index
+from .syntax import Function, callee, defaults, dotted, parameters
+
+
+@dataclass(frozen=True)
+class Argument:
+    value: ast.expr
+    nodes: tuple[ast.AST, ...]  # what goes when it goes
+    is_value: bool = True  # False for a type in a signature
+
+
+@dataclass(frozen=True)
+class Site:
+    call: ast.Call
+    arguments: dict[str, Argument]
+    rest: tuple[ast.expr, ...] = ()  # what `*args` gets
+    plain: bool = False  # `f(x)`
+
+
+def functions(index: Index) -> list[Function | ast.Lambda]:
+    return [node for node in index.order if isinstance(node, Function | ast.Lambda)]
+
+
+def sites(index: Index, function: Function | ast.Lambda) -> list[Site]:
+    """All of them, or none where the function is also used in some other way."""
+    owner = index.parent[function]
+    names = [arg.arg for arg in (*function.args.posonlyargs, *function.args.args)]
+    references: list[ast.expr]
+    if isinstance(function, ast.Lambda):
+        references = [function]
+    elif isinstance(owner, ast.ClassDef):
+        names = names[not any(dotted(mark) == "staticmethod" for mark in function.decorator_list) :]
+        if function.name == "__init__":
+            references = [*index.variable[owner].uses]
+        else:
+            references = [node for node in index.every(ast.Attribute) if node.attr == function.name]
+    else:
+        references = [*index.variable[function].uses]
+    found = [_site(index, reference, names) for reference in references]
+    return [site for site in found if site] if all(found) else []
+
+
+def without_parameter(function: Function | ast.Lambda, parameter: ast.arg, found: list[Site]) -> Changes:
+    gone: list[ast.AST] = [parameter]
+    if parameter not in function.args.kwonlyargs and (default := defaults(function).get(parameter.arg)):
+        gone.append(default)
+    gone += (node for site in found if parameter.arg in site.arguments for node in site.arguments[parameter.arg].nodes)
+    return {node: [] for node in gone}
+
+
+def free_parameters(index: Index, function: Function | ast.Lambda) -> list[ast.arg]:
+    """Its parameters, less `self`."""
+    return parameters(function)[isinstance(index.parent[function], ast.ClassDef) :]
+
+
+def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:
+    parent = index.parent[reference]
+    outer = index.parent.get(parent)
+    if isinstance(parent, ast.Call) and parent.func is reference:
+        return _bind(parent, parent.args, names, plain=True)
+    first = isinstance(parent, ast.Call) and parent.args[:1] == [reference]
+    if isinstance(outer, ast.Call) and outer.func is parent:
+        wrapped = first or (isinstance(parent, ast.Subscript) and parent.value is reference)
+        return _bind(outer, outer.args, names) if wrapped else None
+    if not first or not isinstance(parent, ast.Call):
+        return None
+    if callee(parent) == "ASTSource":
+        return _bind_tables(parent)
+    return _bind(parent, parent.args[1:], names) if parent.args[1:] else None
+
+
+def _bind(call: ast.Call, values: list[ast.expr], names: list[str], plain: bool = False) -> Site | None:
+    if any(isinstance(value, ast.Starred) for value in values) or any(not keyword.arg for keyword in call.keywords):
+        return None
+    arguments = {name: Argument(value, (value,)) for name, value in zip(names, values, strict=False)}
+    arguments |= {keyword.arg: Argument(keyword.value, (keyword,)) for keyword in call.keywords if keyword.arg}
+    return Site(call, arguments, tuple(values[len(names) :]), plain)
+
+
+def _bind_tables(call: ast.Call) -> Site | None:
+    """A signature by name, then the constants by name."""
+    arguments: dict[str, Argument] = {}
+    for position, table in enumerate([*call.args[1:], *(keyword.value for keyword in call.keywords)][:2]):
+        if not isinstance(table, ast.Dict):
+            return None
+        for key, value in zip(table.keys, table.values, strict=True):
+            if not isinstance(key, ast.Constant) or not isinstance(key.value, str):
+                return None
+            earlier = arguments[key.value].nodes if key.value in arguments else ()
+            arguments[key.value] = Argument(value, (*earlier, key, value), is_value=position > 0)
+    return Site(call, arguments)

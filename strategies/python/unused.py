@@ -1,0 +1,45 @@
+"""Drop what nothing reads, and what Python itself ignores: docstrings, annotations, prints."""
+
+import ast
+from collections.abc import Iterator
+
+from reducer.contracts import Pace
+
+from .liveness import Liveness
+from .rewrites import Rewrite, rewriting
+from .scopes import Index
+from .syntax import Function, assign, callee, is_kernel
+
+
+def unused(index: Index) -> Iterator[Rewrite]:
+    liveness = Liveness(index)
+    ends = liveness.loose_ends()
+    dead = [node for node in liveness.dead() if liveness.gives[node] <= ends]
+    for key in dict.fromkeys(min(liveness.gives[node]) for node in dead):
+        nodes = [node for node in dead if key in liveness.gives[node]]
+        yield Rewrite(nodes[0], {node: [] for node in nodes}, key, by_label=True)
+    for key, changes in liveness.idle_parameters().items():
+        yield Rewrite(next(iter(changes)), changes, key, by_label=True)
+
+
+def trimmings(index: Index) -> Iterator[Rewrite]:
+    for node in index.order:
+        if isinstance(node, ast.Expr):
+            printed = callee(node.value) == "print" and not any(map(is_kernel, index.above(node)))
+            if printed or isinstance(node.value, ast.Constant):
+                yield Rewrite(node, {node: []})
+        elif isinstance(node, Function) and node.returns:
+            yield Rewrite(node.returns, {node.returns: []}, "returns")
+        elif isinstance(node, ast.arg) and node.annotation and not _binds_early(node.annotation):
+            yield Rewrite(node, {node.annotation: []})
+        elif isinstance(node, ast.AnnAssign) and node.value and not isinstance(index.scope[node], ast.ClassDef):
+            yield Rewrite(node, {node: assign(node.target, node.value)})
+
+
+def _binds_early(annotation: ast.expr) -> bool:
+    """Such a parameter is all but sure to need its annotation, and goes when its value is put in."""
+    return "constexpr" in ast.unparse(annotation).lower()
+
+
+UNUSED = rewriting("unused", unused, Pace.HALVE, exact=True)
+TRIMMINGS = rewriting("annotations", trimmings, Pace.HALVE, exact=True)

@@ -1,0 +1,56 @@
+"""Neighbours of a script, one number or data type away."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from reducer.contracts import Case, Variant
+
+from .numbers import equal_integers
+from .rebuilding import Changes, rebuild
+from .script import Script
+
+_OTHER_TYPES = {
+    "float16": ("float32", "bfloat16"),
+    "bfloat16": ("float32", "float16"),
+    "float32": ("float16",),
+    "float64": ("float32",),
+    "int64": ("int32",),
+    "int32": ("int64",),
+    "int8": ("int32",),
+}
+_SPELLINGS = {"Float16": "float16", "BFloat16": "bfloat16", "Float32": "float32", "Int64": "int64", "Int32": "int32"}
+
+
+def variants(case: Case[Any]) -> Iterator[Variant]:
+    if isinstance(script := case.program, Script):
+        for change, changes in (*_numbers(script), *_types(script)):
+            if new := Script.of(rebuild(script.tree, changes)):
+                yield Variant(change, case.with_program(new))
+
+
+def _numbers(script: Script) -> Iterator[tuple[str, Changes]]:
+    for value, nodes in equal_integers(script.index).items():
+        # A zero is an offset or an axis, unless it stands alone as a size.
+        sizes = [node for node in nodes if value or getattr(script.index.parent[node], "args", ()) == [node]]
+        for new in (2 * value, 4 * value, 8 * value)[: 3 if value < 8 else 1] if value else (2,):
+            for group in [[node] for node in sizes] + [sizes] * (len(sizes) > 1):
+                where = f"every {value}" if len(group) > 1 else _context(script, group[0])
+                yield f"{where}: {value} -> {new}", dict.fromkeys(group, ast.Constant(new))
+
+
+def _context(script: Script, node: ast.Constant) -> str:
+    parent = script.index.parent[node]
+    items = getattr(parent, "elts", None) or getattr(parent, "args", [])
+    position = f"item {items.index(node) + 1} of " if len(items) > 1 and node in items else ""
+    return f"{position}`{ast.unparse(parent)[:60]}`"
+
+
+def _types(script: Script) -> Iterator[tuple[str, Changes]]:
+    groups: dict[str, list[ast.Attribute]] = {}
+    for node in script.index.every(ast.Attribute):
+        groups.setdefault(node.attr, []).append(node)
+    for word, nodes in groups.items():
+        for other in _OTHER_TYPES.get(_SPELLINGS.get(word, word), ()):
+            new = {plain: spelt for spelt, plain in _SPELLINGS.items()}[other] if word in _SPELLINGS else other
+            yield f"dtype {word} -> {new}", {node: ast.Attribute(node.value, new, node.ctx) for node in nodes}
