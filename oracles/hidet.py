@@ -2,10 +2,12 @@
 
 import os
 import re
+import site
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Program, ReducerError, Request, Signature
+from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Program, ReducerError, Request, Signature
 
 from . import drivers
 from .command import imported_modules
@@ -31,6 +33,11 @@ class HidetOracle(OnnxOracle):
             return super().command(program)
         words = (PYTHON, "compile_model.py", INPUT, *setting_words(self.request.options.settings))
         return Command(words, self.environment(), {"compile_model.py": drivers.source("hidet_compile.py")})
+
+    def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
+        """Hidet writes its settings and its kernel cache under the home folder, which the sandbox keeps read-only."""
+        job = super().plain_job(case, python)
+        return replace(job, env={**job.env, "HOME": ".", "PYTHONUSERBASE": site.getuserbase()})
 
     def is_crash(self, signature: Signature) -> bool:
         return super().is_crash(signature) or signature.cause.startswith("hidet ")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from reducer.contracts import Case, Command, Files, Findings, Job, Program, Request, Run, Signature, Warm
@@ -43,10 +44,11 @@ class OnnxOracle(CommandOracle):
         return 5 if program.name == MODEL and request.words else 0
 
     def check_job(self, program: Program) -> Job:
-        """The checker asks whether a data file exists, and never reads it."""
-        files = {name: content if name == MODEL else b"" for name, content in program.files.items()}
+        """Validity does not depend on the weights' values, so large data files are given by their size alone."""
+        files = {name: content for name, content in program.files.items() if isinstance(content, bytes)}
+        sizes = [f"{name}={path.stat().st_size}" for name, path in program.files.items() if isinstance(path, Path)]
         files["check.py"] = drivers.source("onnx_check.py")
-        return Job((sys.executable, "check.py", MODEL), files, warm=OWN_ONNX, counted=False)
+        return Job((sys.executable, "check.py", MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
