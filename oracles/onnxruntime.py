@@ -138,7 +138,9 @@ class OnnxRuntimeOracle(OnnxOracle):
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
         if _is_own(case.command) and (missing := _MISSING_PROVIDER.search(run.output)):
-            raise ReducerError(f"This ONNX Runtime has no {missing[1] or missing[2]}; name one that does with --python.")
+            raise ReducerError(
+                f"This ONNX Runtime has no {missing[1] or missing[2]}; name one that does with --python."
+            )
         self._target = signature
         if excess := _EXCESS.search(signature.excerpt):
             self._least_excess = min(math.sqrt(float(excess[1])), CLEAR_EXCESS)

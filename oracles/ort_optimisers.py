@@ -29,6 +29,8 @@ def find_culprit(names: Sequence[str], fails_without: Callable[[Sequence[str]], 
         return None
     name = names[count - 1]
     if fails_without([name]):
-        return Culprit(name, None, f"The optimiser {name} causes the failure, but switching it off alone does not end it.")
+        return Culprit(
+            name, None, f"The optimiser {name} causes the failure, but switching it off alone does not end it."
+        )
     sentence = f"The optimiser {name} is at fault: the model passes with disabled_optimizers=[{name!r}]."
     return Culprit(name, None, sentence)

@@ -1,4 +1,4 @@
-"""Compare a model's results with a reference: compare.py MODEL [against=...] [rtol=R] [atol=A] [run_model.py's settings]
+"""Compare results with a reference: compare.py MODEL [against=...] [rtol=R] [atol=A] [settings of run_model.py]
 
 The reference is the unoptimised run, a provider, `reference` (ONNX's evaluator) or `release` ($REFERENCE_PYTHON's).
 """

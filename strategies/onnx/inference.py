@@ -27,7 +27,9 @@ def _infer(data: bytes, session: Session) -> Inferred:
     assert isinstance(session.oracle, Sandbox)
     files = {"infer_types.py": SCRIPT, "repro.onnx": data}
     warm = Warm.importing(["onnx"])
-    run = session.oracle.run(Job((sys.executable, "infer_types.py"), files, warm=warm, collect=("types",), counted=False))
+    run = session.oracle.run(
+        Job((sys.executable, "infer_types.py"), files, warm=warm, collect=("types",), counted=False)
+    )
     infos = GraphProto.FromString(run.files.get("types", b"")).value_info
     return Inferred({info.name: info.type for info in infos if _is_known(info.type)}, run.ok)
 
@@ -59,7 +61,9 @@ def loosen(draft: ModelProto) -> None:
                 port.type.tensor_type.ClearField("shape")
 
 
-def retyped(model: Model, draft: ModelProto, session: Session, values: Mapping[str, Array] | None = None) -> Model | None:
+def retyped(
+    model: Model, draft: ModelProto, session: Session, values: Mapping[str, Array] | None = None
+) -> Model | None:
     """The draft with the types that its outputs now have. None, which costs no run, where it is not consistent."""
     loosen(draft)
     graph = draft.graph

@@ -35,7 +35,9 @@ def remove(case: Case[Model], keys: Sequence[str], session: Session) -> Case[Mod
             else:
                 draft.graph.input.append(protos.port(name, types[name]))
     results = {name for node in protos.all_nodes(draft.graph.node) for name in node.output}
-    protos.sweep(draft, (model.used | {port.name for port in draft.graph.input[len(model.proto.graph.input) :]}) - results)
+    protos.sweep(
+        draft, (model.used | {port.name for port in draft.graph.input[len(model.proto.graph.input) :]}) - results
+    )
     return case.with_program(model.revised(draft))
 
 

@@ -38,4 +38,6 @@ def shrink(session: Session) -> None:
     session.search([*PASSES, FLAGS, VARIABLES])
     if names := private(session.best.program):
         listed = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
-        session.note(f"The reproducer still holds values from your model or data, in {listed}; look before you share it.")
+        session.note(
+            f"The reproducer still holds values from your model or data, in {listed}; look before you share it."
+        )

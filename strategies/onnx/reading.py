@@ -44,7 +44,7 @@ def _parse(path: Path) -> ModelProto:
         proto = wire.read_without_weights(path) if large else ModelProto.FromString(path.read_bytes())
     except DecodeError:
         raise ReducerError(
-            f"{path} is truncated, is no ONNX model, or nests its subgraphs over {DEEPEST} deep; copy or export it again."
+            f"{path} is truncated, is no ONNX model, or nests subgraphs over {DEEPEST} deep; copy or export it again."
         ) from None
     if not proto.HasField("graph"):
         raise ReducerError(f"{path} holds no graph: it is empty, truncated or no ONNX model.")
@@ -63,7 +63,9 @@ def _link(proto: ModelProto, path: Path) -> dict[str, Path]:
         source = path.parent / location
         if location not in names:
             if Path(location).is_absolute() or ".." in Path(location).parts:
-                raise ReducerError(f"{path} names external data outside its own folder ({location}), which ONNX forbids.")
+                raise ReducerError(
+                    f"{path} names external data outside its own folder ({location}), which ONNX forbids."
+                )
             if not source.is_file():
                 raise ReducerError(f"{path} keeps its weights in {source}, which is missing; put it beside the model.")
             _refuse_pointer(source)
@@ -85,7 +87,9 @@ def make_names_unique(graph: GraphProto) -> None:
         fresh = {}
         for name in dict.fromkeys(protos.defined(scope)):
             if name in seen:
-                fresh[name] = next(new for n in range(len(taken) + 1) if (new := f"{name}_{len(seen) + n}") not in taken)
+                fresh[name] = next(
+                    new for n in range(len(taken) + 1) if (new := f"{name}_{len(seen) + n}") not in taken
+                )
                 taken.add(fresh[name])
             seen.add(fresh.get(name, name))
         if fresh:
@@ -111,5 +115,7 @@ def _read_values(path: Path, graph: GraphProto) -> dict[str, tensors.Array]:
             len(dims) != array.ndim or any(dim not in (None, size) for dim, size in zip(dims, array.shape, strict=True))
         ):
             declared = ", ".join("?" if dim is None else str(dim) for dim in dims)
-            raise ReducerError(f"{path} gives {name!r} the shape {list(array.shape)}, but the model declares [{declared}].")
+            raise ReducerError(
+                f"{path} gives {name!r} the shape {list(array.shape)}, but the model declares [{declared}]."
+            )
     return values

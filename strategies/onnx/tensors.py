@@ -121,7 +121,9 @@ def seeded(ports: Iterable[ValueInfoProto], given: Mapping[str, Array], free: in
             values[port.name] = given[port.name]
         elif is_native(element):
             shape, dtype = [free if dim is None else dim for dim in extents(port.type) or ()], dtype_of(element)
-            values[port.name] = np.asarray(random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype)
+            values[port.name] = np.asarray(
+                random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype
+            )
     return values
 
 
