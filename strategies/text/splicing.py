@@ -1,6 +1,7 @@
 """Makes a pass out of a function that finds spans of a text."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from reducer.contracts import Case, Pace, Pass, Session
 
@@ -12,6 +13,6 @@ def text_pass(name: str, find: Callable[[str], Iterable[Span]], pace: Pace = Pac
         return list(splices(case.program.text, find(case.program.text)))
 
     def apply(case: Case[Text], chosen: Sequence[Splice], session: Session) -> Case[Text]:
-        return case.with_program(Text(spliced(case.program.text, chosen), case.program.suffix))
+        return case.with_program(replace(case.program, content=spliced(case.program.text, chosen)))
 
     return Pass(name, edits, apply, pace)

@@ -1,0 +1,11 @@
+"""compile_ir.py FILE BACKEND:ARCH [OPTION=INT...]: compile Triton IR. Needs no GPU."""
+
+import sys
+
+import triton
+from triton.backends.compiler import GPUTarget
+
+backend, arch = sys.argv[2].split(":")
+target = GPUTarget(backend, int(arch), 32) if backend == "cuda" else GPUTarget(backend, arch, 64)
+options = {name: int(value) for name, value in (word.split("=") for word in sys.argv[3:])}
+triton.compile(sys.argv[1], target=target, options=options)

@@ -1,0 +1,75 @@
+"""MLIR of any dialect, with no MLIR build of our own."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from reducer.contracts import Case, Command, Program, Provenance, Request, Session, Strategy, Variant
+
+SUFFIXES = (".mlir", ".ttir", ".ttgir", ".mlirbc")
+LOG_SUFFIXES = (".log", ".txt", ".out", ".err", ".md", "")
+BYTECODE_MAGIC = b"ML\xefR"
+
+
+def _is_bytecode(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == BYTECODE_MAGIC
+
+
+class MlirStrategy(Strategy):
+    def __init__(self) -> None:
+        self._from_log: tuple[str | None, str | None] | None = None
+
+    def claims(self, request: Request) -> int:
+        if not request.input.is_file():
+            return 0
+        if request.suffix in SUFFIXES or _is_bytecode(request.input):
+            return 10
+        from .loading import is_log_with_ir
+
+        return 5 if request.suffix in LOG_SUFFIXES and is_log_with_ir(request) else 0
+
+    def load(self, request: Request) -> Program:
+        from . import loading
+        from .module import Bytecode
+
+        if _is_bytecode(request.input):
+            return Bytecode(request.input)
+        if request.suffix in SUFFIXES:
+            return loading.from_file(request)
+        source, extract = loading.from_crash_log(request)
+        self._from_log = extract.arguments, extract.failing_pass
+        return source
+
+    def implied_command(self, program: Program) -> Command | None:
+        from . import implied
+        from .module import Source
+
+        if not isinstance(program, Source) or (program.suffix != ".mlir" and "RUN:" not in program.text):
+            return None
+        words = implied.from_log(program.text, *self._from_log) if self._from_log else implied.from_file(program.text)
+        return Command(words) if words else None
+
+    def provenance(self, program: Program) -> Provenance | None:
+        return getattr(program, "provenance", None)
+
+    def empty(self, program: Program) -> Program:
+        from .module import Source
+
+        return Source("", Path(program.name).suffix)
+
+    def shrink(self, session: Session) -> None:
+        from .stages import shrink
+
+        shrink(session)
+
+    def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
+        from .lit import lit_test
+
+        return lit_test(case)
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        from .module import Source
+        from .variants import variants
+
+        return variants(case) if isinstance(case.program, Source) else ()

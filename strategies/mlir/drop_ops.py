@@ -1,0 +1,48 @@
+"""Drop ops, the outer ones first. A terminator must stay: its block would be left open."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from reducer.contracts import Pace, Pass
+
+from .editing import module_pass
+from .ir import Op, is_container, is_terminator, rewrite
+from .mend import Fill, mended
+from .module import Module
+
+
+def levels(module: Module) -> Iterator[list[Op]]:
+    """The removable ops in functions, then those in their regions, and so on."""
+    parents, loose = [], [module.root]
+    while loose:
+        parents.append(loose.pop())
+        loose += [op for op in parents[-1].children() if is_container(op) or op.symbol]
+    while parents:
+        blocks = [(block, parent) for parent in parents for region in parent.regions for block in region]
+        ops = [op for block, parent in blocks for op in block.ops if not is_terminator(op, block, parent)]
+        ops = [op for op in ops if not is_container(op) and not (op.regions and op.symbol)]
+        yield [op for op in ops if op.results or op.operands or not op.symbol]
+        parents = [op for op in ops if op.regions]
+
+
+def without(module: Module, uids: Sequence[int], fill: Fill) -> Module:
+    chosen = set(uids)
+    return mended(module, rewrite(module.root, lambda op: () if op.uid in chosen else None), fill)
+
+
+def _at_depth(depths: slice) -> Callable[[Module], list[int]]:
+    def edits(module: Module) -> list[int]:
+        found = (level for depth, level in enumerate(levels(module)) if depth >= depths.start)
+        chosen = [next(found, [])] if depths.stop else found
+        return [op.uid for level in chosen for op in reversed(level)]
+
+    return edits
+
+
+def _dropping(name: str, depths: slice, fill: Fill, pace: Pace = Pace.HALVE) -> Pass[Module, int]:
+    return module_pass(name, _at_depth(depths), lambda module, uids: without(module, uids, fill), pace)
+
+
+OPS = _dropping("ops", slice(0, 1), Fill.ORPHAN)
+NESTED_OPS = _dropping("nested ops", slice(1, None), Fill.ORPHAN)
+OPS_FOR_ARGUMENTS = _dropping("ops for arguments", slice(0, None), Fill.ARGUMENT)
+OPS_FOR_VALUES = _dropping("ops for earlier values", slice(0, None), Fill.NEAREST, Pace.EACH)

@@ -1,0 +1,190 @@
+"""Makes a module valid again after an edit took definitions out of it.
+
+A pass removes what it likes and calls `mended`. Each use that lost its value gets a new one of the same type.
+"""
+
+import re
+from collections import ChainMap, defaultdict
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import lru_cache
+
+from . import functions
+from .ir import Block, Generic, Op, Region, defined_in, inputs, is_container, is_terminator, outputs, used_in, walk
+from .module import Module
+
+_ALIAS, _UNSETTLED = "reducer.alias", "%?"
+
+
+class Fill(Enum):
+    ARGUMENT = auto()  # a new argument of the function: the compiler can assume nothing about it
+    NEAREST = auto()  # the closest dominating value
+    # A value that lost its last use, else an argument. Other such values are returned. A compiler drops dead code
+    # before it gets to the bug, so what stays must stay alive.
+    ORPHAN = auto()
+
+
+def alias(pairs: Sequence[tuple[tuple[str, str], str]]) -> list[Op]:
+    """Marks that each (name, type) now means another value. `mended` carries that out."""
+    if not pairs:
+        return []
+    operands = [(new, kind) for (_, kind), new in pairs]
+    return [Generic.of(-1, _ALIAS, [*operands, (_UNSETTLED, "none")], [old for old, _ in pairs])]
+
+
+def mended(module: Module, root: Op, fill: Fill = Fill.ARGUMENT) -> Module:
+    """`root` is `module.root` after an edit."""
+    return module.with_root(_symbols(root, module.root, module, fill))
+
+
+def _symbols(op: Op, old: Op | None, module: Module, fill: Fill) -> Op:
+    """Each function is mended alone, and only if it changed."""
+    if op is old:
+        return op
+    if functions.is_function(op):
+        return _function(op, old or op, module, fill)
+    if not is_container(op):
+        return op
+    before = {child.uid: child for child in old.children()} if old else {}
+    regions = tuple(
+        tuple(b._replace(ops=tuple(_symbols(c, before.get(c.uid), module, fill) for c in b.ops)) for b in region)
+        for region in op.regions
+    )
+    op = op.but(regions=regions)
+    loose = any(child.captures for child in op.children() if not functions.is_function(child) and not is_container(child))
+    return _Mender(old or op, fill, can_add=False).op(op, set(), ChainMap(), {}) if loose else op
+
+
+def _function(op: Op, old: Op, module: Module, fill: Fill) -> Op:
+    free = not functions.is_called(old, module.body)  # else its callers fix its signature
+    returns = fill is Fill.ORPHAN and free and op.name == "func.func" and isinstance(op, Generic) and op.regions[0]
+    if returns and isinstance(op, Generic):  # a kernel or an LLVM function cannot return whatever it likes
+        op = _without_dangling_results(op)
+    mender = _Mender(old, fill, can_add=free)
+    op = op.but(regions=tuple(mender.region(r, op, set(op.binds), ChainMap(), {}) for r in op.regions))
+    if mender.arguments:
+        op = functions.with_arguments(op, None, [(name, kind) for (_, kind), name in mender.arguments.items()])
+    if returns and isinstance(op, Generic):
+        op = _returning_orphans(op, mender.was_used)
+    return op
+
+
+def _exits(op: Op) -> list[Block]:
+    return [block for block in op.regions[0] if block.ops and functions.is_return(block.ops[-1])]
+
+
+def _without_dangling_results(op: Generic) -> Generic:
+    exits, defined = _exits(op), defined_in(op.regions[0])
+    if len(exits) != 1:
+        return op
+    return functions.with_returns(op, [at for at, name in enumerate(exits[0].ops[-1].operands) if name in defined])
+
+
+def _returning_orphans(op: Generic, was_used: frozenset[str]) -> Generic:
+    exits = _exits(op)
+    if len(exits) != 1:
+        return op
+    lost = was_used - used_in(op.regions[0])
+    ops = op.regions[0][0].ops + (exits[0].ops if exits[0] is not op.regions[0][0] else ())
+    # A value made from nothing, such as a constant, is not worth keeping alive for its own sake.
+    orphans = [value for each in ops if each.captures and not lost.isdisjoint(each.results) for value in outputs(each)]
+    return functions.with_returns(op, range(len(exits[0].ops[-1].operands)), orphans) if orphans else op
+
+
+@lru_cache(maxsize=4)
+def _uses(op: Op) -> frozenset[str]:
+    return frozenset(name for each in walk([op]) for name in each.operands)
+
+
+@lru_cache(maxsize=4)
+def _guessed_types(op: Op) -> dict[str, str]:
+    """The custom form does not say a value's type where it is used."""
+    types = {name: kind for each in walk([op]) for name, kind in outputs(each)}
+    types |= {n: t for each in walk([op]) for region in each.regions for block in region for n, t in block.arguments}
+    if functions.is_function(op) and not isinstance(op, Generic):
+        declared = (argument.partition(":") for argument in functions.custom_arguments(op)[2])
+        types |= {name: re.split(r" \{| loc\(", kind.strip())[0] for name, _, kind in declared}
+    return types
+
+
+class _Mender:
+    def __init__(self, old: Op, fill: Fill, can_add: bool) -> None:
+        self.old, self.fill, self.can_add = old, fill, can_add
+        self.arguments: dict[tuple[str, str], str] = {}
+        self._placeholders: list[Op] = []
+
+    @property
+    def was_used(self) -> frozenset[str]:
+        return _uses(self.old)
+
+    def region(self, region: Region, parent: Op, outer: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]) -> Region:
+        """`offers` holds, by type, the dominating values that may fill a gap."""
+        renames = renames.new_child()
+        for op in (op for block in region for op in block.ops if op.name == _ALIAS):
+            renames.update(zip(op.results, op.operands, strict=False))
+        local = defined_in(region) - set(renames.maps[0]) - outer
+        outer |= local
+        lost = self.was_used - used_in(region) if self.fill is Fill.ORPHAN else None
+        blocks: list[Block] = []
+        inherited = offers
+        for block in region:
+            offers = defaultdict(list, {kind: names[-4:] for kind, names in inherited.items()})
+            self._offer(block.arguments, offers, lost)
+            ops: list[Op] = []
+            for op in (op for op in block.ops if op.name != _ALIAS):
+                if not outer.issuperset(op.captures if op.regions else op.operands):
+                    if not all(self._types(op)) and not is_terminator(op, block, parent) and self._untyped(op, outer, renames):
+                        outer.difference_update(op.results)  # with no type there is no stand-in: its users go too
+                        continue
+                    op, waiting, self._placeholders = self.op(op, outer, renames, offers), self._placeholders, []
+                    ops += waiting
+                ops.append(op)
+                if lost is None or not lost.isdisjoint(op.results):
+                    self._offer(outputs(op), offers, lost)
+            inherited = inherited if blocks else offers  # the entry block dominates the rest
+            blocks.append(block._replace(ops=tuple(ops)))
+        outer -= local
+        return tuple(blocks)
+
+    def op(self, op: Op, scope: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]) -> Op:
+        dangling = [(name, kind) for name, kind in zip(op.operands, self._types(op), strict=False) if name not in scope]
+        names = {name: self._value(name, kind, op, scope, renames, offers) for name, kind in dict(dangling).items()}
+        op = op.renamed(names) if names else op
+        if op.regions:
+            waiting, self._placeholders, binds = self._placeholders, [], set(op.binds) - scope
+            scope |= binds
+            op = op.but(regions=tuple([self.region(region, op, scope, renames, offers) for region in op.regions]))
+            scope -= binds
+            self._placeholders = waiting
+        return op
+
+    def _types(self, op: Op) -> Sequence[str]:
+        if isinstance(op, Generic):
+            return op.operand_types
+        return [_guessed_types(self.old).get(name, "") for name, _ in inputs(op)]
+
+    def _untyped(self, op: Op, scope: set[str], renames: ChainMap[str, str]) -> bool:
+        pairs = zip(op.operands, self._types(op), strict=False)
+        return any(not kind and name not in scope and name not in renames for name, kind in pairs)
+
+    def _offer(self, values: Sequence[tuple[str, str]], offers: dict[str, list[str]], lost: frozenset[str] | None) -> None:
+        for name, kind in values:
+            if lost is None or name in lost:
+                offers[kind].append(name)
+
+    def _value(self, name: str, kind: str, user: Op, scope: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]) -> str:
+        for _ in range(len(renames.maps) + sum(map(len, renames.maps))):  # aliases may chain, or loop
+            if name in scope or name not in renames:
+                break
+            name = renames[name]
+        if name in scope:
+            return name
+        if (name, kind) in self.arguments:
+            return self.arguments[name, kind]
+        if offers.get(kind) and (self.fill is not Fill.ARGUMENT or not self.can_add):
+            return offers[kind].pop() if self.fill is Fill.ORPHAN and len(offers[kind]) > 1 else offers[kind][-1]
+        fresh = f"%_{user.uid}_{re.sub(r'[^0-9A-Za-z]', '', name)[-8:]}"
+        if self.can_add:
+            return self.arguments.setdefault((name, kind), fresh)
+        self._placeholders.append(Generic.of(-1, "builtin.unrealized_conversion_cast", [], [(fresh, kind)]))
+        return fresh

@@ -1,0 +1,113 @@
+"""MLIR as a program: parsed (`Module`), or as it was given or will be delivered (`Source`, `Bytecode`)."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from reducer.contracts import Files, Program, Provenance, Stats, TextProgram
+
+from ..text.program import Text
+from . import syntax
+from .ir import Op
+
+INDENTED_UP_TO = 3000  # ops; a larger module is not for reading, and indenting would cost more than printing
+_OP_LINE = re.compile(r'^[ \t]*[%"A-Za-z](?![\w.]*: ["{])', re.MULTILINE)
+_BLOB = re.compile(r'^\s*"?([^\s":]+)"?: "0x[^\n]*\n', re.MULTILINE)
+_RESOURCE = re.compile(r'resource<"?([^">]+)')
+
+
+@dataclass(frozen=True)
+class Source(Text):
+    provenance: Provenance | None = field(default=None, compare=False)
+    language = "mlir"
+
+    @cached_property
+    def units(self) -> int:
+        return len(_OP_LINE.findall(self.content))
+
+
+@dataclass(frozen=True)
+class Bytecode(Program):
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return "repro.mlirbc"
+
+    @property
+    def files(self) -> Files:
+        return {self.name: self.path}
+
+    @property
+    def size(self) -> tuple[Any, ...]:
+        return (self.stats.bytes,)
+
+    @property
+    def stats(self) -> Stats:
+        return Stats(self.path.stat().st_size, 0, 0)
+
+    def listing(self) -> tuple[str, str]:
+        return "(MLIR bytecode)", ""
+
+
+@dataclass(frozen=True, eq=False)
+class Module(TextProgram):
+    root: Op  # nameless; its one block holds the file's top-level ops
+    aliases: dict[str, str]
+    resources: str  # the `{-# ... #-}` section
+    suffix: str
+    language = "mlir"
+
+    @property
+    def name(self) -> str:
+        return f"repro{self.suffix}"
+
+    @cached_property
+    def body(self) -> str:
+        return "\n".join([op.text for op in self.root.children()])
+
+    @cached_property
+    def text(self) -> str:
+        aliases = "".join(f"{name} = {value}\n" for name, value in self.aliases.items())
+        return f"{aliases}{_indented(self.body) if self.units <= INDENTED_UP_TO else self.body}\n{self.resources}"
+
+    @property
+    def units(self) -> int:
+        return self.root.count - 1
+
+    @cached_property
+    def size(self) -> tuple[Any, ...]:
+        return self.units, self.data.count(b"^"), *super().size[1:]
+
+    def with_root(self, root: Op) -> "Module":
+        """Aliases and blobs that nothing uses any more go too."""
+        module = replace(self, root=root)
+        aliases = used_aliases(self.aliases, module.body)
+        resources = self.resources
+        if "0x" in resources:
+            named = {name for text in (module.body, *aliases.values()) for name in _RESOURCE.findall(text)}
+            resources = _BLOB.sub(lambda blob: blob[0] if blob[1] in named else "", resources)
+            resources = re.sub(r",(?=\n\s*\})", "", resources) if named or "pipeline" in resources else ""
+        return replace(module, aliases=aliases, resources=resources)
+
+    def as_source(self) -> Source:
+        return Source(self.text, self.suffix)
+
+
+def used_aliases(aliases: dict[str, str], body: str) -> dict[str, str]:
+    used = set(syntax.ALIAS.findall(body)) if aliases else set()
+    for name in reversed(aliases):  # an alias can only use earlier ones
+        if name in used:
+            used.update(syntax.ALIAS.findall(aliases[name]))
+    return {name: value for name, value in aliases.items() if name in used}
+
+
+def _indented(body: str) -> str:
+    lines, depth = [], 0
+    for line in body.split("\n"):
+        depth -= line.startswith("}")
+        lines.append("  " * min(depth - line.startswith("^"), 40) + line)
+        depth += line.endswith("{")
+    return "\n".join(lines)

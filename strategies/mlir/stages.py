@@ -1,0 +1,104 @@
+"""The course of an MLIR shrink: into the generic form, which spells out types; edit; back to the custom form; polish."""
+
+from dataclasses import replace
+from typing import Any
+
+from reducer.contracts import Case, Form, Printer, ReducerError, Session
+
+from .. import text
+from ..flags import FLAGS, VARIABLES
+from ..text.program import Span, spliced, splices
+from . import branches, drop_operands, drop_ops, drop_symbols, hoist, names, pipeline, polish, shapes, signatures, syntax
+from .bypass import BYPASS
+from .drop_blocks import BLOCKS
+from .guess import guess_once
+from .implied import embedded_pipeline
+from .module import Bytecode, Module, Source
+from .parser import Unparsable, parse
+
+# Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
+STRUCTURE = (
+    drop_symbols.FUNCTIONS,
+    BLOCKS,
+    drop_ops.OPS,
+    drop_symbols.DECLARATIONS,
+    signatures.UNUSED_ARGUMENTS,
+    pipeline.STEPS,
+    pipeline.PREFIX,
+    drop_ops.NESTED_OPS,
+    branches.MERGE,
+    branches.BRANCHES,
+    branches.BLOCK_ARGUMENTS,
+    drop_operands.YIELDS,
+    hoist.HOIST,
+    hoist.REGIONS,
+    signatures.RESULTS,
+    drop_ops.OPS_FOR_ARGUMENTS,
+    BYPASS,
+    drop_symbols.BODIES,
+    drop_operands.OPERANDS,
+    signatures.ARGUMENTS,
+    drop_ops.OPS_FOR_VALUES,
+    FLAGS,
+    pipeline.OPTIONS,
+    VARIABLES,
+    shapes.TYPES,
+    shapes.NUMBERS,
+    shapes.CONSTANTS,
+)
+POLISH = (polish.EXTRAS, polish.ATTRIBUTES, polish.WRAPPER, polish.KEYWORDS, polish.LITERALS, names.NAMES, names.ALIASES)
+
+
+def shrink(session: Session) -> None:
+    if isinstance(session.best.program, Source):
+        session.search([polish.CHUNKS])
+        session.attempt("pipeline", _with_explicit_pipeline(session))
+    generic = session.attempt("generic form", _parsed(session, _reprinted(session, "explicit")))
+    if not generic and isinstance(session.best.program, Bytecode):
+        raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
+    if not generic and not _parse_as_given(session):
+        session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
+        session.search(text.PASSES)
+        return
+    session.search([guess_once(), *STRUCTURE])
+    module: Module = session.best.program
+    readable = _reprinted(session, "readable")
+    if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):
+        session.attempt("custom form", session.best.with_program(module.as_source()))
+    session.search(POLISH)
+
+
+def _reprinted(session: Session, form: Form) -> str | None:
+    printed = session.oracle.reprint(session.best, form) if isinstance(session.oracle, Printer) else None
+    return printed and _without_locations(printed).rstrip() + "\n"
+
+
+def _without_locations(source: str) -> str:
+    if "loc(" not in source:
+        return source
+    lines = "".join(line for line in source.splitlines(keepends=True) if not (line[0] == "#" and " = loc(" in line))
+    return spliced(lines, splices(lines, (Span(*span) for span in syntax.location_spans(lines))))
+
+
+def _parsed(session: Session, source: str | None) -> Case[Any] | None:
+    suffix = getattr(session.best.program, "suffix", ".mlir")
+    try:
+        return session.best.with_program(parse(source, suffix)) if source else None
+    except Unparsable:
+        return None
+
+
+def _parse_as_given(session: Session) -> bool:
+    """For a tool that prints no generic form, or a crash that needs what printing loses, such as locations."""
+    source = session.best.program.text
+    return any(session.attempt("parse", _parsed(session, each)) for each in (_without_locations(source), source))
+
+
+def _with_explicit_pipeline(session: Session) -> Case[Any] | None:
+    """A pipeline can only be shrunk on the command line."""
+    words, program = session.best.command.words, session.best.program
+    flags = embedded_pipeline(program.text)
+    if not flags or not any(word.endswith("-run-reproducer") for word in words) or session.request.options.keep_command:
+        return None
+    words = (*(word for word in words if not word.endswith("-run-reproducer")), *flags)
+    return Case(program, replace(session.best.command, words=words))

@@ -1,0 +1,64 @@
+"""The few lexical facts that every dialect shares."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
+LABEL = re.compile(r"\^[\w.$-]+")
+SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
+ALIAS = re.compile(r"[#!][A-Za-z_][\w.$-]*")
+_MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
+
+
+def _marks(text: str, start: int) -> Iterator[tuple[int, str, int]]:
+    """Each bracket and comma from `start` on, with the depth after it."""
+    depth = 0
+    for hit in _MARK.finditer(text, start):
+        if len(hit[0]) == 1:
+            depth += (hit[0] in "([{<") - (hit[0] in ")]}>")
+            yield hit.start(), hit[0], depth
+
+
+def group_end(text: str, start: int) -> int:
+    """Just past the bracket that closes the one at `start`."""
+    return next((at + 1 for at, _, depth in _marks(text, start) if not depth), len(text))
+
+
+def item_end(text: str, start: int) -> int:
+    """Where the list item that begins at `start` ends."""
+    return next((at for at, mark, depth in _marks(text, start) if depth < 0 or (mark == "," and not depth)), len(text))
+
+
+def items(text: str) -> list[str]:
+    """A comma-separated list, without its brackets."""
+    cuts = [-1, *(at for at, mark, depth in _marks(text, 0) if mark == "," and not depth), len(text)]
+    return [item for start, end in zip(cuts, cuts[1:], strict=False) if (item := text[start + 1 : end].strip())]
+
+
+@lru_cache(maxsize=1 << 14)
+def split_signature(signature: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """`(a, b) -> c` as its inputs and results."""
+    end = group_end(signature, 0)
+    results = signature[end:].strip().removeprefix("->").strip()
+    return tuple(items(signature[1 : end - 1])), tuple(items(results[1:-1] if results.startswith("(") else results))
+
+
+def join_signature(inputs: tuple[str, ...] | list[str], results: tuple[str, ...] | list[str]) -> str:
+    alone = len(results) == 1 and not results[0].startswith("(")
+    return f"({', '.join(inputs)}) -> {results[0] if alone else '(' + ', '.join(results) + ')'}"
+
+
+def attribute_span(text: str, name: str) -> tuple[int, int] | None:
+    """Where the value of `name = ...` stands in a dictionary."""
+    hit = re.search(rf"(?<=[{{ ])(?:{name}) = ", text) if name.partition("|")[0][:7] in text else None
+    return (hit.end(), item_end(text, hit.end())) if hit else None
+
+
+def location_spans(text: str) -> Iterator[tuple[int, int]]:
+    position = 0
+    for hit in re.finditer(rf"{STRING}|(?<!=) loc\((?:#\w+\)|)", text):
+        if hit.start() >= position and hit[0][0] == " ":
+            position = hit.end() if hit[0].endswith(")") else group_end(text, hit.end() - 1)
+            yield hit.start(), position
