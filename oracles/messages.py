@@ -66,11 +66,12 @@ def _hidet(signature: Signature, text: str) -> Signature | None:
         return None
     error = re.search(r"source\.\w+[:(][\d:)]+ ?:? error: (.*)", text)
     message = error[1] if error else signature.summary
-    shown = re.findall(rf"task ({task[1]}\(.*\))", text)
+    shown = re.findall(rf"(?:task|\[\w+\]) ({task[1]}\(.*\))", text)
     call = re.sub(r"(?<=\w)\([\d, ]*\)", "", shown[-1]) if shown else task[1]
     excerpt = "\n".join([*(f"Compiling task {each}" for each in shown[-1:]), error[0] if error else signature.excerpt])
     summary = f"{call} does not build: {message}"[:240]
-    return replace(signature, summary=summary, cause=f"hidet {task[1]} {mask(message)[:90]}", excerpt=excerpt)
+    # g++ and nvcc word one fault differently, so the task alone names the bug.
+    return replace(signature, summary=summary, cause=f"hidet {task[1]}", detail=mask(message)[:90], excerpt=excerpt)
 
 
 def _inductor(signature: Signature, text: str) -> Signature | None:

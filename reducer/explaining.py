@@ -38,8 +38,8 @@ def explain(bundle: str | Path, **options: Any) -> list[Explanation]:
         def attempt(variant: Variant) -> Explanation | None:
             if time.monotonic() > deadline:
                 return None
-            patient = judge.targets[0].kind != "hang"  # a variant that passes does the work that the crash cut short
-            return Explanation(variant.change, judge.judge(variant.case, "explain", Cancel(), patient).verdict)
+            # A variant that passes does the work that the crash cut short, so it gets the full time-out.
+            return Explanation(variant.change, judge.judge(variant.case, "explain", Cancel(), patient=True).verdict)
 
         variants = chain(bench.oracle.variants(case), bench.strategy.variants(case))
         distinct = {variant.case.digest: variant for variant in islice(variants, MOST_VARIANTS)}

@@ -2,9 +2,8 @@
 
 import html
 import re
-from collections import Counter
 
-_COLOUR = re.compile(r"(?:\x1b|␛|\^\[|\\x1b|\\033|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]{0,500}\x07|\[[0-9;]{1,12}m(?![\w\]])")
+_COLOUR = re.compile(r"(?:\x1b|␛|\^\[|\\x1b|\\033|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]{0,500}\x07|\[(?:\d;)?\d\d?m(?![s\]]\b|\])")
 _PREFIX = re.compile(
     r"""^(?:
       (?:[^\t\n]{1,100}\t[^\t\n]{1,100}\t)?\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?:\ \d\d[OE]\+?)?(?:\ |$)  # CI time stamp
@@ -21,29 +20,53 @@ _PREFIX = re.compile(
 _QUOTE = re.compile(r"^(?:> ?)+", re.MULTILINE)
 _LINK = re.compile(r"\[([^\[\]\n]{1,500})\]\((?:[\w+.-]+:|[/~])(?:[^()\s]|\([^()\s]*\)){0,2000}\)")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|#39|#x27);")
-_WIDTHS = range(60, 321)
+_PYTEST_LINE = re.compile(r"^[ \t]+E(?=   )", re.MULTILINE)
+_WIDTHS, _COMMON_WIDTHS = range(60, 321), (80, 100, 120, 132)
+_STARTS_LINE = re.compile(
+    r"\s*(?:#?\d+ +(?:\S+ +)?0x|File \"|Traceback|PLEASE|Stack dump|LLVM ERROR|```|what\(\)|E   |\d{4}-\d\d-\d\dT|\[rank"
+    r"|%[\w:#]+ = |[#!]\w+ = |(?:[\w<>]+\.)*[A-Z]\w*(?:Error|Exception): |\S+:\d+:\d+: (?:error|note))"
+)
 
 
-def clean_log(text: str) -> str:
-    """Keeps the content of each line as the program wrote it, so that IR in a log stays IR."""
+def clean_log(text: str, pasted: bool = True) -> str:
+    """Keeps the content of each line as the program wrote it, so that IR in a log stays IR.
+
+    Output that comes straight from a run was never wrapped or quoted, and guessing at that could only do harm.
+    """
     text = text.replace("\0", "").replace("\ufeff", "").replace("\xa0", " ")
-    text = _COLOUR.sub("", re.sub(r"\r+\n|\r", "\n", text))
-    text = _PREFIX.sub("", _unwrap(text))
+    text = _COLOUR.sub("", re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text)
+    if not pasted:
+        return _PREFIX.sub("", text)
+    whole = _unwrap(text)
+    text, wrapped = _PREFIX.sub("", whole), whole != text
     if 2 * len(_QUOTE.findall(text)) > text.count("\n"):
         text = _QUOTE.sub("", text)
     text = _ENTITY.sub(lambda hit: html.unescape(hit[0]), _LINK.sub(r"\1", text))
-    return _unwrap(text)
+    return _PYTEST_LINE.sub("E", text if wrapped or text == whole else _unwrap(text))
 
 
 def _unwrap(text: str) -> str:
-    """Join lines that a terminal broke: the sign is that the longest lines all have one length."""
+    """Join lines that a terminal broke. The sign is that the longest lines all end at one column, or just short of it."""
     lines = text.split("\n")
-    lengths = Counter(len(line) for line in lines if not _is_rule(line))
-    width = max(lengths, default=0)
-    full = {line for line in lines if len(line) == width} if width in _WIDTHS else ()
-    if len(full) < (1 if width in (80, 100, 120, 132) else 3):
+    width = max((len(line) for line in lines if " " in line and not _is_rule(line)), default=0)
+    if width not in _WIDTHS:
         return text
-    return "".join(line if len(line) == width and not _is_rule(line) else line + "\n" for line in lines)
+    pairs = enumerate(zip(lines, lines[1:], strict=False))
+    broken = {at for at, (line, rest) in pairs if width - 150 < len(line) and rest and _runs_on(line, rest, width)}
+    full = {at for at in broken if len(lines[at]) == width}
+    mid_word = any(re.fullmatch(r"\w[a-z_]+(?![\w:]).*", lines[at][-1] + lines[at + 1]) for at in full)
+    if 2 * len(full) < len(broken) and len(full) < 3 or not (len({lines[at] for at in full}) > 1 or width in _COMMON_WIDTHS or mid_word):
+        return _joined(lines, broken, " ") if len({lines[at] for at in broken}) > 1 else text
+    return _joined(lines, full, "")
+
+
+def _runs_on(line: str, rest: str, width: int) -> bool:
+    fits = len(line) + len(rest.partition(" ")[0]) < width
+    return not fits and not _is_rule(line) and not _STARTS_LINE.match(rest)
+
+
+def _joined(lines: list[str], broken: set[int], gap: str) -> str:
+    return "".join(line + (gap if at in broken else "\n") for at, line in enumerate(lines))[:-1]
 
 
 def _is_rule(line: str) -> bool:

@@ -54,6 +54,12 @@ class Session(Protocol):
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
         """Shrink `best` until no edit of these passes holds. List them coarse to fine: each gain starts them over."""
 
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
+        """Sweep once from `start`, which is taken to fail alike without a run. Whether anything smaller did.
+
+        It saves a run on the whole input where `start` is only that input in another form.
+        """
+
     def note(self, sentence: str) -> None:
         """Tell the user, now and in the report."""
 

@@ -10,7 +10,7 @@ from ..signatures.scan import failures
 from .judge import Judge
 
 RETRIES, RETRY_SECONDS = 20, 3.0  # 20 runs miss a failure of rate 0.3 once in a thousand times
-CHEAP_SECONDS = 1.0  # a slower input is sampled at the end, when it is small
+CHEAP_SECONDS = 0.4  # a slower input is sampled at the end, when it is small
 RATE_SAMPLES = 30
 _BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
 

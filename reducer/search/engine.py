@@ -52,7 +52,7 @@ class Engine:
             closing = False
             while True:
                 before = self.host.best
-                if not self._round(Round(passes, self.host, closing, self.host.faults)):
+                if not self._round(Round(passes, self.host, closing, self.host.faults), before):
                     return False
                 if closing and self.host.best is before:
                     return True
@@ -60,8 +60,14 @@ class Engine:
         finally:
             self._cancel(lambda flight: True)
 
-    def _round(self, round: Round) -> bool:
-        trial = round.first_trial(self.host.best)
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> None:
+        try:
+            self._round(Round(passes, self.host, False, self.host.faults), start)
+        finally:
+            self._cancel(lambda flight: True)
+
+    def _round(self, round: Round, start: Case[Any]) -> bool:
+        trial = round.first_trial(start)
         while trial:
             if self.host.seconds_left() <= 0:
                 return False
@@ -94,7 +100,7 @@ class Engine:
             held = self._settled(trial)
             if held is None:
                 wanted.append(trial)
-                self._start(trial)  # at once: building the next guess can take as long as a run
+                self._start(trial, root)  # at once: building the next guess can take as long as a run
             if trial.step.costly or len(wanted) == self.width:
                 continue
             chance = self._chance(trial) if held is None else float(held)
@@ -104,13 +110,13 @@ class Engine:
         keys = {trial.key for trial in wanted}
         self._cancel(lambda flight: flight.trial.key not in keys and not self._telling(flight, root))
         for trial in wanted:
-            self._start(trial)
+            self._start(trial, root)
 
     def _telling(self, flight: Flight, root: Trial) -> bool:
         single = len(flight.trial.key[1]) == 1 and flight.trial.key not in root.round.refused
         return single and flight.grounded and flight.trial.round is root.round and not flight.trial.sweep.choose
 
-    def _start(self, trial: Trial) -> None:
+    def _start(self, trial: Trial, root: Trial) -> None:
         candidate = trial.candidate
         assert candidate
         if len(self.flights) >= self.width:
@@ -119,7 +125,7 @@ class Engine:
             twin = flight.trial.candidate
             if (twin and twin.digest == candidate.digest) or (flight.grounded and flight.trial.key == trial.key):
                 return
-        flight = Flight(trial, Cancel(), trial.current is self.host.best)
+        flight = Flight(trial, Cancel(), trial.current is root.current)
         self.flights[self.threads.submit(self.judge.judge, candidate, trial.step.name, flight.cancel)] = flight
 
     def _land(self) -> None:

@@ -77,7 +77,7 @@ class Judge:
 
     def judge(self, case: Case[Any], purpose: str, cancel: Cancel, patient: bool = False) -> Outcome:
         job = self.job(case)
-        job = replace(job, timeout=job.timeout or (None if patient else self._timeout()))
+        job = replace(job, timeout=job.timeout or self._timeout(patient))
         seen: list[Outcome] = []
 
         def shows() -> bool:
@@ -107,9 +107,9 @@ class Judge:
         if not run.timed_out:
             (self._failing if same else self._ending).append(run.seconds)
 
-    def _timeout(self) -> float:
+    def _timeout(self, patient: bool) -> float:
         limit = self.calls.timeout
         if self.targets[0].kind == "hang":
             ended = list(self._ending)
             return limit if self.plain or not ended else min(limit, max(SHORTEST_HANG, OUTLASTS * max(ended)))
-        return min(limit, SLOWER * max(list(self._failing), default=limit) + SLACK_SECONDS)
+        return limit if patient else min(limit, SLOWER * max(list(self._failing), default=limit) + SLACK_SECONDS)

@@ -57,6 +57,11 @@ class ShrinkSession:
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
         self.complete &= self.seconds_left() > 0 and self._engine.run(passes)
 
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
+        before = self.best
+        self._engine.probe(passes, start)
+        return self.best is not before
+
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)

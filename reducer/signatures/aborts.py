@@ -12,6 +12,7 @@ _SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs))
 _PLACE = re.compile(rf"(?<![^\s:]){_SOURCE}:\s")
 _GLIBC = re.compile(r"Assertion\s+[`'‘]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['’`]\s*failed\.?|Assertion\s+`(?P<cut>.*)\s*\Z")
 _BSD = re.compile(r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)? file (?P<file>.{1,400}?), line (?P<line>\d+)")
+_NOT_THE_NAME = re.compile(r"\(anonymous namespace\)|decltype ?\((?:[^()]|\([^()]*\))*\)")
 _FATAL = re.compile(r"LLVM ERROR: ?(.*)")
 _UNREACHABLE = re.compile(r"UNREACHABLE executed(?: at (\S+?):\d+)?!")
 _TERMINATE = re.compile(
@@ -71,8 +72,8 @@ def _stated(text: str, hit: re.Match[str], summary: str, message: str, with_line
 
 def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> Signature:
     """Compilers spell a function's full name in different ways, so only its last part counts."""
-    head, _, parameters = without_templates(function.replace("(anonymous namespace)", "")).partition("(")
-    name = (re.findall(r"\w+", head) or [""])[-1]
+    head, _, parameters = without_templates(_NOT_THE_NAME.sub("", function)).partition("(")
+    name = (re.findall(r"\w+(?:\[\])?", head) or [""])[-1]
     cause = [basename(place["file"]), name, mask(test)[:40]]
     if target := re.search(r"\bTo = (?:\w+::)*(\w+)", function):  # every failed cast asserts in one function
         cause.append(target[1])

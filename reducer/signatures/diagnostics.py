@@ -16,7 +16,7 @@ _ERROR = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _NOTE = re.compile(r"see current operation: *(.*)")
-_CONTINUES = re.compile(r"\bnote: |^\s*(?:\d* *\|)?[ ~]*\^[ ~]*$|^\s")
+_CARET = re.compile(r"[ |~]*\^[ ~]*")
 _QUOTED_NAME = re.compile(r"'[^' ]*[_\d/][^' .]*'")
 
 
@@ -27,8 +27,8 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
     for hit in _ERROR.finditer(text, start, end):
         following = text[hit.end() : hit.end() + 8000].split("\n")[1:5]
         shown = [hit[0]]
-        for line in following:
-            if _ERROR.match(line) or not _CONTINUES.search(line):
+        for line, below in zip(following, [*following[1:], ""], strict=False):
+            if _ERROR.match(line) or not ("note: " in line or _CARET.fullmatch(line) or _CARET.fullmatch(below)):
                 break
             shown.append(line)
         operation = _NOTE.search("\n".join(shown))

@@ -19,7 +19,7 @@ def of_run(run: Run) -> Signature | None:
         return HANG
     if run.status == 0:
         return None
-    found, died = failures(run.output), _SIGNALS.get(run.status)
+    found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
     by_kind = {kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")}
     if by_kind["assertion"]:
         return by_kind["assertion"][0]
@@ -37,7 +37,7 @@ def of_run(run: Run) -> Signature | None:
 
 
 def _last_resort(run: Run) -> Signature:
-    lines = [line for line in clean_log(run.output[-20000:]).splitlines() if line.strip()]
+    lines = [line for line in clean_log(run.output[-20000:], pasted=False).splitlines() if line.strip()]
     line = next((line for line in lines if _SOUNDS_BAD.search(line)), lines[-1] if lines else "")
     summary = one_line(line) or f"exit status {run.status} with no output"
     return Signature("diagnostic", summary, f"{run.status} {mask(line)[:CAUSE_LENGTH]}", excerpt=line[:2000])

@@ -13,8 +13,8 @@ Refiner = Callable[[list[Signature], str], list[Signature]]
 AFTERMATH_LINES = 8  # a stack dump this soon after a stated cause is that abort's own
 
 
-def failures(text: str) -> list[Signature]:
-    text = clean_log(text)
+def failures(text: str, pasted: bool = True) -> list[Signature]:
+    text = clean_log(text, pasted)
     hits = [hit for finder in (aborts, exceptions, diagnostics, stacks) for hit in finder.find(text)]
     kept: list[Hit] = []
     for hit in sorted(hits, key=lambda hit: hit.start):

@@ -11,7 +11,7 @@ _FRAME = re.compile(
     r"^[ \t]*(?:#(?P<number>\d+) +|(?P<index>\d+) +(?P<module>\S+) +)0x(?P<address>[0-9a-f]{6,16})\b(?P<rest>.*)",
     re.MULTILINE,
 )
-_BANNER = re.compile(r"^.{0,3}(?:PLEASE submit a bug report|Please report issues to|Stack dump:).*", re.MULTILINE)
+_BANNER = re.compile(r"^[ \t]*(?:PLEASE submit a bug report|Please report issues to|Stack dump:).*", re.MULTILINE)
 _SHELL = re.compile(r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|Aborted(?= \(core)")
 _SIGNALS = {"Se": "SIGSEGV", "Fl": "SIGFPE", "Bu": "SIGBUS", "Il": "SIGILL", "Ab": "SIGABRT"}
 _HANDLER = re.compile(r"PrintStackTrace|SignalHandler|__restore_rt|_sigtramp|libc[.-]|libpthread|libsystem_")

@@ -1,6 +1,7 @@
 """Replace an op by the body of one of its regions, or empty that region."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from reducer.contracts import Pace
 
@@ -34,8 +35,8 @@ def with_unique_names(op: Op, block: Block) -> Block:
     return Block("", tuple((names[name], kind) for name, kind in block.arguments), ops)
 
 
-def hoist(module: Module, places: Sequence[Place]) -> Module:
-    chosen = dict(reversed(places))
+def hoist(module: Module, places: Sequence[Place], keep_alive: bool = False) -> Module:
+    chosen, yielded = dict(reversed(places)), set[str]()
 
     def lifted(op: Op) -> list[Op] | None:
         if op.uid not in chosen:
@@ -45,10 +46,11 @@ def hoist(module: Module, places: Sequence[Place]) -> Module:
         # A loop's carried values are its last operands and its last arguments.
         starts = [(a, name) for a, (name, kind) in zip(block.arguments[::-1], inputs(op)[::-1], strict=False) if a[1] == kind]
         yields = zip(outputs(op)[::-1], inputs(block.ops[-1])[::-1] if ends else [], strict=False)
+        yielded.update(block.ops[-1].operands if ends and keep_alive else ())
         body = [new for each in block.ops[: -1 if ends else None] for new in lifted(each) or [each]]
         return [*alias(starts), *body, *alias([(result, name) for result, (name, kind) in yields if result[1] == kind])]
 
-    return mended(module, rewrite(module.root, lifted), Fill.NEAREST)
+    return mended(module, rewrite(module.root, lifted), Fill.NEAREST, yielded)
 
 
 def optional_regions(module: Module) -> Iterator[Place]:
@@ -67,4 +69,5 @@ def empty(module: Module, places: Sequence[Place]) -> Module:
 
 
 HOIST = module_pass("hoist", bodies, hoist, Pace.EACH, fine=True)
+HOIST_ALIVE = module_pass("hoist and keep alive", bodies, partial(hoist, keep_alive=True), Pace.EACH, fine=True)
 REGIONS = module_pass("regions", optional_regions, empty, fine=True)

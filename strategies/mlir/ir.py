@@ -1,6 +1,7 @@
 """An immutable tree of ops. Edits share what they do not change, and with it its printed text."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import groupby
@@ -154,6 +155,11 @@ class Generic(Op):
     def with_operands(self, operands: Sequence[tuple[str, str]]) -> Self:
         signature = syntax.join_signature([kind for _, kind in operands], self.result_types)
         return self.but(operands=tuple(name for name, _ in operands), signature=signature)
+
+
+def fresh_uid(seed: str) -> int:
+    """For an op that an edit makes. Parsed ops count up from 0."""
+    return -2 - zlib.crc32(seed.encode())
 
 
 def inputs(op: Op) -> list[tuple[str, str]]:

@@ -5,12 +5,12 @@ A pass removes what it likes and calls `mended`. Each use that lost its value ge
 
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
-from . import functions
-from .ir import Block, Generic, Op, Region, defined_in, inputs, is_container, is_terminator, outputs, used_in, walk
+from . import functions, keep_alive
+from .ir import Block, Generic, Op, Region, defined_in, fresh_uid, inputs, is_container, is_terminator, outputs, used_in, walk
 from .module import Module
 
 _ALIAS, _UNSETTLED = "reducer.alias", "%?"
@@ -19,7 +19,7 @@ _ALIAS, _UNSETTLED = "reducer.alias", "%?"
 class Fill(Enum):
     ARGUMENT = auto()  # a new argument of the function: the compiler can assume nothing about it
     NEAREST = auto()  # the closest dominating value
-    # A value that lost its last use, else an argument. Other such values are returned. A compiler drops dead code
+    # A value that lost its last use, else an argument. Other such values are given a use. A compiler drops dead code
     # before it gets to the bug, so what stays must stay alive.
     ORPHAN = auto()
 
@@ -32,22 +32,22 @@ def alias(pairs: Sequence[tuple[tuple[str, str], str]]) -> list[Op]:
     return [Generic.of(-1, _ALIAS, [*operands, (_UNSETTLED, "none")], [old for old, _ in pairs])]
 
 
-def mended(module: Module, root: Op, fill: Fill = Fill.ARGUMENT) -> Module:
-    """`root` is `module.root` after an edit."""
-    return module.with_root(_symbols(root, module.root, module, fill))
+def mended(module: Module, root: Op, fill: Fill = Fill.ARGUMENT, alive: Collection[str] = ()) -> Module:
+    """`root` is `module.root` after an edit. Values in `alive` get a use if they have none."""
+    return module.with_root(_symbols(root, module.root, module, fill, frozenset(alive)))
 
 
-def _symbols(op: Op, old: Op | None, module: Module, fill: Fill) -> Op:
+def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
     """Each function is mended alone, and only if it changed."""
     if op is old:
         return op
     if functions.is_function(op):
-        return _function(op, old or op, module, fill)
+        return _function(op, old or op, module, fill, alive)
     if not is_container(op):
         return op
     before = {child.uid: child for child in old.children()} if old else {}
     regions = tuple(
-        tuple(b._replace(ops=tuple(_symbols(c, before.get(c.uid), module, fill) for c in b.ops)) for b in region)
+        tuple(b._replace(ops=tuple(_symbols(c, before.get(c.uid), module, fill, alive) for c in b.ops)) for b in region)
         for region in op.regions
     )
     op = op.but(regions=regions)
@@ -55,40 +55,15 @@ def _symbols(op: Op, old: Op | None, module: Module, fill: Fill) -> Op:
     return _Mender(old or op, fill, can_add=False).op(op, set(), ChainMap(), {}) if loose else op
 
 
-def _function(op: Op, old: Op, module: Module, fill: Fill) -> Op:
+def _function(op: Op, old: Op, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
     free = not functions.is_called(old, module.body)  # else its callers fix its signature
-    returns = fill is Fill.ORPHAN and free and op.name == "func.func" and isinstance(op, Generic) and op.regions[0]
-    if returns and isinstance(op, Generic):  # a kernel or an LLVM function cannot return whatever it likes
-        op = _without_dangling_results(op)
+    if fill is Fill.ORPHAN and free:
+        op, alive = keep_alive.without_lost_uses(op), alive | _uses(old)
     mender = _Mender(old, fill, can_add=free)
     op = op.but(regions=tuple(mender.region(r, op, set(op.binds), ChainMap(), {}) for r in op.regions))
     if mender.arguments:
         op = functions.with_arguments(op, None, [(name, kind) for (_, kind), name in mender.arguments.items()])
-    if returns and isinstance(op, Generic):
-        op = _returning_orphans(op, mender.was_used)
-    return op
-
-
-def _exits(op: Op) -> list[Block]:
-    return [block for block in op.regions[0] if block.ops and functions.is_return(block.ops[-1])]
-
-
-def _without_dangling_results(op: Generic) -> Generic:
-    exits, defined = _exits(op), defined_in(op.regions[0])
-    if len(exits) != 1:
-        return op
-    return functions.with_returns(op, [at for at, name in enumerate(exits[0].ops[-1].operands) if name in defined])
-
-
-def _returning_orphans(op: Generic, was_used: frozenset[str]) -> Generic:
-    exits = _exits(op)
-    if len(exits) != 1:
-        return op
-    lost = was_used - used_in(op.regions[0])
-    ops = op.regions[0][0].ops + (exits[0].ops if exits[0] is not op.regions[0][0] else ())
-    # A value made from nothing, such as a constant, is not worth keeping alive for its own sake.
-    orphans = [value for each in ops if each.captures and not lost.isdisjoint(each.results) for value in outputs(each)]
-    return functions.with_returns(op, range(len(exits[0].ops[-1].operands)), orphans) if orphans else op
+    return keep_alive.with_uses(op, alive) if alive and free else op
 
 
 @lru_cache(maxsize=4)
@@ -186,5 +161,5 @@ class _Mender:
         fresh = f"%_{user.uid}_{re.sub(r'[^0-9A-Za-z]', '', name)[-8:]}"
         if self.can_add:
             return self.arguments.setdefault((name, kind), fresh)
-        self._placeholders.append(Generic.of(-1, "builtin.unrealized_conversion_cast", [], [(fresh, kind)]))
+        self._placeholders.append(Generic.of(fresh_uid(fresh), "builtin.unrealized_conversion_cast", [], [(fresh, kind)]))
         return fresh

@@ -28,13 +28,14 @@ def _simpler(text: str) -> Iterator[Change]:
     for hit in _SHAPED.finditer(text):
         whole = text[hit.start() : syntax.group_end(text, hit.start() + len(hit[1]))]
         element, *rest = syntax.items(whole[len(hit[0]) : -1]) or [""]
-        yield whole, element
-        if hit[2]:
+        if not rest:
+            yield whole, element
+        if hit[2] and not (rest and hit[1] == "tensor"):  # an encoding fixes the rank
             yield whole, f"{hit[1]}<{whole[len(hit[0]) :]}"
             yield whole, f"{hit[1]}<{hit[2].partition('x')[2]}{whole[len(hit[0]) :]}"
         if rest:
             yield whole, f"{hit[0]}{element}>"
-    for hit in re.finditer(r"![\w.]+<", text):
+    for hit in re.finditer(r"(?<![<x])![\w.]+<", text):
         whole = text[hit.start() : syntax.group_end(text, hit.end() - 1)]
         if not text.endswith("function_type = ", 0, hit.start()) and not whole.endswith(")>"):
             yield whole, "i32"

@@ -31,6 +31,7 @@ STRUCTURE = (
     branches.BLOCK_ARGUMENTS,
     drop_operands.YIELDS,
     hoist.HOIST,
+    hoist.HOIST_ALIVE,
     hoist.REGIONS,
     signatures.RESULTS,
     drop_ops.OPS_FOR_ARGUMENTS,
@@ -53,14 +54,15 @@ def shrink(session: Session) -> None:
     if isinstance(session.best.program, Source):
         session.search([polish.CHUNKS])
         session.attempt("pipeline", _with_explicit_pipeline(session))
-    generic = session.attempt("generic form", _parsed(session, _reprinted(session, "explicit")))
+    start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
+    generic = start and (session.probe([guess, drop_symbols.FUNCTIONS], start) or session.attempt("generic form", start))
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
     if not generic and not _parse_as_given(session):
         session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
         session.search(text.PASSES)
         return
-    session.search([guess_once(), *STRUCTURE])
+    session.search([guess, *STRUCTURE])
     module: Module = session.best.program
     readable = _reprinted(session, "readable")
     if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):

@@ -1,0 +1,53 @@
+"""`pytest --reduce`: shrinks each distinct compiler crash among the failed tests, one bundle a bug."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+_COMPILERS = re.compile(r"[/\\](?:triton|cutlass|_inductor|_dynamo|onnxruntime|hidet|mirage|mlir|iree)[/\\]")
+_NATIVE = re.compile(r"crashed while running|LLVM ERROR|Assertion `|Stack dump:")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("reducer")
+    group.addoption("--reduce", action="store_true", help="shrink each distinct compiler crash among the failures")
+    group.addoption("--reduce-dir", default="crashes.reduced", metavar="DIR", help="where the bundles go")
+    group.addoption("--reduce-budget", default="600", metavar="S", help="seconds for each bug (default 600)")
+
+
+def _crashes(reports: list[pytest.TestReport]) -> dict[str, tuple[str, str]]:
+    """Signature id to summary and first test. An ordinary failed assertion of a test is no crash."""
+    from .signatures.scan import failures
+
+    found: dict[str, tuple[str, str]] = {}
+    for report in reports:
+        text = f"{report.capstderr}\n{report.longreprtext}"
+        if _COMPILERS.search(report.longreprtext) or _NATIVE.search(text):
+            signature = next(iter(failures(text)), None)
+            # A test that takes its xdist worker down leaves nothing to tell it by.
+            key = signature.id if signature else re.sub(r"\W+", "-", report.nodeid.partition("[")[0])
+            found.setdefault(key, (signature.summary if signature else "the test's process died", report.nodeid))
+    return found
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if not config.getoption("reduce") or os.environ.get("REDUCER_UNDER_PYTEST"):
+        return
+    terminalreporter.section("reducer")
+    failed = (report for key in ("failed", "error") for report in terminalreporter.stats.get(key, ()))
+    crashes = _crashes([report for report in failed if isinstance(report, pytest.TestReport)])
+    if not crashes:
+        terminalreporter.line("No compiler crash among the failures.")
+    for key, (summary, test) in crashes.items():
+        bundle = Path(config.invocation_params.dir, config.getoption("reduce_dir"), key)
+        options = ["-o", str(bundle), "--budget", config.getoption("reduce_budget")]
+        again = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"{{}}/{test}"]
+        command = [sys.executable, "-m", "reducer", "shrink", str(config.rootpath), *options, "--", *again]
+        env = {**os.environ, "REDUCER_UNDER_PYTEST": "1"}  # in case the project's own options hold --reduce
+        done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
+        outcome = str(bundle) if done.returncode == 0 else done.stderr.strip().rpartition("\n")[2]
+        terminalreporter.line(f"{summary}\n    {test}: {outcome}")

@@ -1,0 +1,49 @@
+"""Gives a use to values that have lost theirs: a function returns them, and a Triton kernel, which cannot, stores them."""
+
+import re
+
+from . import functions
+from .ir import Block, Generic, Op, defined_in, fresh_uid, outputs, used_in
+
+_STORABLE = re.compile(r"(tensor<(?:\d+x)+)?(b?f\d+\w*|i\d+)([,>].*)?")
+
+
+def _only_exit(function: Op) -> Block | None:
+    exits = [block for block in function.regions[0] if block.ops and functions.is_return(block.ops[-1])]
+    return exits[0] if len(exits) == 1 else None
+
+
+def without_lost_uses(function: Op) -> Op:
+    """Stop returning what is no longer defined."""
+    last = _only_exit(function) if function.name == "func.func" and function.regions else None
+    if not last or not isinstance(function, Generic):
+        return function
+    defined = defined_in(function.regions[0])
+    return functions.with_returns(function, [at for at, name in enumerate(last.ops[-1].operands) if name in defined])
+
+
+def with_uses(function: Op, alive: frozenset[str]) -> Op:
+    last = _only_exit(function) if function.regions else None
+    if not last or not isinstance(function, Generic):
+        return function
+    entry, lost = function.regions[0][0], alive - used_in(function.regions[0])
+    dominating = entry.ops if last is entry else entry.ops + last.ops
+    # A value made from nothing, such as a constant, is not worth keeping alive for its own sake.
+    orphans = [value for op in dominating if op.captures and not lost.isdisjoint(op.results) for value in outputs(op)]
+    if orphans and function.name == "func.func":
+        return functions.with_returns(function, range(len(last.ops[-1].operands)), orphans)
+    return _storing(function, last, orphans) if function.name == "tt.func" else function
+
+
+def _storing(kernel: Generic, last: Block, values: list[tuple[str, str]]) -> Op:
+    stores, pointers = [], []
+    for name, kind in values:
+        if hit := _STORABLE.fullmatch(kind):
+            pointers.append((f"%to_{name[1:].replace('#', '_')}", f"{hit[1] or ''}!tt.ptr<{hit[2]}>{hit[3] or ''}"))
+            stores.append(Generic.of(fresh_uid(name), "tt.store", [pointers[-1], (name, kind)]))
+    if not stores:
+        return kernel
+    ending = last._replace(ops=(*last.ops[:-1], *stores, last.ops[-1]))
+    body = tuple(ending if block is last else block for block in kernel.regions[0])
+    taken = {name for name, _ in body[0].arguments}
+    return functions.with_arguments(kernel.but(regions=(body,)), None, [each for each in pointers if each[0] not in taken])
