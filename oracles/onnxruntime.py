@@ -32,6 +32,8 @@ from .onnx_model import MODEL, OnnxOracle, setting_words
 
 RUN, COMPARE = "run_model.py", "compare.py"
 WARM = Warm.importing(["numpy.random", "zipfile", "onnxruntime"])
+# The evaluator imports its ops only once it is given a model.
+WARM_WITH_REFERENCE = Warm(WARM.setup + Warm.importing(["onnx.reference.ops"]).setup)
 LEVELS = ("none", "basic", "extended", "all")
 _COMPARING = ("against", "rtol", "atol")
 _WRONG = re.compile(r"^Wrong result against (\w+) in .*, (values|shape|emptiness|finiteness): (.*)$", re.MULTILINE)
@@ -130,17 +132,14 @@ class OnnxRuntimeOracle(OnnxOracle):
         guarded = self._tool(case.command, "ort_guard.py", driver, MODEL, files=case.files, python=python or "")
         if self._runs_unoptimised and driver == RUN:
             return guarded
-        return replace(self.plain_job(case, python), warm=WARM, gpu=guarded.gpu)
+        warm = WARM_WITH_REFERENCE if _settings(case.command).get("against") == "reference" else WARM
+        return replace(self.plain_job(case, python), warm=warm, gpu=guarded.gpu)
 
     def trace_job(self, command: Command) -> Job:
         return self._tool(command, "onnx_trace.py", "ort", files={})
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
-        if _is_own(case.command) and (missing := _MISSING_PROVIDER.search(run.output)):
-            raise ReducerError(
-                f"This ONNX Runtime has no {missing[1] or missing[2]}; name one that does with --python."
-            )
         self._target = signature
         if excess := _EXCESS.search(signature.excerpt):
             self._least_excess = min(math.sqrt(float(excess[1])), CLEAR_EXCESS)
@@ -153,6 +152,11 @@ class OnnxRuntimeOracle(OnnxOracle):
         return (*super().guards(case), *([self._unoptimised_job(case)] if apart else []))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
+        if self.request.options.settings and (missing := _MISSING_PROVIDER.search(run.output)):
+            # It only warns, and goes on with the CPU.
+            raise ReducerError(
+                f"This ONNX Runtime has no {missing[1] or missing[2]}; name one that does with --python."
+            )
         if "<unoptimised>" in run.output and "</unoptimised>" not in run.output and found:
             return replace(found, detail=f"unoptimised {found.detail}", frames=())
         wrong = []
@@ -175,8 +179,9 @@ class OnnxRuntimeOracle(OnnxOracle):
         def fails_without(names: Sequence[str]) -> bool:
             return not self.run(self.job(_with(case, disable=",".join([already, *names])))).ok
 
-        log = self.run(self._tool(case.command, "ort_optimisers.py", MODEL, files={MODEL: _TRIVIAL})).output
-        return ort_optimisers.find_culprit(ort_optimisers.optimisers(log), fails_without)
+        files = {**case.program.files, "trivial.onnx": _TRIVIAL}
+        log = self.run(self._tool(case.command, "ort_optimisers.py", MODEL, files=files)).output
+        return ort_optimisers.find_culprit(ort_optimisers.suspects(log), fails_without)
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         found = super().findings(case, signature)

@@ -14,12 +14,18 @@ RULES = (
     *("ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite"),
     "ReluQuantRewrite",
 )
-_LOGGED = re.compile(r"GraphTransformer (\w+) modified")
+_LOGGED = re.compile(r"GraphTransformer (\w+) modified: (\d)")
 
 
-def optimisers(log: str) -> list[str]:
-    """In the order in which they run, with the rules before their transformer: without it they would all be off."""
-    return list(dict.fromkeys([*RULES, *_LOGGED.findall(log)]))
+def suspects(log: str) -> list[str]:
+    """The optimisers that changed the model or may not have ended, in order, with rules before their transformer."""
+    trivial, _, real = log.partition("<model>")
+    runs = _LOGGED.findall(real)
+    idle = {name for name, _ in runs} - {name for name, modified in runs if modified != "0"}
+    if runs and "</model>" not in real:  # it may have failed on its second turn
+        idle = set()
+    names = [name for name, _ in _LOGGED.findall(trivial) if name not in idle]
+    return list(dict.fromkeys([*(RULES if any("RuleBased" in name for name in names) else ()), *names]))
 
 
 def find_culprit(names: Sequence[str], fails_without: Callable[[Sequence[str]], bool]) -> Culprit | None:
@@ -28,7 +34,7 @@ def find_culprit(names: Sequence[str], fails_without: Callable[[Sequence[str]], 
     if count > len(names):
         return None
     name = names[count - 1]
-    if fails_without([name]):
+    if count > 1 and fails_without([name]):
         return Culprit(
             name, None, f"The optimiser {name} causes the failure, but switching it off alone does not end it."
         )

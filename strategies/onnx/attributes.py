@@ -67,8 +67,7 @@ def list_parts(case: Case[Model], session: Session) -> list[Part]:
 
 
 def drop(case: Case[Model], parts: Sequence[Part], session: Session) -> Case[Model] | None:
-    result = retyped(case.program, without(case.program, parts), session)
-    return result and case.with_program(result)
+    return retyped(case, without(case.program, parts), session)
 
 
 ATTRIBUTES = Pass("attributes", list_parts, drop)

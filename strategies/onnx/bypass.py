@@ -58,8 +58,7 @@ def bypass_alike(case: Case[Model], bypasses: Sequence[Bypass], session: Session
 
 def bypass_any(case: Case[Model], bypasses: Sequence[Bypass], session: Session) -> Case[Model] | None:
     draft = bypassed(case.program, bypasses)
-    result = retyped(case.program, draft, session) if draft else None
-    return result and case.with_program(result)
+    return retyped(case, draft, session) if draft else None
 
 
 BYPASS = Pass("bypass", list_alike, bypass_alike)

@@ -58,7 +58,7 @@ def list_resizes(case: Case[Model], session: Session) -> list[Resize]:
     particular = any(tensors.plainness(array) is Plainness.RAW for array in model.values.values())
     for size, group in groups.items():
         targets = [new for new in dict.fromkeys((1, 2, size // 8, size // 2)) if 0 < new < size]
-        parts = [(axis,) for axis in group]
+        parts: list[tuple[Axis, ...]] = [(axis,) for axis in group]
         parts += itertools.combinations(group, 2) if len(group) <= PAIRED_UP_TO else ()
         for new in targets:
             whole = tied(groups, {size: new})
@@ -108,8 +108,7 @@ def resized(model: Model, resize: Resize) -> tuple[ModelProto, dict[str, Array]]
 
 def shrink(case: Case[Model], resizes: Sequence[Resize], session: Session) -> Case[Model] | None:
     edited = resized(case.program, resizes[0])
-    result = retyped(case.program, edited[0], session, edited[1]) if edited else None
-    return result and case.with_program(result)
+    return retyped(case, edited[0], session, edited[1]) if edited else None
 
 
 DIMENSIONS = Pass("dimensions", list_resizes, shrink, Pace.CHOOSE)

@@ -17,7 +17,7 @@ def inlined(model: Model, functions: Collection[Function]) -> Model | None:
     try:
         parsed = onnx_ir.from_proto(model.proto)
         InlinePass(criteria=lambda function: (function.domain, function.name) in functions)(parsed)
-        RemoveUnusedFunctionsPass()(parsed)
+        RemoveUnusedFunctionsPass()(parsed)  # type: ignore[no-untyped-call]
         draft = onnx_ir.to_proto(parsed)
     except (ValueError, RuntimeError):  # its opsets differ from the model's, or it calls itself
         return None
@@ -31,7 +31,7 @@ def list_functions(case: Case[Model], session: Session) -> list[Function]:
 
 def inline(case: Case[Model], functions: Sequence[Function], session: Session) -> Case[Model] | None:
     result = inlined(case.program, functions)
-    return result and case.with_program(result)
+    return case.with_program(result) if result else None
 
 
 FUNCTIONS = Pass("functions", list_functions, inline, Pace.EACH)

@@ -13,12 +13,14 @@ from .model import Model
 
 Guess = tuple[str, int]  # the clue, and how many edges to go from the nodes that it gives
 
-GUESSES = (("name", 0), ("name", 2), ("stop", 0), ("op", 0), ("op", 2), ("rare", 1), ("rare", 4))
+GUESSES = (("name", 0), ("name", 3), ("stop", 0), ("op", 0), ("op", 2), ("rare", 1), ("rare", 4))
 WORTH_GUESSING = 12  # halving is as quick on fewer nodes
 
 
 def list_guesses(case: Case[Model], session: Session) -> Sequence[Guess]:
-    return GUESSES if len(case.program.nodes) > WORTH_GUESSING else ()
+    # A wrong result names the output that differs, and it takes two nodes for an optimiser to fuse them wrongly.
+    guesses = GUESSES[1:] if session.signature.kind == "mismatch" else GUESSES
+    return guesses if len(case.program.nodes) > WORTH_GUESSING else ()
 
 
 def _suspects(case: Case[Model], clue: str, session: Session) -> list[int]:
@@ -32,8 +34,6 @@ def _suspects(case: Case[Model], clue: str, session: Session) -> list[int]:
     if clue == "op":
         words = set(re.findall(r"[a-z0-9]+", session.signature.summary.lower().replace("_", "")))
         return [at for at, inner in enumerate(held) if any(each.op_type.lower() in words for each in inner)]
-    if session.signature.kind == "mismatch":  # it names the output that differs, not the node that made it differ
-        return []
     said = session.output[-100_000:]
     # A bare word or number in a message is no name, unless it is quoted.
     names = {*re.findall(r"""['"(]([^'"()\n]+)(?=['")])""", said), *re.findall(r"[^\s'\"(),]*[/_][^\s'\"(),]*", said)}

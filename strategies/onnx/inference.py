@@ -7,7 +7,7 @@ from pathlib import Path
 
 from onnx import GraphProto, ModelProto, TypeProto, helper
 
-from reducer.contracts import Job, Session, Warm
+from reducer.contracts import Case, Job, Session, Warm
 from reducer.contracts.values import Sandbox
 
 from . import protos
@@ -62,11 +62,11 @@ def loosen(draft: ModelProto) -> None:
 
 
 def retyped(
-    model: Model, draft: ModelProto, session: Session, values: Mapping[str, Array] | None = None
-) -> Model | None:
+    case: Case[Model], draft: ModelProto, session: Session, values: Mapping[str, Array] | None = None
+) -> Case[Model] | None:
     """The draft with the types that its outputs now have. None, which costs no run, where it is not consistent."""
     loosen(draft)
-    graph = draft.graph
+    model, graph = case.program, draft.graph
     if not graph.output:
         return None
     before = [TypeProto.FromString(port.type.SerializeToString()) for port in graph.output]
@@ -82,4 +82,4 @@ def retyped(
         for dim in port.type.tensor_type.shape.dim:
             if dim.HasField("dim_param") and dim.dim_param not in symbols:  # made up by the inference
                 dim.Clear()
-    return model.revised(draft, values)
+    return case.with_program(model.revised(draft, values))

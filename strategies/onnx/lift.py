@@ -65,8 +65,7 @@ def lift(case: Case[Model], bodies: Sequence[Body], session: Session) -> Case[Mo
     if node.op_type == "Loop":
         values[body.input[0].name] = np.zeros((), np.int64)
     protos.sweep(draft, model.used)
-    result = retyped(model, draft, session, values)
-    return result and case.with_program(result)
+    return retyped(case, draft, session, values)
 
 
 LIFT_LARGE = Pass("lift bodies", list_large_bodies, lift, Pace.CHOOSE, shortcut=True)

@@ -113,7 +113,7 @@ class Model(Program):
     def _header(self) -> bytes:
         draft = self.draft()
         for field in ("node", "input", "output", "initializer", "sparse_initializer", "value_info"):
-            draft.graph.ClearField(field)  # type: ignore[arg-type]
+            draft.graph.ClearField(field)
         return draft.SerializeToString()
 
     def hollow(self) -> ModelProto:
@@ -124,7 +124,8 @@ class Model(Program):
         """A runtime may refuse a graph without nodes, so this one has an Identity."""
         x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
         graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "g", [x], [y])
-        draft = ModelProto(ir_version=self.proto.ir_version, opset_import=self.proto.opset_import, graph=graph)
+        opsets = [opset for opset in self.proto.opset_import if opset.domain in ("", "ai.onnx")]
+        draft = ModelProto(ir_version=self.proto.ir_version, opset_import=opsets, graph=graph)
         return Model(draft, {}, {})
 
     def revised(self, draft: ModelProto, values: Mapping[str, Array] | None = None) -> "Model":

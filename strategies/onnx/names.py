@@ -1,23 +1,15 @@
 """Replace names, which tell of the user's model, by short ones."""
 
-from collections.abc import Sequence
-
-from reducer.contracts import Case, Pace, Pass, Session
-
 from . import protos
 from .model import Model
 
 
-def list_reaches(case: Case[Model], session: Session) -> list[str]:
-    """A script may feed inputs and fetch outputs by name."""
-    return ["all", "inner"]
-
-
-def shorten(case: Case[Model], reaches: Sequence[str], session: Session) -> Case[Model]:
-    model, draft = case.program, case.program.draft()
+def shortened(model: Model, ports: bool) -> Model:
+    """A script may feed inputs and fetch outputs by name, so those change only with `ports`."""
+    draft = model.draft()
     graph, scopes = draft.graph, list(protos.graphs(draft.graph))
     inputs, outputs = [port.name for port in protos.fed(graph)], [port.name for port in graph.output]
-    names = {} if reaches[0] == "all" else {name: name for name in (*inputs, *outputs)}
+    names = {} if ports else {name: name for name in (*inputs, *outputs)}
     roles = {
         "x": inputs,
         "y": outputs,
@@ -33,7 +25,4 @@ def shorten(case: Case[Model], reaches: Sequence[str], session: Session) -> Case
         scope.name = "g"
     for node in protos.model_nodes(draft):
         node.ClearField("name")
-    return case.with_program(model.revised(draft, {names[name]: array for name, array in model.values.items()}))
-
-
-NAMES = Pass("names", list_reaches, shorten, Pace.CHOOSE)
+    return model.revised(draft, {names[name]: array for name, array in model.values.items()})

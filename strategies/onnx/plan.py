@@ -15,7 +15,7 @@ from .functions import FUNCTIONS, inline, list_functions
 from .guess import GUESS
 from .lift import LIFT, LIFT_LARGE
 from .model import Model
-from .names import NAMES
+from .names import shortened
 from .nested import NESTED
 from .nodes import FREEZE, NODES
 from .outputs import OUTPUTS
@@ -25,7 +25,7 @@ from .values import VALUES, private
 from .weights import WEIGHTS
 
 STRUCTURE = (SYMBOLS, GUESS, CONSTANTS, LIFT_LARGE, NODES, LIFT, FUNCTIONS, NESTED, BYPASS, REWIRE, OUTPUTS, FREEZE)
-PASSES: tuple[Pass[Any, Any], ...] = (*STRUCTURE, DIMENSIONS, EMBED, ATTRIBUTES, WEIGHTS, *VALUES, TIDY, PACK, NAMES)
+PASSES: tuple[Pass[Any, Any], ...] = (*STRUCTURE, DIMENSIONS, EMBED, ATTRIBUTES, WEIGHTS, *VALUES, TIDY, PACK)
 NAMED = 8  # tensors to name in a note
 
 
@@ -36,6 +36,10 @@ def shrink(session: Session) -> None:
     if functions := list_functions(session.best, session):  # this may add nodes, so no search would try it
         session.attempt("functions", inline(session.best, functions, session))
     session.search([*PASSES, FLAGS, VARIABLES])
+    # Edits are known by names, so renaming inside the search would have every refused one tried again.
+    for ports in (True, False):
+        if session.attempt("names", session.best.with_program(shortened(session.best.program, ports))):
+            break
     if names := private(session.best.program):
         listed = ", ".join(names[:NAMED]) + (f" and {len(names) - NAMED} more" if len(names) > NAMED else "")
         session.note(

@@ -82,7 +82,7 @@ def _link(proto: ModelProto, path: Path) -> dict[str, Path]:
 def make_names_unique(graph: GraphProto) -> None:
     """Sibling bodies may use the same names. With one name for one value, passes need not know about scopes."""
     scopes = list(protos.graphs(graph))
-    taken, seen = {name for scope in scopes for name in protos.defined(scope)}, set()
+    taken, seen = {name for scope in scopes for name in protos.defined(scope)}, set[str]()
     for scope in scopes:
         fresh = {}
         for name in dict.fromkeys(protos.defined(scope)):

@@ -16,7 +16,7 @@ def list_sizes(case: Case[Model], session: Session) -> list[int]:
 
 def fix(case: Case[Model], sizes: Sequence[int], session: Session) -> Case[Model]:
     model, draft = case.program, case.program.draft()
-    inputs, symbols = protos.fed(draft.graph), {}
+    inputs, symbols = protos.fed(draft.graph), dict[str, int]()
     for port in sorted(inputs, key=lambda port: port.name not in model.values):
         given = model.values.get(port.name)
         for axis, extent in enumerate(protos.extents(port.type) or ()):

@@ -38,7 +38,7 @@ def plainness(array: Array) -> Plainness:
         return Plainness.ZEROS
     if (array == 1).all():
         return Plainness.ONES
-    wide = array.astype(np.complex64 if array.dtype.kind == "c" else np.float64)
+    wide: Array = array.astype(np.complex64 if array.dtype.kind == "c" else np.float64)
     return Plainness.SMALL if ((abs(wide) <= SMALL_INTEGER) & (wide == wide.round())).all() else Plainness.RAW
 
 
