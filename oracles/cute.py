@@ -34,9 +34,12 @@ _NVVM_LOG = re.compile(r"libNVVM extra log:\s*(.+)")
 
 class CuteOracle(PythonOracle):
     tracker = "https://github.com/NVIDIA/cutlass/issues"
-    backend = "cute"
+    hooks = ("cute",)
     milestones = ("traced", "binary")
-    warm_up = ("import cutlass.cute",)
+    warm_up = (
+        "import cutlass.cute",
+        "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # a hash of the whole library
+    )
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
@@ -91,9 +94,10 @@ class CuteOracle(PythonOracle):
 
     def lower(self, case: Case[Any]) -> Lowered | None:
         found = self.watch(case, dump=True).unfinished("ir") if self._cut != "traced" and self.can_probe(case) else None
-        return (
-            found and Lowered("kernel.mlir", found[0].encode(), {"oracle": "cute-ir", "settings": found[2]})
-        ) or None
+        if not found:
+            return None
+        text, _, settings = found
+        return Lowered("kernel.mlir", text.encode(), {"oracle": "cute-ir", "settings": settings})
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         current = case.command.env.get(ARCH, "the default")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -29,7 +30,7 @@ from . import drivers, journal
 from .command import CommandOracle
 
 PACKAGE = "reducer_probe"
-_IMPORT = re.compile(rb"^[ \t]*(?:from (\w+)[\w.]* import|import (\w+))", re.MULTILINE)
+_IMPORT = re.compile(rb"(?:^|;)[ \t]*(?:from (\w[\w.]*) import|import (\w[\w., ]*))", re.MULTILINE)
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
 _NOT_PRELOADED = {"__future__", "antigravity", "this", "tkinter", "turtle", "pycuda", "jax", "tensorflow", "mpi4py"}
 MOST_PRELOADED = 40  # the most often imported; a large project names hundreds that one test never loads
@@ -41,12 +42,13 @@ def sources(program: Program) -> list[bytes]:
 
 def imports(program: Program) -> list[str]:
     """The packages that it imports, the commonest first."""
-    found = [(named or plain).decode() for data in sources(program) for named, plain in _IMPORT.findall(data)]
-    return sorted(dict.fromkeys(found), key=found.count, reverse=True)
+    lists = ((named or plain).decode() for data in sources(program) for named, plain in _IMPORT.findall(data))
+    found = Counter(re.split(r"[. ]", name.strip())[0] for names in lists for name in names.split(","))
+    return [name for name, _ in found.most_common() if name]
 
 
 class PythonOracle(CommandOracle):
-    backend: ClassVar[str] = ""  # the probe's module of hooks
+    hooks: ClassVar[tuple[str, ...]] = ()  # modules of the probe; it installs the first
     milestones: ClassVar[tuple[str, ...]] = ()  # what those hooks report as a compilation goes on, in order
     warm_up: ClassVar[tuple[str, ...]] = ()  # statements for the fork server; one that raises is skipped
     warm_env: ClassVar[Mapping[str, str]] = {}
@@ -56,7 +58,7 @@ class PythonOracle(CommandOracle):
         self.always: dict[str, Any] = {}  # settings of the probe for every run
         self._warm: Warm | None = None
         self._cut: str | None = None
-        names = ("probe", "probe_tracer", "probe_values", *([f"probe_{self.backend}"] if self.backend else []))
+        names = ("probe", "probe_tracer", "probe_values", *(f"probe_{name}" for name in self.hooks))
         self._probe = {f"{PACKAGE}/{name}.py": drivers.source(f"{name}.py") for name in names}
 
     @classmethod
@@ -88,7 +90,7 @@ class PythonOracle(CommandOracle):
         if not self.can_probe(case):
             return replace(job, env={**job.env, **env})
         self._warm = self._warm or self._server(case)
-        options = json.dumps({"backend": self.backend, **self.always, **settings})
+        options = json.dumps({"backend": next(iter(self.hooks), None), **self.always, **settings})
         argv = (job.argv[0], "-m", f"{PACKAGE}.probe", options, *job.argv[1:])
         files, variables = {**job.files, **self._probe}, {**job.env, **self.warm_env, **env}
         return replace(job, argv=argv, files=files, env=variables, warm=self._warm, collect=(journal.FILE,))

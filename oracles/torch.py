@@ -13,12 +13,16 @@ _USES = (b"torch.compile", b"_dynamo", b"_inductor", b".compile(")
 
 class TorchOracle(PythonOracle):
     tracker = "https://github.com/pytorch/pytorch/issues"
-    backend = "torch"
+    hooks = ("torch",)
     milestones = ("captured", "lowered")
     warm_env: ClassVar = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # or each candidate starts a pool of compilers
     warm_up = (
         "import torch._dynamo, torch._inductor.compile_fx, torch._inductor.lowering, torch._dynamo.backends.inductor",
-        "import torch._inductor.codegen.cpp, torch._inductor.scheduler",
+        "import torch._inductor.codegen.cpp, torch._inductor.scheduler, torch.export._trace",
+        "torch._inductor.codecache.torch_key()",  # a hash of all of torch's source
+        # This traces some 150 patterns, and on a machine with a GPU it would start CUDA to do so.
+        *["from torch._inductor.fx_passes import joint_graph; joint_graph.lazy_init(torch.device('cpu'))"]
+        * (not gpu.is_present()),
     )
 
     def __init__(self, request: Request, run: Runner) -> None:

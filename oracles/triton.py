@@ -1,7 +1,7 @@
 """Triton kernels in Python: failures of the compiler, faults on the device, and wrong results."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +23,7 @@ from reducer.contracts import (
 )
 from reducer.contracts.tracing import Part
 
-from . import drivers, gpu, journal, selfchecks
+from . import drivers, gpu, journal, runtime
 from .python import PythonOracle, imports, sources
 
 NO_GPU = "no_gpu.py"
@@ -32,12 +32,11 @@ _TARGET = re.compile(r"cuda:\d{2,3}|hip:gfx\w+")
 _REFUSED = re.compile(
     r"(?:only supported|not supported) (?:on|in this arch)|requires? (?:\w+ ){0,3}(?:sm_?\d|capability)"
 )
-_LAUNCH = re.compile(r"^(?:E|>)?\s+(\w+)\[.*\]\(", re.MULTILINE)
 
 
 class TritonOracle(PythonOracle):
     tracker = "https://github.com/triton-lang/triton/issues"
-    backend = "triton"
+    hooks = ("triton", "outputs")
     milestones = ("ttir", "ttgir", "llir", "binary")
     warm_up = (
         "import triton, triton.compiler.code_generator, triton.testing",
@@ -45,16 +44,14 @@ class TritonOracle(PythonOracle):
         "triton.compiler.compiler.triton_key()",
         "triton.runtime.cache.triton_key()",
         "triton.compiler.make_backend(triton.backends.compiler.GPUTarget('cuda', 90, 32)).hash()",
+        "torch.testing.assert_close(torch.ones(1), torch.ones(1))",  # its first call imports for a second
         # This builds a C module and loads it; it does not start the driver.
         *["from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"] * gpu.is_present(),
     )
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
-        self._guard: Callable[[Case[Any]], Job] | None = None
-        self._held: frozenset[Part] = frozenset()
-        self._notes: list[str] = []
-        self._miscompiled = False
+        self._runtime: runtime.Safeguards | None = None  # for a failure that comes when the kernel runs
         self._width: int | None = None
 
     @classmethod
@@ -90,43 +87,24 @@ class TritonOracle(PythonOracle):
             )
         super().begin(case, signature, run)
         if gpu.is_fault(signature):
-            self._begin_fault(case, run)
-        elif selfchecks.is_self_check(signature, run.output):
-            self._begin_wrong_result(case)
-
-    def _begin_fault(self, case: Case[Any], run: Run) -> None:
-        """Any kernel faults on a tensor cut short, so tensors keep their sizes and the sound programs stay sound."""
-        self.always["runs"], self._held = True, frozenset({"inputs"})
-        if launches := _LAUNCH.findall(run.output):
-            self._notes.append(f"The launch of `{launches[-1]}` faults; its tensors keep the sizes that they had.")
-        if self._guards_with(case, lambda case: self.probed(case, {"half_grid": True, "unchecked": True})):
-            self._notes.append("The first half of the grid runs without a fault, as it does in the input.")
-
-    def _begin_wrong_result(self, case: Case[Any]) -> None:
-        if NO_GPU in case.command.drivers:
-            raise ReducerError("The input fails its own check, as no kernel runs under --target; shrink it on a GPU.")
-        self.always["runs"], self._held = True, frozenset({"inputs"})
-        interpreted = case.command.env.get("TRITON_INTERPRET") == "1"
-        if not interpreted and self._guards_with(case, lambda case: self.probed(case, {}, {"TRITON_INTERPRET": "1"})):
-            self._notes.append("The check passes under Triton's interpreter (TRITON_INTERPRET=1).")
-            self._miscompiled = True
-            return
-        for swap in selfchecks.neighbours(case.program) if case.command.words[1] == INPUT else ():
-            if self._guards_with(case, lambda case, swap=swap: self.probed(case, {"swap": swap})):  # type: ignore[misc]
-                self._notes.append(f"The check passes with {swap[1]} in the place of {swap[0]}.")
-                return
-        self._held = frozenset({"inputs", "kernels"})
-        self._notes.append("The check passes in no setting that was tried, so the kernels are left as they were.")
-
-    def _guards_with(self, case: Case[Any], guard: Callable[[Case[Any]], Job]) -> bool:
-        self._guard = guard if self.can_probe(case) and self.run(guard(case)).ok else None
-        return self._guard is not None
+            self._runtime = runtime.for_fault(self, case, run)
+        elif runtime.is_self_check(signature, run.output):
+            if NO_GPU in case.command.drivers:
+                raise ReducerError(
+                    "The input fails its own check, as no kernel runs under --target; shrink it on a GPU."
+                )
+            self._runtime = runtime.for_wrong_result(self, case)
+        self.always["runs"] = self._runtime is not None
 
     def guards(self, case: Case[Any]) -> Sequence[Job]:
-        return [self._guard(case)] if self._guard else []
+        return [guard.job(self, case) for guard in self._runtime.guards] if self._runtime else []
+
+    def is_crash(self, signature: Signature) -> bool:
+        """A mutated kernel under the interpreter writes all over its own process."""
+        return super().is_crash(signature) and not (self._runtime and signature.kind == "signal")
 
     def held(self) -> frozenset[Part]:
-        return self._held
+        return self._runtime.held if self._runtime else frozenset()
 
     def learn(self, seen: journal.Journal) -> None:
         super().learn(seen)
@@ -141,14 +119,13 @@ class TritonOracle(PythonOracle):
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         if _REFUSED.search(signature.summary):
             return Findings(False, "Triton refuses this feature on this target on purpose.")
-        if "runs" in self.always:
-            reason = "A kernel that faults or miscalculates is more often wrong itself than miscompiled."
-            return Findings(user_fault=None if self._miscompiled else reason, notes=tuple(self._notes))
+        if self._runtime:
+            return self._runtime.findings
         # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
         return Findings(input_valid=True if self._cut in self.milestones[1:] else None)
 
     def lower(self, case: Case[Any]) -> Lowered | None:
-        if "runs" in self.always or not self.can_probe(case):
+        if self._runtime or not self.can_probe(case):
             return None
         found = self.watch(case, dump=True).unfinished("ir")
         if not found:

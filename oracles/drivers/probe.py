@@ -14,7 +14,7 @@ import json
 import os
 import runpy
 import sys
-from typing import Any
+from typing import Any, Callable
 
 JOURNAL = "reducer_journal"
 
@@ -24,7 +24,9 @@ class Probe:
         self.settings = settings
         self.folder = os.getcwd()
         self.tracing = bool(settings.get("trace"))
-        self._journal = os.open(JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if self.tracing else None
+        self.on_failed_check: Callable[[], None] = lambda: None
+        writes = self.tracing or "outputs" in settings
+        self._journal = os.open(JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if writes else None
 
     def write(self, kind: str, *fields: object) -> None:
         """At once and unbuffered: the run may end in an abort."""
@@ -75,8 +77,12 @@ def main() -> None:
             importlib.import_module(f"{__package__}.probe_{probe.settings['backend']}").install(probe)
     if probe.tracing:
         importlib.import_module(f"{__package__}.probe_tracer").Tracer(probe).start()
-    with contextlib.suppress(*[AssertionError] if probe.settings.get("unchecked") else []):
+    try:
         run(probe, sys.argv[2:])
+    except AssertionError:
+        if not probe.settings.get("unchecked"):
+            raise
+        probe.on_failed_check()
 
 
 if __name__ == "__main__":

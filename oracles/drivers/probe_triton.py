@@ -28,6 +28,10 @@ def install(probe: Probe) -> None:
     hooks = Hooks(probe)
     for backend in triton.backends.backends.values():
         wrap(backend.compiler, "add_stages", hooks.add_stages)
+    if "outputs" in probe.settings:
+        from . import probe_outputs  # it needs torch, which Triton does not
+
+        probe_outputs.install(probe)
     if probe.tracing:
         wrap(ASTSource, "make_ir", hooks.make_ir)
     if probe.tracing or probe.settings.keys() & {"half_grid", "gpu_bytes"}:

@@ -45,8 +45,8 @@ def _merges(index: Index, exactly: bool) -> Iterator[Rewrite]:
     for variable, value in _origins(index):
         if is_literal(value) and not isinstance(getattr(value, "value", None), str):
             continue
-        kind = index.digest(value) if exactly else (type(value), callee(value))
-        first = firsts.setdefault((variable.scope, type(variable.bindings[0]), kind), variable)
+        kind = index.digest(value) if exactly else (type(value).__name__, callee(value))
+        first = firsts.setdefault((variable.scope, isinstance(variable.bindings[0], ast.arg), kind), variable)
         reads = [use for use in variable.uses if isinstance(use.ctx, ast.Load)]
         if first is not variable and reads:
             label = index.place(reads[0]), variable.name, first.name

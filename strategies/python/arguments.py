@@ -57,7 +57,7 @@ def arguments(index: Index) -> Iterator[Rewrite]:
             beside = ast.iter_child_nodes(index.parent[node]) if isinstance(index.parent[node], ast.Call) else ()
             rows = [row for row in beside if isinstance(row, ast.Tuple | ast.List) and len(row.elts) == len(node.elts)]
             for at, part in reversed(list(enumerate(node.elts))) if rows[:1] in ([], [node]) else ():
-                yield Rewrite(part, {row.elts[at]: [] for row in rows or [node]}, len(node.elts))
+                yield Rewrite(part, {part: [], **{row.elts[at]: [] for row in rows}}, len(node.elts))
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
                 if key and key not in bound:

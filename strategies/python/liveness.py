@@ -57,7 +57,7 @@ class Liveness:
         return ends | {key for node in self.dead(ends) for key in self.gives[node]}
 
     def idle_parameters(self) -> dict[Key, Changes]:
-        found = {}
+        found: dict[Key, Changes] = {}
         for function in functions(self.index):
             idle = [arg for arg in free_parameters(self.index, function) if not self.index.variable[arg].uses]
             if idle and (known := sites(self.index, function)):

@@ -30,7 +30,10 @@ def names_target(index: Index, node: ast.AST) -> bool:
 
 def operands(index: Index) -> Iterator[Rewrite]:
     for node in values(index):
-        alone = isinstance(index.parent[node], ast.Expr)
+        parent = index.parent[node]
+        if isinstance(parent, ast.Attribute) and parent.attr == "launch":
+            continue
+        alone = isinstance(parent, ast.Expr)
         for at, part in enumerate(_parts(index, node)):
             if is_literal(part) or index.is_library(part) or isinstance(part, ast.Starred | ast.Lambda | ast.Dict):
                 continue

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from .folding import fold
 from .syntax import Leaf
@@ -10,7 +10,7 @@ from .syntax import Leaf
 N = TypeVar("N", bound=ast.AST)
 
 # A node, and what stands in its place: another, several or none. These may hold nodes that are replaced in turn.
-Changes = Mapping[ast.AST, ast.AST | Sequence[ast.AST]]
+Changes = Mapping[Any, ast.AST | Sequence[ast.AST]]
 
 
 def rebuild(node: N, changes: Changes) -> N:

@@ -7,7 +7,7 @@ from reducer.contracts import Pace
 
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
-from .syntax import Function, Import, has_call, is_kernel, names
+from .syntax import Function, Import, callee, has_call, is_kernel, names
 
 
 def statements(index: Index) -> Iterator[Rewrite]:
@@ -16,7 +16,7 @@ def statements(index: Index) -> Iterator[Rewrite]:
         member = isinstance(index.parent[node], ast.ClassDef)
         if isinstance(node, ast.Pass | Import) or (isinstance(node, Function | ast.ClassDef) and not member):
             continue
-        if not _is_only_binding(index, node) and not _is_only_action(index, node):
+        if not (_is_only_binding(index, node) or _is_only_action(index, node) or _is_wanted_result(index, node)):
             yield Rewrite(node, {node: []})
 
 
@@ -43,6 +43,14 @@ def _is_only_binding(index: Index, node: ast.stmt) -> bool:
         return False
     bound = (index.look_up(name, index.scope[node]) for target in node.targets for name in names(target, ast.Store))
     return any(variable and variable.uses and len(variable.bindings) == 1 for variable in bound)
+
+
+def _is_wanted_result(index: Index, node: ast.stmt) -> bool:
+    function = index.scope[node]
+    if not isinstance(node, ast.Return) or index.parent[node] is not function:
+        return False
+    calls = (index.parent[use] for use in index.variable[function].uses)
+    return any(not isinstance(index.parent[call], ast.Expr) and callee(call) for call in calls if call in index.parent)
 
 
 def _is_only_action(index: Index, node: ast.stmt) -> bool:
