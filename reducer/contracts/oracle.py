@@ -72,6 +72,10 @@ class Oracle(ABC):
         """Jobs that must all pass for a candidate that fails alike to count as valid. Run only on such a one."""
         return ()
 
+    def most_workers(self) -> int | None:
+        """How many candidates may run at once, where they share something as small as one GPU's memory."""
+        return None
+
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:  # noqa: B027
         """Learn from the input's own failure. Raise ReducerError where it is one of set-up and no crash."""
 

@@ -55,6 +55,8 @@ class ShrinkSession:
         return outcome.same
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
+        width = self._bench.calls.executor.width
+        self._engine.width = min(width, self.oracle.most_workers() or width)
         self.complete &= self.seconds_left() > 0 and self._engine.run(passes)
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
