@@ -28,6 +28,9 @@ def with_unique_names(op: Op, block: Block) -> Block:
     """Sibling regions reuse names, which would clash once both are in one block."""
     names = {name: f"%h{op.uid}_{name[1:]}" for name in defined_in((block,))}
 
+    if not names:
+        return block
+
     def renamed(each: Op) -> list[Op]:
         return [each.renamed(names).but(results=tuple(names.get(name, name) for name in each.results))]
 
@@ -68,6 +71,6 @@ def empty(module: Module, places: Sequence[Place]) -> Module:
     return module.with_root(rewrite(module.root, emptied))
 
 
-HOIST = module_pass("hoist", bodies, hoist, Pace.EACH, fine=True)
+HOIST = module_pass("hoist", bodies, hoist)
 HOIST_ALIVE = module_pass("hoist and keep alive", bodies, partial(hoist, keep_alive=True), Pace.EACH, fine=True)
 REGIONS = module_pass("regions", optional_regions, empty, fine=True)

@@ -34,7 +34,7 @@ def _replace_name(text: str, old: str, new: str) -> str:
 
 def long_names(case: Case[Source], session: Session) -> list[str]:
     text = case.program.text
-    made_up = [name for name in syntax.VALUE.findall(text) if len(name) > 6 and "#" not in name]
+    made_up = [name for name in syntax.VALUE.findall(text) if (len(name) > 6 or name[1] == "_") and "#" not in name]
     found = [*syntax.SYMBOL.findall(text), *_BLOB.findall(text), *made_up]
     return [name for name in dict.fromkeys(found) if len(name.lstrip("@%")) > 1]
 

@@ -1,0 +1,32 @@
+"""The stand-in draws from a seeded list, so each trial is the same on every run."""
+
+import random
+
+from support.standins import crashing, needing, script
+
+import reducer
+
+
+def flaky_compiler(folder, seed):
+    """Fails in 30% of runs with both lines, and in 3% with one of them: the rarer failure is the wrong answer."""
+    rng, state = random.Random(seed), folder / "state"
+    state.mkdir(parents=True)
+    (state / "draws").write_text("".join(f"{rng.randrange(100)}\n" for _ in range(5000)))
+    (state / "at").write_text("1\n")
+    draw = f'read at <{state}/at; echo $((at + 1)) >{state}/at; draw=$(sed -n "${{at}}{{p;q}}" {state}/draws)'
+    body = f"{needing('a')} || exit 0; {draw}; limit=3; {needing('d')} && limit=30\n[ $draw -lt $limit ] || exit 0; {crashing()}"
+    return script(folder / "cc.sh", body), state
+
+
+def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
+    alike = 0
+    for seed in range(20):
+        folder = tmp_path / str(seed)
+        tool, state = flaky_compiler(folder, seed)
+        (folder / "in.txt").write_text("a\nb\nc\nd\ne\nf\n")
+        report = reducer.shrink(folder / "in.txt", [tool, "{}"], output=folder / "out", jobs=1, writable=[state])
+        alike += (report.bundle / "repro.txt").read_text().split() == ["a", "d"]
+    assert alike >= 19
+    assert 0.1 < report.rate_before < 0.6 and 0.1 < report.rate_after < 0.6
+    assert "of runs" in (report.bundle / "issue.md").read_text()
+    assert [reducer.check(report.bundle).exit_code for _ in range(5)] == [1] * 5
