@@ -16,7 +16,8 @@ from . import drivers
 from .command import CommandOracle
 
 MODEL = "repro.onnx"
-OWN_ONNX = Warm.importing(["onnx"])
+# Registering the ops takes longer than checking a small model. Worded as in the strategy, so that they share a server.
+OWN_ONNX = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
 
 
 def setting_words(settings: Mapping[str, str]) -> tuple[str, ...]:

@@ -31,9 +31,6 @@ from .command import imported_modules
 from .onnx_model import MODEL, OnnxOracle, setting_words
 
 RUN, COMPARE = "run_model.py", "compare.py"
-WARM = Warm.importing(["numpy.random", "zipfile", "onnxruntime"])
-# The evaluator imports its ops only once it is given a model.
-WARM_WITH_REFERENCE = Warm(WARM.setup + Warm.importing(["onnx.reference.ops"]).setup)
 LEVELS = ("none", "basic", "extended", "all")
 _COMPARING = ("against", "rtol", "atol")
 _WRONG = re.compile(r"^Wrong result against (\w+) in .*, (values|shape|emptiness|finiteness): (.*)$", re.MULTILINE)
@@ -45,6 +42,17 @@ _TRIVIAL = bytes.fromhex(
     "08073a370a100a017812017922084964656e746974791201675a0f0a0178120a0a08080112040a020801"
     "620f0a0179120a0a08080112040a0208014202100d"
 )
+# The first session registers every op, which takes longer than a small run. With one thread it starts no pool.
+WARM = Warm(f"""import contextlib, os, zipfile
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+with contextlib.suppress(Exception):
+    import numpy.random, onnxruntime
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    onnxruntime.InferenceSession({_TRIVIAL!r}, options, providers=["CPUExecutionProvider"])
+""")
+# The evaluator imports its ops only once it is given a model.
+WARM_WITH_REFERENCE = Warm(WARM.setup + Warm.importing(["onnx.reference.ops"]).setup)
 
 
 def _is_own(command: Command) -> bool:

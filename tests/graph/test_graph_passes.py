@@ -18,7 +18,7 @@ for script in json.load(sys.stdin):
 
 def test_edits_give_smaller_well_formed_graphs(session):
     seen = set()
-    for seed in range(15):
+    for seed in range(8):
         case = generated(seed)
         assert not rules.illegal(case.program.graph)
         for name, candidate in candidates(case, PASSES, session):

@@ -46,8 +46,12 @@ def test_a_script_becomes_the_op_that_fails_inside_a_threadblock(shrink, samples
     assert (verdicts["square -> exp"], verdicts["every dimension 1 -> 2"]) == ("passes", "same")
 
 
-def test_strides_that_matter_stay(shrink, samples, mirage):
-    report, script = shrink(samples / "graph/layout.py", mirage)
+def test_strides_that_matter_stay(shrink, mirage):
+    report, script = shrink(
+        START + "g.mark_output(g.mul(g.exp(x), g.mul(g.new_input((8, 64), (1, 8)), g.new_input((1, 64)))))\n"
+        "mi.generate_cuda_program(g.cygraph, target_cc=80, input_strides=[(64, 1), (1, 8), (64, 1)])\n",
+        mirage,
+    )
     assert "Z3 returned unsat" in report.signature.summary
     assert len(calls(script)) == 5
     assert "(1, 2))" in script
@@ -68,7 +72,7 @@ def test_an_abort_in_the_builder_keeps_its_illegal_op(shrink, mirage):
 
 
 def test_a_script_that_cannot_be_recorded_is_shrunk_as_python(shrink, mirage):
-    report, script = shrink(START + "y = g.exp(x)\ng.cygraph.matmul(x, x)\n", mirage)
+    report, script = shrink(START + "g.exp(x)\ng.cygraph.matmul(x, x)\n", mirage)
     assert "plain Python" in report.notes[0]
     assert "matmul" in script
     assert "exp" not in script

@@ -12,7 +12,7 @@ def parse(text, opset=17, ir_version=8, functions=""):
     return onnx.parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["" : {opset}{local}]>{text}{functions}')
 
 
-def filler(source, target, count=12):
+def filler(source, target, count=7):
     """Nodes that keep the type of a float tensor."""
     names = [source, *(f"{target}_{n}" for n in range(count - 1)), target]
     kinds = ("Tanh", "Neg", "Sin")

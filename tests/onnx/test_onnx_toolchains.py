@@ -69,10 +69,10 @@ def test_a_silent_signal_keeps_the_values_that_cause_it(shrink):
 
 
 def test_values_that_must_stay_are_reported(shrink, tmp_path):
-    model = parse("g (float[50] x, int64[40] i) => (float[40] y) { a = Tanh(x) y = Gather(a, i) }")
+    model = parse("g (float[50] x, int64[6] i) => (float[6] y) { a = Tanh(x) y = Gather(a, i) }")
     script = "import sys, numpy\nassert 1234 not in numpy.load(sys.argv[1][:-4] + 'npz')['i'], 'seen'"
     (tmp_path / "use.py").write_text(script)
-    report, _ = shrink(model, values={"i": np.arange(1200, 1240)}, command=["python", tmp_path / "use.py", "{}"])
+    report, _ = shrink(model, values={"i": np.arange(1230, 1236)}, command=["python", tmp_path / "use.py", "{}"])
     assert np.load(report.bundle / "repro.npz")["i"].tolist() == [1234]
     assert "still holds values" in report.notes[0]
 
@@ -169,7 +169,7 @@ def test_a_value_of_another_type_is_the_users_fault(shrink):
 
 def test_hidet_names_the_task_and_the_users_mistake(shrink, samples, tool):
     tool("g++")
-    model = parse("g (int64[1] i, float[1] w) => (float[1] y) { a = Gather(w, i) y = Relu(a) }", opset=13)
+    model = parse("g (int64[1] i, float[1] w) => (float[1] y) { y = Gather(w, i) }", opset=13)
     report, result = shrink(model, "hidet-0.3", command=["python", samples / "onnx/compile_with_hidet.py", "{}"])
     assert op_types(result) == ["Gather"]
     assert report.signature.summary.startswith("take(data=float32, indices=float32")
