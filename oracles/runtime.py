@@ -20,6 +20,8 @@ _CHECK = re.compile(r"not close|[Nn]ot equal|[Mm]ismatch|differ|wrong|incorrect"
 _FRAME = re.compile(r'File "([^"]+)"|^(\S+\.py):\d+: ', re.MULTILINE)
 MOST_NEIGHBOURS = 12  # each costs a run
 SLOWER, SLACK_SECONDS = 5, 5.0  # a guard that takes this much longer than it did on the input hangs
+# The driver makes contexts one at a time, and stalls them all while it clears up after a fault (so 2 for faults).
+WORKERS_ON_A_CARD = 4
 _LAUNCH = re.compile(r"^(?:E|>)?\s+(\w+)\[.*\]\(", re.MULTILINE)
 _LIKELY_OWN = "A kernel that faults or miscalculates is more often wrong itself than miscompiled."
 
@@ -43,13 +45,14 @@ class Safeguards:
     guards: tuple[Guard, ...]
     findings: Findings
     held: frozenset[Part] = frozenset({"inputs"})
+    most_workers: int = WORKERS_ON_A_CARD
 
 
 def for_fault(oracle: PythonOracle, case: Case[Any], run: Run) -> Safeguards:
     notes = [f"The launch of `{name}` faults." for name in _LAUNCH.findall(run.output)[-1:]]
     if guard := Guard({"half_grid": True, "unchecked": True}).passed_by(oracle, case):
         notes.append("The first half of the grid runs without a fault.")
-    return Safeguards((guard,) if guard else (), Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)))
+    return Safeguards((guard,) if guard else (), Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)), most_workers=2)
 
 
 def for_wrong_result(oracle: PythonOracle, case: Case[Any]) -> Safeguards:

@@ -114,6 +114,8 @@ class TritonOracle(PythonOracle):
             self._width = max(1, total // (share + gpu.CONTEXT_BYTES))
 
     def most_workers(self) -> int | None:
+        if self._runtime and self._width:
+            return min(self._width, self._runtime.most_workers)
         return self._width
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:

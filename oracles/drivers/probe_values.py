@@ -99,7 +99,8 @@ class Writer:
         if real and dtype in ("int8", "uint8", "int16", "int32", "int64"):  # these may be indices
             if value.numel() <= FEW_NUMBERS:
                 return f"{torch}.tensor({', '.join([str(value.tolist()), *options])})"
-            filler, sizes = "randint", f"{int(value.min())}, {int(value.max()) + 1}, {tuple(shape)}"
+            low, high = int(value.min()), int(value.max())  # a negative one among them is a marker, not a range
+            filler, sizes = "randint", f"{0 if low < 0 <= high else low}, {high + 1}, {tuple(shape)}"
         elif shaped and dtype not in ("float16", "bfloat16", "float32", "float64"):
             filler = "zeros"
         return f"{torch}.{filler}({', '.join([sizes, *options])})"

@@ -27,9 +27,14 @@ def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
     if kernels and not any(kernel in body for kernel in kernels):
         body.append(kernels[0])  # it was defined inside a function
     module = ast.Module([*body, *(statement for statement in added if statement not in imports)], [])
+    return rebuild(module, {mark: [] for kernel in kernels for mark in kernel.decorator_list[:-1]})
+
+
+def without_pytest(tree: ast.Module) -> ast.Module:
+    """Without their marks, tests and fixtures are plain functions."""
     index = Index(tree)
-    wrappers = [mark for kernel in kernels for mark in kernel.decorator_list[:-1]]
-    return rebuild(module, {mark: [] for mark in (*wrappers, *_pytest_marks(index))})
+    marks = [mark for node in index.order if isinstance(node, Function | ast.ClassDef) for mark in node.decorator_list]
+    return rebuild(tree, {m: [] for m in marks if index.qualified(getattr(m, "func", m)).startswith("pytest.")})
 
 
 def _prepares(statement: ast.stmt) -> bool:
@@ -40,9 +45,3 @@ def _prepares(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Name | ast.Tuple):
         return dotted(root(statement.targets[0])) in ("os", "torch", "triton", "config")
     return isinstance(statement, Import | ast.Assign | ast.AnnAssign)
-
-
-def _pytest_marks(index: Index) -> list[ast.expr]:
-    """Without them, tests and fixtures are plain functions."""
-    marks = [mark for node in index.order if isinstance(node, Function | ast.ClassDef) for mark in node.decorator_list]
-    return [mark for mark in marks if index.qualified(getattr(mark, "func", mark)).startswith("pytest.")]

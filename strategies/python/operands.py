@@ -9,6 +9,9 @@ from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .syntax import callee, has_call, is_literal
 
+_ACCESSES = ("triton.language.load", "triton.language.store")
+MOST_HOPS = 3  # through variables; `pointer = pointer + step` would go round for ever
+
 
 def values(index: Index) -> Iterator[ast.expr]:
     """The expressions that are computed for their value, outermost first."""
@@ -26,6 +29,16 @@ def values(index: Index) -> Iterator[ast.expr]:
 def names_target(index: Index, node: ast.AST) -> bool:
     """Whether it says which GPU to compile for. The report must stay one about that GPU."""
     return any(callee(outer) == "GPUTarget" for outer in (node, *index.above(node)))
+
+
+def is_address(index: Index, node: ast.AST, depth: int = 0) -> bool:
+    """Whether it is the pointer in Triton's `load(pointer + offsets)`, for which no number can stand."""
+    parent = index.parent[node]
+    if isinstance(parent, ast.BinOp):
+        return parent.left is node and isinstance(parent.op, ast.Add) and is_address(index, parent, depth)
+    if isinstance(parent, ast.Assign) and parent.targets[0] in index.variable and depth < MOST_HOPS:
+        return any(is_address(index, use, depth + 1) for use in index.variable[parent.targets[0]].uses)
+    return isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in _ACCESSES
 
 
 def operands(index: Index) -> Iterator[Rewrite]:
@@ -48,7 +61,9 @@ def _runs_kernel(node: ast.expr) -> bool:
 def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
     match node:
         case ast.BinOp(left, _, right):
-            return [left, right]
+            return [left] if is_address(index, node) else [left, right]
+        case ast.Call(args=[_, *_]) if index.qualified(node.func) == _ACCESSES[0]:
+            return []
         case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts):
             return parts
         case ast.Compare(left, _, others):

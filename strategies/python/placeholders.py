@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
-from .operands import values
+from .operands import is_address, values
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .syntax import callee, has_call, is_kernel, is_literal
@@ -53,9 +53,8 @@ def _is_object(index: Index, node: ast.expr) -> bool:
     parent = index.parent[node]
     if isinstance(parent, ast.Subscript) and parent.value is node:
         return not isinstance(parent.ctx, ast.Load)
-    if isinstance(parent, ast.Call):
-        return parent.func is node or (callee(parent) in ("load", "store") and parent.args[:1] == [node])
-    return isinstance(parent, ast.Attribute | ast.Starred)
+    called = isinstance(parent, ast.Call) and parent.func is node
+    return called or isinstance(parent, ast.Attribute | ast.Starred) or is_address(index, node)
 
 
 def _is_launched(index: Index, node: ast.AST) -> bool:

@@ -1,4 +1,4 @@
-"""Neighbours of a script, one number or data type away."""
+"""Neighbours of a script, one number, data type, option or target away."""
 
 import ast
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from reducer.contracts import Case, Variant
 from .numbers import equal_integers
 from .rebuilding import Changes, rebuild
 from .script import Script
+from .syntax import callee, is_kernel
 
 _OTHER_TYPES = {
     "float16": ("float32", "bfloat16"),
@@ -20,11 +21,13 @@ _OTHER_TYPES = {
     "int8": ("int32",),
 }
 _SPELLINGS = {"Float16": "float16", "BFloat16": "bfloat16", "Float32": "float32", "Int64": "int64", "Int32": "int32"}
+_LAUNCH_OPTIONS = {"num_warps": (1, 4, 8), "num_stages": (1,)}
+_ARCHITECTURES = (80, 89, 90, 100)
 
 
 def variants(case: Case[Any]) -> Iterator[Variant]:
     if isinstance(script := case.program, Script):
-        for change, changes in (*_numbers(script), *_types(script)):
+        for change, changes in (*_numbers(script), *_types(script), *_options(script), *_targets(script)):
             if new := Script.of(rebuild(script.tree, changes)):
                 yield Variant(change, case.with_program(new))
 
@@ -54,3 +57,24 @@ def _types(script: Script) -> Iterator[tuple[str, Changes]]:
         for other in _OTHER_TYPES.get(_SPELLINGS.get(word, word), ()):
             new = {plain: spelt for spelt, plain in _SPELLINGS.items()}[other] if word in _SPELLINGS else other
             yield f"dtype {word} -> {new}", {node: ast.Attribute(node.value, new, node.ctx) for node in nodes}
+
+
+def _options(script: Script) -> Iterator[tuple[str, Changes]]:
+    """Of a Triton launch, `kernel[grid](...)`."""
+    index = script.index
+    for call in index.every(ast.Call):
+        kernel = index.variable.get(call.func.value) if isinstance(call.func, ast.Subscript) else None
+        for option, values in _LAUNCH_OPTIONS.items() if kernel and is_kernel(kernel.bindings[0]) else ():
+            others = [keyword for keyword in call.keywords if keyword.arg != option]
+            for value in values:
+                keywords = [*others, ast.keyword(option, ast.Constant(value))]
+                yield f"{option}={value}", {call: ast.Call(call.func, call.args, keywords)}
+
+
+def _targets(script: Script) -> Iterator[tuple[str, Changes]]:
+    for call in script.index.every(ast.Call):
+        arch = call.args[1] if callee(call) == "GPUTarget" and len(call.args) > 1 else None
+        if isinstance(arch, ast.Constant) and isinstance(arch.value, int):
+            yield from (
+                (f"target cuda:{arch.value} -> cuda:{new}", {arch: ast.Constant(new)}) for new in _ARCHITECTURES
+            )

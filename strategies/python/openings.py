@@ -1,0 +1,71 @@
+"""The first step: try single files that get to the failure by a shorter way than the input does."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from reducer.contracts import INPUT, Case, Command, Session
+from reducer.contracts.tracing import Trace, Tracer
+
+from .captured import shrink_graph
+from .direct import calling, without_pytest
+from .flatten import flatten
+from .project import Project
+from .rewrites import pruned
+from .script import Script
+
+MOST_CALLS = 8  # of the recorded stack. Further out, a call saves little that deleting statements would not
+
+
+def go_direct(session: Session, tracer: Tracer, trace: Trace) -> bool:
+    case = session.best
+    plain = tracer.script_command(case.command)
+    if session.request.options.keep_command and plain != case.command:
+        return False
+    if trace.graph and shrink_graph(session, trace.graph, Case(case.program, plain)):
+        return True
+    if any(_attempt(session, "direct call", tree, plain) for tree in _direct_calls(case, trace)):
+        return True
+    return any(_attempt(session, "one file", tree, command) for tree, command in _joined(case, trace, plain))
+
+
+def _attempt(session: Session, name: str, tree: ast.Module, command: Command) -> bool:
+    best, script = session.best, Script.of(tree)
+    if not script or (isinstance(best.program, Script) and Case(script, command).size >= best.size):
+        return False
+    return session.attempt(name, Case(script, command))
+
+
+def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[ast.Module]:
+    program = case.program
+    scripts: Mapping[str, Script] = program.scripts if isinstance(program, Project) else {program.name: program}
+    calls = [call for call in trace.calls if call.file in scripts]
+    calls = calls[: MOST_CALLS - 1] + calls[MOST_CALLS - 1 :][-1:]
+    for with_history in (False, True):
+        for call in calls[:1] + calls[1:][-1:] if with_history else calls:
+            tree = calling(scripts[call.file].tree, call, with_history)
+            if isinstance(program, Project):
+                tree = flatten({**scripts, call.file: Script(ast.unparse(tree))}, call.file)
+            if with_history:
+                yield without_pytest(tree)
+            elif (index := pruned(without_pytest(tree), ())).unbound <= scripts[call.file].index.unbound:
+                yield index.tree
+
+
+def _joined(case: Case[Any], trace: Trace, plain: Command) -> Iterator[tuple[ast.Module, Command]]:
+    """The whole script, or the failing test's file with its fixtures, under the command as it was."""
+    program, words = case.program, case.command.words
+    if not isinstance(program, Project):
+        return
+    named = [word.replace(INPUT, program.name).partition("::")[0] for word in words]
+    entries = [*(call.file for call in trace.calls[-1:]), *named] if "pytest" in words else named
+    for entry in dict.fromkeys(entry for entry in entries if entry in program.scripts):
+        tree = program.scripts[entry].tree
+        folders = PurePosixPath(entry).parents if "pytest" in words else ()
+        levels = [up + 1 for up, folder in enumerate(folders) if f"{folder}/conftest.py" in program.scripts]
+        fixtures = [ast.ImportFrom("conftest", [ast.alias("*")], level) for level in reversed(levels)]
+        whole = Script(ast.unparse(ast.Module([*fixtures, *tree.body], [])))
+        moved = tuple(INPUT + "".join(word.partition("::")[1:]) if INPUT in word else word for word in words)
+        yield flatten({**program.scripts, entry: whole}, entry), replace(plain, words=moved)

@@ -1,0 +1,136 @@
+import ast
+import symtable
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reducer.strategies.python.flatten import flatten
+from reducer.strategies.python.plan import PASSES
+from reducer.strategies.python.printing import render
+from reducer.strategies.python.scopes import _GIVEN
+from reducer.strategies.python.script import Script
+
+from reducer.contracts import Case, Command
+
+SAMPLES = sorted((Path(__file__).parents[2] / "samples/python").glob("*.py"))
+SESSION = SimpleNamespace(oracle=None)
+BY_NAME = {step.name: step for step in PASSES}
+
+
+def applied(name, text, pick=slice(None)):
+    step, case = BY_NAME[name], Case(Script(text), Command(()))
+    result = step.apply(case, step.edits(case, SESSION)[pick], SESSION)
+    return result and result.program.text
+
+
+def undefined(text):
+    """Globals that nothing binds, by Python's own symbol tables."""
+    top = symtable.symtable(text, "candidate", "exec")
+    tables, read = [top], set()
+    for table in tables:
+        tables += table.get_children()
+        read |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+    bound = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
+    return read - bound - _GIVEN
+
+
+@pytest.mark.parametrize("path", [*SAMPLES, Path(ast.__file__), Path(symtable.__file__)], ids=lambda path: path.name)
+def test_printing_keeps_the_tree_and_is_stable(path):
+    tree = ast.parse(path.read_text())
+    text = render(tree)
+    assert ast.dump(ast.parse(text)) == ast.dump(tree)
+    assert render(ast.parse(text)) == text
+
+
+@settings(max_examples=150)
+@given(st.lists(st.text("'\"\\\n,([{ a", max_size=40), max_size=6))
+def test_printing_keeps_any_strings(strings):
+    tree = ast.parse(f"call({strings!r}, f'{{x!r}} {{y[0]}}', more={strings!r})")
+    assert ast.dump(ast.parse(render(tree))) == ast.dump(tree)
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
+def test_any_run_of_edits_gives_programs_that_compile_and_bind_every_name(path, random):
+    case = Case(Script(path.read_text()), Command(()))
+    for step in random.sample(PASSES, 8):
+        edits = step.edits(case, SESSION)
+        assert len(set(edits)) == len(edits)
+        chosen = sorted(random.sample(range(len(edits)), min(len(edits), 4)))
+        if result := chosen and step.apply(case, [edits[at] for at in chosen], SESSION):
+            compile(result.program.text, "candidate", "exec")
+            assert not undefined(result.program.text)
+            case = result
+
+
+@pytest.mark.parametrize("name", ["unused", "statements", "operands", "arguments", "numbers", "keywords"])
+def test_a_cut_makes_the_program_smaller(name, samples):
+    text = (samples / "python/gpu_wrong_result.py").read_text() + "import json\n"
+    step, case = BY_NAME[name], Case(Script.of(ast.parse(text)), Command(()))
+    results = [step.apply(case, [edit], SESSION) for edit in step.edits(case, SESSION)[::3]]
+    assert any(results)
+    assert all(result.size < case.size for result in results if result)
+
+
+def test_a_cut_takes_along_what_only_it_used():
+    text = "import math\n\ndef k(a, b):\n    log(math.sin(b))\n    go(a)\n\nk[1,](x, y)\n"
+    assert applied("statements", text, slice(1, 2)) == "def k(a):\n    go(a)\n\n\nk[1,](x)\n"
+
+
+def test_a_candidate_that_reads_a_lost_name_is_refused():
+    assert applied("statements", "for i in range(3):\n    pass\ngo(i)\n", slice(1, 2)) is None
+
+
+@pytest.mark.parametrize(
+    "call, after",
+    [
+        ("k[1,](x, N=4)", "k[1,](x)"),
+        ("compile(k)(x, 4)", "compile(k)(x)"),
+        ("compile(k, x, 4)", "compile(k, x)"),
+        ('ASTSource(k, {"p": "*i8", "N": "constexpr"}, {"N": 4})', 'ASTSource(k, {"p": "*i8"}, {})'),
+    ],
+)
+def test_a_constant_argument_moves_into_the_kernel(call, after):
+    text = f"def k(p, N):\n    if N > 2:\n        use(p, N * 2)\n\nx = make()\n{call}\nkeep(x)\n"
+    assert applied("constants", text) == f"def k(p):\n    use(p, 8)\n\n\nx = make()\n{after}\nkeep(x)\n"
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("helpers", "def f(a, *r, b=2):\n    t = a * a\n    return t + b + r[0]\nt = 5\nout = f(t + 1, 7) + t"),
+        ("temporaries", "def f(a):\n    a = a + 1\n    b = abs(a)\n    a = b * 3\n    return a\nout = f(2)"),
+        ("unpackings", "def f(a, b):\n    a, b = b, a\n    c, d = a + 1, b\n    return a, b, c, d\nout = f(1, 2)"),
+        ("blocks", "for i, (a, b) in enumerate(zip([5], [6])):\n    out = i, a, b"),
+        (
+            "classes",
+            "class A:\n    def __init__(self, n):\n        self.size = n + 1\n    def twice(self):\n"
+            "        return self.size * 2\n    def __call__(self, x):\n        return self.twice() + x\nout = A(3)(4)",
+        ),
+    ],
+)
+def test_inlining_keeps_the_meaning(name, text):
+    before, after, new = {}, {}, applied(name, f"{text}\nprint(out, out, out)\n")
+    exec(text, before)
+    exec(new, after)
+    assert new != render(ast.parse(f"{text}\nprint(out, out, out)\n"))
+    assert after["out"] == before["out"]
+
+
+def test_flattening_keeps_apart_the_names_that_modules_share():
+    files = {
+        "repro/main.py": "import pkg.a\nfrom pkg import b as other, SIZE\nfrom pkg.c import *\n"
+        "def scale():\n    value = other.value\n    return value\nout = pkg.a.scale(), scale(), SIZE, starred\n",
+        "repro/pkg/__init__.py": "from .a import value as SIZE\n",
+        "repro/pkg/a.py": "import math\nvalue = 2\ndef scale():\n    return math.floor(value * 1.5)\n"
+        "if __name__ == '__main__':\n    raise SystemExit\n",
+        "repro/pkg/b.py": "import math\nfrom . import a\nvalue = a.value + 5\n",
+        "repro/pkg/c.py": "starred = 9\n",
+    }
+    text = render(flatten({name: Script(text) for name, text in files.items()}, "repro/main.py"))
+    names = {"__name__": "__main__"}
+    exec(text, names)
+    assert names["out"] == (3, 7, 2, 9)
+    assert [line for line in text.splitlines() if "import" in line] == ["import math"]
