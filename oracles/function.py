@@ -5,7 +5,20 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Oracle, Program, ReducerError, Request, Run, Signature, Warm
+from reducer.contracts import (
+    INPUT,
+    PYTHON,
+    Case,
+    Command,
+    Job,
+    Oracle,
+    Program,
+    ReducerError,
+    Request,
+    Run,
+    Signature,
+    Warm,
+)
 
 from . import drivers
 

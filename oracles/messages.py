@@ -61,7 +61,9 @@ def _onnx_runtime(signature: Signature, text: str) -> Signature | None:
 
 
 def _hidet(signature: Signature, text: str) -> Signature | None:
-    task = _HIDET_TASK.search(signature.excerpt) or ("Failed to build" in signature.summary and _HIDET_TASK.search(text))
+    task = _HIDET_TASK.search(signature.excerpt) or (
+        "Failed to build" in signature.summary and _HIDET_TASK.search(text)
+    )
     if not task:
         return None
     error = re.search(r"source\.\w+[:(][\d:)]+ ?:? error: (.*)", text)
@@ -90,7 +92,9 @@ def _triton_front_end(signature: Signature, text: str) -> Signature | None:
     if not said:
         return None
     message = said[1].strip()
-    return replace(signature, summary=f"CompilationError: {message}"[:200], cause=f"CompilationError {mask(message)[:90]}")
+    return replace(
+        signature, summary=f"CompilationError: {message}"[:200], cause=f"CompilationError {mask(message)[:90]}"
+    )
 
 
 def _cuda(signature: Signature, text: str) -> Signature | None:

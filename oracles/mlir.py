@@ -7,7 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import INPUT, Case, Command, Culprit, Findings, Form, Job, Program, Request, Run, Signature, Variant
+from reducer.contracts import (
+    INPUT,
+    Case,
+    Command,
+    Culprit,
+    Findings,
+    Form,
+    Job,
+    Program,
+    Request,
+    Run,
+    Signature,
+    Variant,
+)
 
 from . import pass_pipeline
 from .command import CommandOracle

@@ -53,7 +53,11 @@ def _nested(passes: Sequence[Nested], depth: int = 0) -> str:
 def _passes_in(word: str) -> list[Nested]:
     if hit := _PIPELINE.match(word):
         return list(_flattened(word[hit.end() :]))
-    return [((), word)] if word.startswith("-") and len(word) > 1 and INPUT not in word and not _SETTING.match(word) else []
+    return (
+        [((), word)]
+        if word.startswith("-") and len(word) > 1 and INPUT not in word and not _SETTING.match(word)
+        else []
+    )
 
 
 def passes(words: Sequence[str]) -> list[str]:

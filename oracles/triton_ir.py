@@ -105,6 +105,8 @@ class TritonIrOracle(CommandOracle):
 def _present_gpu() -> str | None:
     if not shutil.which("nvidia-smi"):
         return None
-    query = subprocess.run(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], capture_output=True, text=True)
+    query = subprocess.run(
+        ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], capture_output=True, text=True
+    )
     found = re.match(r"(\d+)\.(\d)", query.stdout)
     return f"cuda:{found[1]}{found[2]}" if found else None

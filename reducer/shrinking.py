@@ -61,7 +61,11 @@ def bundle_for(input: str | Path, output: str | Path | None) -> Path:
 
 
 def _shrink(
-    opening: AbstractContextManager[Workbench], folder: Folder, earlier: Report | None, started: float, progress: Progress
+    opening: AbstractContextManager[Workbench],
+    folder: Folder,
+    earlier: Report | None,
+    started: float,
+    progress: Progress,
 ) -> Report:
     with opening as bench:
         options = bench.request.options

@@ -30,7 +30,9 @@ def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> 
         python = os.path.abspath(found)  # not resolved: a link is what makes it a virtual environment's
     if requirements:
         return environment(requirements, str(python) if python else None)
-    active = (Path(prefix, "bin/python") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (prefix := os.environ.get(name)))
+    active = (
+        Path(prefix, "bin/python") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (prefix := os.environ.get(name))
+    )
     return str(python or next(filter(Path.exists, active), None) or shutil.which("python3") or sys.executable)
 
 
@@ -47,8 +49,7 @@ def install(folder: Path, requirements: Sequence[str], python: str | None, flags
     target = str(folder / "bin/python")
     done = uv("venv", "--quiet", "--no-project", "--python", python or sys.executable, folder)
     if not done.returncode and requirements:
-        # Older wheels import setuptools without asking for it, as every environment once had it.
-        done = uv("pip", "install", "--quiet", "--python", target, *flags, "--", *requirements, "setuptools<80")
+        done = uv("pip", "install", "--quiet", "--python", target, *flags, "--", *requirements)
     if done.returncode:
         shutil.rmtree(folder, ignore_errors=True)
         raise InstallFailed(f"{' '.join(requirements)} cannot be installed: {' '.join(done.stderr.split())[:500]}")
@@ -62,6 +63,9 @@ def environment(requirements: Sequence[str], python: str | None = None, flags: S
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not ((folder / "ready").exists() and (folder / "bin/python").exists()):
-            install(folder, requirements, python, flags)
+            target = install(folder, requirements, python, flags)
+            # Older wheels import setuptools without asking for it. An index that lacks it is no reason to stop.
+            if not any(folder.glob("lib/*/site-packages/setuptools")):
+                uv("pip", "install", "--quiet", "--python", target, "setuptools<80")
             (folder / "ready").write_text("\n".join(requirements))
     return str(folder / "bin/python")

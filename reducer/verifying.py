@@ -23,7 +23,9 @@ class Verification:
     sentences: list[str]
 
 
-def verify(bundle: str | Path, *, latest: bool = False, progress: Progress | None = None, **options: Any) -> Verification:
+def verify(
+    bundle: str | Path, *, latest: bool = False, progress: Progress | None = None, **options: Any
+) -> Verification:
     stored, progress = open_bundle(bundle, Options(**options)), progress or Progress()
     pins, newest = _pins(stored.report.bundle / "requirements.txt"), None
     with stored.workbench() as bench, tempfile.TemporaryDirectory(prefix="reducer-verify-") as scratch:
@@ -31,7 +33,9 @@ def verify(bundle: str | Path, *, latest: bool = False, progress: Progress | Non
         progress.note(f"Installing {', '.join(pins) or 'nothing'} in a fresh environment.")
         verdict, outcome = _run(stored, bench, toolchains.install(Path(scratch, "pinned"), pins, base))
         where = "a fresh environment built from requirements.txt" if pins else "a clean folder with the tool on PATH"
-        sentences = [f"It reproduces in {where}." if verdict == "same" else f"It does not reproduce in {where}: {outcome}."]
+        sentences = [
+            f"It reproduces in {where}." if verdict == "same" else f"It does not reproduce in {where}: {outcome}."
+        ]
         names = [package.name for package in stored.report.environment.packages if package.direct]
         if latest and names:
             python = toolchains.install(Path(scratch, "latest"), names, base, ["--upgrade"])
@@ -63,7 +67,9 @@ def _base_interpreter(stored: Stored) -> str | None:
 def _run(stored: Stored, bench: Workbench, python: str) -> tuple[Verdict, str]:
     report = stored.report
     names = (*report.files, *report.drivers, "run.sh")
-    files = {f"bundle/{name}": (report.bundle / name).read_bytes() for name in names if (report.bundle / name).is_file()}
+    files = {
+        f"bundle/{name}": (report.bundle / name).read_bytes() for name in names if (report.bundle / name).is_file()
+    }
     env: dict[str, str | None] = {"PYTHON": python, "PYTHONPATH": None}
     if stored.command.words[0] != PYTHON and "/" in stored.command.words[0]:
         env["PATH"] = f"{Path(stored.command.words[0]).parent}:/usr/local/bin:/usr/bin:/bin"

@@ -36,7 +36,10 @@ class Workbench:
 
 @contextmanager
 def workbench(
-    request: Request, strategy_name: str | None = None, command: Command | None = None, extra_env: Mapping[str, str] | None = None
+    request: Request,
+    strategy_name: str | None = None,
+    command: Command | None = None,
+    extra_env: Mapping[str, str] | None = None,
 ) -> Iterator[Workbench]:
     """A stored bundle gives its strategy and command; a new input has them chosen."""
     strategy_name, strategy = _strategy(request, strategy_name)

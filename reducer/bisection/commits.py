@@ -65,7 +65,11 @@ class Worktree:
 
     def _moved(self, word: str, first: bool) -> str:
         """A path into the user's checkout, or relative to it, as the same path in this one."""
-        if INPUT in word or word == PYTHON or word.removeprefix("./") in self.stored.command.drivers:
+        if (
+            INPUT in word
+            or word == PYTHON
+            or (not self.command and word.removeprefix("./") in self.stored.command.drivers)
+        ):
             return word
         if os.path.isabs(word):
             inside = Path(word).is_relative_to(self.repository)

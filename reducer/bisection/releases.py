@@ -58,7 +58,9 @@ class _Links(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "a" and (href := (named := dict(attrs)).get("href")):
             name = urllib.parse.unquote(urllib.parse.urlsplit(href).path.rpartition("/")[2])
-            self.files.append({"filename": name, "yanked": "data-yanked" in named, "upload-time": named.get("data-upload-time")})
+            self.files.append(
+                {"filename": name, "yanked": "data-yanked" in named, "upload-time": named.get("data-upload-time")}
+            )
 
 
 def _files(index: str, package: str) -> list[dict[str, Any]]:
@@ -70,13 +72,17 @@ def _files(index: str, package: str) -> list[dict[str, Any]]:
         passwords.add_password(None, url, next(login), next(login), is_authenticated=True)
     opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(passwords))
     try:
-        with opener.open(urllib.request.Request(url, headers={"Accept": f"{_JSON}, text/html;q=0.1"}), timeout=60) as reply:
+        with opener.open(
+            urllib.request.Request(url, headers={"Accept": f"{_JSON}, text/html;q=0.1"}), timeout=60
+        ) as reply:
             page = reply.read().decode(errors="replace")
             return list(json.loads(page)["files"]) if "json" in reply.headers.get_content_type() else _Links(page).files
     except (OSError, ValueError) as error:
         if isinstance(error, urllib.error.HTTPError) and error.code == 404:
             raise ReducerError(f"The package index has no package named {package}.") from None
-        raise ReducerError(f"The package index cannot be reached ({error}); set UV_DEFAULT_INDEX to one that can.") from None
+        raise ReducerError(
+            f"The package index cannot be reached ({error}); set UV_DEFAULT_INDEX to one that can."
+        ) from None
 
 
 class Releases:
@@ -111,7 +117,9 @@ class Releases:
         if date := self.dates[Version(version)]:
             with suppress(toolchains.InstallFailed):
                 until = (datetime.fromisoformat(date) + GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
-                return self.stored.on(toolchains.environment(wanted, self.stored.request.python, [*flags, "--exclude-newer", until]))
+                return self.stored.on(
+                    toolchains.environment(wanted, self.stored.request.python, [*flags, "--exclude-newer", until])
+                )
         return self.stored.on(toolchains.environment(wanted, self.stored.request.python, flags))
 
     def _known(self, name: str) -> Version:
@@ -119,7 +127,9 @@ class Releases:
             if Version(name) in self.dates:
                 return next(version for version in self.dates if version == Version(name))
         latest = ", ".join(map(str, sorted(self.dates)[-8:])) or "none"
-        raise ReducerError(f"{self.package} has no release {name} for this Python, or it is yanked; the latest are {latest}.")
+        raise ReducerError(
+            f"{self.package} has no release {name} for this Python, or it is yanked; the latest are {latest}."
+        )
 
 
 def _suits(tag: Tag, python: str, machine: str) -> bool:

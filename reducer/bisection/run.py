@@ -32,7 +32,9 @@ class Bisection:
     sentence: str
 
 
-def check_options(releases: str | None, git: object, passes: bool, old: str | None, new: str | None, build: str | None) -> None:
+def check_options(
+    releases: str | None, git: object, passes: bool, old: str | None, new: str | None, build: str | None
+) -> None:
     if sum(map(bool, (releases, git, passes))) != 1:
         raise ReducerError("To bisect, give exactly one of --releases PKG, --git REPO and --passes.")
     if git and not old:

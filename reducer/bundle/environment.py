@@ -54,7 +54,9 @@ def describe(confirmed: Run, command: Command, python: str, tools: list[str], ru
             found = json.loads(probe.output.splitlines()[-1])
             required = {name for package in found["packages"] for name in package["requires"]}
             version = found["python"]
-            packages = [Package(p["name"], p["version"], p["build"], p["name"] not in required) for p in found["packages"]]
+            packages = [
+                Package(p["name"], p["version"], p["build"], p["name"] not in required) for p in found["packages"]
+            ]
     return Environment(version, _system(), _gpu(), tools, packages)
 
 

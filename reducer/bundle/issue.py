@@ -28,7 +28,10 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     elif report.tracker:
         parts.append(f"For {report.tracker}. Attach `repro.zip`.")
     inline = len(text) <= INLINE_LIMIT
-    parts += ["## Reproducer", f"{markdown.code(report.repro)}{':' if inline else ' is too long to show; see the archive.'}"]
+    parts += [
+        "## Reproducer",
+        f"{markdown.code(report.repro)}{':' if inline else ' is too long to show; see the archive.'}",
+    ]
     parts += [markdown.block(text, language)] if inline else []
     for name in report.drivers[:3]:
         driver = (report.bundle / name).read_bytes()
@@ -64,7 +67,9 @@ def _commands(report: Report) -> str:
 
 
 def _facts(report: Report) -> list[str]:
-    facts = ["The input is valid by the toolchain's own checks."] if report.input_valid and not report.user_fault else []
+    facts = (
+        ["The input is valid by the toolchain's own checks."] if report.input_valid and not report.user_fault else []
+    )
     if report.rate_after < 1:
         facts.append(f"It fails in about {report.rate_after:.0%} of runs ({report.rate_before:.0%} before shrinking).")
     if (report.bundle / "ir").is_dir():

@@ -9,9 +9,15 @@ import socket
 from functools import cache
 from pathlib import Path
 
-_HOME = re.compile(r"(?<![\w.~])(?:/(?:mnt/\w+/|var/|data\w*/)?(?:home|Users)/[^/\s\"':]+|[A-Z]:\\+Users\\+[^\\\s\"']+)")
-_ADDRESS = re.compile(r"(?<![\w.=-])\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)|(?<=[a-z]=)\d{1,3}(?:\.\d{1,3}){3}\b|\bf[de][0-9a-f]{2}:[0-9a-f:]{3,}")
-_INTERNAL_HOST = re.compile(r"(?<=[/@])[\w.-]{1,200}\.(?:internal|local|lan|corp|intranet)\b(?![./]\w*/site)(?=[:/\s]|$)")
+_HOME = re.compile(
+    r"(?<![\w.~])(?:/(?:mnt/\w+/|var/|data\w*/)?(?:home|Users)/[^/\s\"':]+|[A-Z]:\\+Users\\+[^\\\s\"']+)"
+)
+_ADDRESS = re.compile(
+    r"(?<![\w.=-])\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)|(?<=[a-z]=)\d{1,3}(?:\.\d{1,3}){3}\b|\bf[de][0-9a-f]{2}:[0-9a-f:]{3,}"
+)
+_INTERNAL_HOST = re.compile(
+    r"(?<=[/@])[\w.-]{1,200}\.(?:internal|local|lan|corp|intranet)\b(?![./]\w*/site)(?=[:/\s]|$)"
+)
 _TOKEN = re.compile(
     r"\b(?:gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|xox[abprs]-[\w-]{10,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"

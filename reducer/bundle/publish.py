@@ -15,7 +15,10 @@ def encode(report: Report) -> bytes:
 
 
 def publish(folder: Folder, report: Report, program: Program) -> None:
-    files = {"report.json": encode(report), "issue.md": issue.render(report, program.listing()).encode(errors="replace")}
+    files = {
+        "report.json": encode(report),
+        "issue.md": issue.render(report, program.listing()).encode(errors="replace"),
+    }
     if packed := issue.archive(report, files):
         files["repro.zip"] = packed
     folder.commit(files, remove=["repro.zip"])

@@ -25,8 +25,16 @@ _OF_AN_EARLIER_RESULT = ("issue.md", "repro.zip", "requirements.txt", "ir", "bis
 
 
 class Recorder:
-    def __init__(self, folder: Folder, bench: Workbench, session: ShrinkSession, earlier: Report | None, started: float):
-        self._folder, self._bench, self._session, self._earlier, self._started = folder, bench, session, earlier, started
+    def __init__(
+        self, folder: Folder, bench: Workbench, session: ShrinkSession, earlier: Report | None, started: float
+    ):
+        self._folder, self._bench, self._session, self._earlier, self._started = (
+            folder,
+            bench,
+            session,
+            earlier,
+            started,
+        )
         self._lock = threading.Lock()
         self._others: dict[str, tuple[Case[Any], Signature]] = {}
         self._unsaved: set[str] = set()

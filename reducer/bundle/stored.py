@@ -57,7 +57,12 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         given = [given[0], *stored[1:]]
     final, named = normalise(given, bundle / report.repro) if given else (stored, None)
     tool = final[0]
-    if tool != PYTHON and INPUT not in tool and tool.removeprefix("./") not in report.drivers and not shutil.which(tool):
+    if (
+        tool != PYTHON
+        and INPUT not in tool
+        and tool.removeprefix("./") not in report.drivers
+        and not shutil.which(tool)
+    ):
         raise ReducerError(f"The bundle's command {tool!r} was not found; install it, or give a command after `--`.")
 
     remembered = state.get("python") if not options.with_ and os.path.exists(state.get("python", "")) else None

@@ -8,7 +8,10 @@ from . import main
 
 
 def arguments() -> list[str]:
-    given = {name: os.environ.get(f"REDUCER_{name.upper()}", "") for name in ("input", "command", "options", "output", "budget")}
+    given = {
+        name: os.environ.get(f"REDUCER_{name.upper()}", "")
+        for name in ("input", "command", "options", "output", "budget")
+    }
     flags = [f"--{name}={given[name]}" for name in ("output", "budget") if given[name]]
     try:
         options, command = shlex.split(given["options"]), shlex.split(given["command"])

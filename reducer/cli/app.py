@@ -45,7 +45,9 @@ def shrink(
     oracle: Annotated[str | None, Option(metavar="NAME", help="The back end. Default: chosen for you.")] = None,
     match: Annotated[str | None, Option(metavar="REGEX", help="The failure is this text in the output.")] = None,
     test: Annotated[str | None, Option(metavar="SCRIPT", help="A C-Vise style test: exit 0 = interesting.")] = None,
-    good_with: Annotated[list[str] | None, Option(metavar="REQ", help="Candidates must pass on this toolchain.")] = None,
+    good_with: Annotated[
+        list[str] | None, Option(metavar="REQ", help="Candidates must pass on this toolchain.")
+    ] = None,
     good_python: Annotated[str | None, Option(metavar="EXE", help="Candidates must pass under this Python.")] = None,
     target: Annotated[str | None, Option(metavar="GPU", help="Compile Triton for cuda:90, say, with no GPU.")] = None,
     inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Values of an ONNX model's inputs.")] = None,
@@ -80,10 +82,24 @@ def shrink(
     from . import commands
 
     options = {
-        **{"output": output, "python": python, "with_": with_ or (), "oracle": oracle, "match": match, "test": test},
-        **{"good_with": good_with or (), "good_python": good_python, "target": target, "inputs": inputs, "ray": ray},
-        **{"keep_command": keep_command, "jobs": jobs, "timeout": timeout, "budget": budget, "memory": memory},
-        **{"sandbox": sandbox, "writable": writable or ()},
+        "output": output,
+        "python": python,
+        "with_": with_ or (),
+        "oracle": oracle,
+        "match": match,
+        "test": test,
+        "good_with": good_with or (),
+        "good_python": good_python,
+        "target": target,
+        "inputs": inputs,
+        "ray": ray,
+        "keep_command": keep_command,
+        "jobs": jobs,
+        "timeout": timeout,
+        "budget": budget,
+        "memory": memory,
+        "sandbox": sandbox,
+        "writable": writable or (),
     }
     bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
     commands.shrink(input, context.obj, options, set_ or [], bisection, json)
@@ -127,7 +143,9 @@ def check(
     """
     from . import commands
 
-    commands.check(bundles, context.obj, {"python": python, "with_": with_ or (), "timeout": timeout}, fixed, junit, json)
+    commands.check(
+        bundles, context.obj, {"python": python, "with_": with_ or (), "timeout": timeout}, fixed, junit, json
+    )
 
 
 @app.command()

@@ -3,7 +3,9 @@
 import html
 import re
 
-_COLOUR = re.compile(r"(?:\x1b|␛|\^\[|\\x1b|\\033|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]{0,500}\x07|\[(?:\d;)?\d\d?m(?![s\]]\b|\])")
+_COLOUR = re.compile(
+    r"(?:\x1b|␛|\^\[|\\x1b|\\033|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\n]{0,500}\x07|\[(?:\d;)?\d\d?m(?![s\]]\b|\])"
+)
 _PREFIX = re.compile(
     r"""^(?:
       (?:[^\t\n]{1,100}\t[^\t\n]{1,100}\t)?\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?:\ \d\d[OE]\+?)?(?:\ |$)  # CI time stamp
@@ -23,7 +25,7 @@ _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|#39|#x27);")
 _PYTEST_LINE = re.compile(r"^[ \t]+E(?=   )", re.MULTILINE)
 _WIDTHS, _COMMON_WIDTHS = range(60, 321), (80, 100, 120, 132)
 _STARTS_LINE = re.compile(
-    r"\s*(?:#?\d+ +(?:\S+ +)?0x|File \"|Traceback|PLEASE|Stack dump|LLVM ERROR|```|what\(\)|E   |\d{4}-\d\d-\d\dT|\[rank"
+    r"\s*(?:#?\d+ +(?:\S+ +)?0x|File \"|Traceback|PLEASE|Stack dump|LLVM ERROR|```|what\(\)|E   |===|FAILED "
     r"|%[\w:#]+ = |[#!]\w+ = |(?:[\w<>]+\.)*[A-Z]\w*(?:Error|Exception): |\S+:\d+:\d+: (?:error|note))"
 )
 
@@ -55,14 +57,16 @@ def _unwrap(text: str) -> str:
     broken = {at for at, (line, rest) in pairs if width - 150 < len(line) and rest and _runs_on(line, rest, width)}
     full = {at for at in broken if len(lines[at]) == width}
     mid_word = any(re.fullmatch(r"\w[a-z_]+(?![\w:]).*", lines[at][-1] + lines[at + 1]) for at in full)
-    if 2 * len(full) < len(broken) and len(full) < 3 or not (len({lines[at] for at in full}) > 1 or width in _COMMON_WIDTHS or mid_word):
+    if (2 * len(full) < len(broken) and len(full) < 3) or not (
+        len({lines[at] for at in full}) > 1 or width in _COMMON_WIDTHS or mid_word
+    ):
         return _joined(lines, broken, " ") if len({lines[at] for at in broken}) > 1 else text
     return _joined(lines, full, "")
 
 
 def _runs_on(line: str, rest: str, width: int) -> bool:
     fits = len(line) + len(rest.partition(" ")[0]) < width
-    return not fits and not _is_rule(line) and not _STARTS_LINE.match(rest)
+    return not fits and not _is_rule(line) and not _STARTS_LINE.match(rest) and not _PREFIX.match(rest)
 
 
 def _joined(lines: list[str], broken: set[int], gap: str) -> str:

@@ -70,7 +70,9 @@ class Signature:
     def _same_addresses(self, other: "Signature") -> bool:
         (top, *callers), (other_top, *other_callers) = self.frames[:2], other.frames[:2]
         near = (top.offset - other_top.offset + NEARBY_BYTES) % 4096 <= 2 * NEARBY_BYTES
-        named_apart = bool(top.symbol and other_top.symbol) and self.cause != other.cause and top.offset != other_top.offset
+        named_apart = (
+            bool(top.symbol and other_top.symbol) and self.cause != other.cause and top.offset != other_top.offset
+        )
         return near and not named_apart and [f.offset for f in callers] == [f.offset for f in other_callers]
 
     def _same_symbols(self, other: "Signature") -> bool:

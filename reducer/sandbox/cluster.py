@@ -154,7 +154,11 @@ class RayExecutor:
     def _spawn(self, gpu: bool) -> None:
         """A slot is offered only once it is placed, so that no job waits on one that the cluster has no room for."""
         needs = {"num_cpus": 0, "num_gpus": GPU_SHARE} if gpu else {"num_cpus": 1}
-        actor = self._ray.remote(Slot).options(max_concurrency=3, scheduling_strategy="SPREAD", **needs).remote(self._limits)
+        actor = (
+            self._ray.remote(Slot)
+            .options(max_concurrency=3, scheduling_strategy="SPREAD", **needs)
+            .remote(self._limits)
+        )
         self._actors.append(actor)
         placed = actor.ready.remote().future()
         placed.add_done_callback(lambda done: done.exception() or self._idle[gpu].put(actor))

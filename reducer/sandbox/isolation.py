@@ -23,7 +23,9 @@ _BUBBLEWRAP = (
 
 def _works(level: str) -> bool:
     if level == "bubblewrap":
-        return bool(shutil.which("bwrap")) and not subprocess.run([*_BUBBLEWRAP, "true"], capture_output=True).returncode
+        return (
+            bool(shutil.which("bwrap")) and not subprocess.run([*_BUBBLEWRAP, "true"], capture_output=True).returncode
+        )
     return level == "none" or keeper.landlock_version() > 0
 
 

@@ -72,7 +72,7 @@ def run_python(argv: list[str]) -> int:
         return 1
     except BaseException as error:
         trace = error.__traceback__
-        while trace and trace.tb_frame.f_globals.get("__name__") == "runpy" or trace is error.__traceback__:
+        while (trace and trace.tb_frame.f_globals.get("__name__") == "runpy") or trace is error.__traceback__:
             trace = trace.tb_next if trace else None
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         return 1

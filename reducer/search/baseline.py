@@ -35,7 +35,9 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
         raise ReducerError(f"The input's own run was stopped: it needs {what}.")
 
     signature, missed, started = judge.read(failing), 0, time.monotonic()
-    while not signature and missed < RETRIES and time.monotonic() - started + bool(cold) * failing.seconds < RETRY_SECONDS:
+    while (
+        not signature and missed < RETRIES and time.monotonic() - started + bool(cold) * failing.seconds < RETRY_SECONDS
+    ):
         missed, judge.plain = missed + 1, True
         failing = run(plain)
         signature = judge.read(failing)
@@ -44,7 +46,9 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
     judge.observe(failing, same=True)
     judge.oracle.begin(case, signature, failing)
     if empty and judge.verdict(empty.result()).same:
-        raise ReducerError(f"An empty program fails the same way, so the command is at fault: {signature.summary}")
+        raise ReducerError(
+            f"An empty program fails the same way, so check the command and its flags: {signature.summary}"
+        )
     if empty:
         judge.observe(empty.result(), same=False)
     if not judge.is_good(case, "start"):

@@ -36,7 +36,9 @@ class Calls:
             run = self._once(job, purpose or self.purpose, cancel)
         tool = job.argv[0]
         if (run.status == 127 or run.accident) and tool.removeprefix("./") not in job.files and not shutil.which(tool):
-            raise ReducerError(f"{tool} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`.")
+            raise ReducerError(
+                f"{tool} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
+            )
         return run
 
     def _once(self, job: Job, purpose: str, cancel: Cancel) -> Run:

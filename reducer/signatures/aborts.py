@@ -10,8 +10,12 @@ from .hit import CAUSE_LENGTH, Hit, basename, line_at, one_line, without_echo, w
 LOOK_BACK = 6000  # the longest function name, templates and all
 _SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
 _PLACE = re.compile(rf"(?<![^\s:]){_SOURCE}:\s")
-_GLIBC = re.compile(r"Assertion\s+[`'‘]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['’`]\s*failed\.?|Assertion\s+`(?P<cut>.*)\s*\Z")
-_BSD = re.compile(r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)? file (?P<file>.{1,400}?), line (?P<line>\d+)")
+_GLIBC = re.compile(
+    r"Assertion\s+[`'‘]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['’`]\s*failed\.?|Assertion\s+`(?P<cut>.*)\s*\Z"
+)
+_BSD = re.compile(
+    r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)? file (?P<file>.{1,400}?), line (?P<line>\d+)"
+)
 _NOT_THE_NAME = re.compile(r"\(anonymous namespace\)|decltype ?\((?:[^()]|\([^()]*\))*\)")
 _FATAL = re.compile(r"LLVM ERROR: ?(.*)")
 _UNREACHABLE = re.compile(r"UNREACHABLE executed(?: at (\S+?):\d+)?!")
@@ -52,7 +56,9 @@ def find(text: str) -> Iterator[Hit]:
     for hit in _SANITIZER.finditer(text):
         names = stacks.leading_symbols(text[hit.end() : hit.end() + 20000])
         summary = f"{hit[1]}: {hit[2]}" + (f" in {names[0]}" if names else "")
-        signature = Signature("signal", summary, f"{hit[2]} {' '.join(names)}", excerpt=stacks.excerpt(text, hit.start()))
+        signature = Signature(
+            "signal", summary, f"{hit[2]} {' '.join(names)}", excerpt=stacks.excerpt(text, hit.start())
+        )
         yield Hit(hit.start(), max(hit.end(), text.find("SUMMARY: ", hit.end(), hit.end() + 200_000)), signature)
     for hit in _UNDEFINED.finditer(text):
         source = basename(text[line_at(text, hit.start())[0] : hit.start()]).partition(":")[0]

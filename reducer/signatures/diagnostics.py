@@ -37,4 +37,6 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
         names = _QUOTED_NAME.sub(lambda name: name[0] if "." in name[0] else "", message)  # keep an op's name
         detail = " -> ".join(element_types(side) for side in (message, *types.split("->")))
         excerpt = "\n".join(line[:400] for line in shown)
-        yield Hit(*hit.span(), Signature("diagnostic", one_line(message), mask(names)[:CAUSE_LENGTH], "", detail, (), excerpt))
+        yield Hit(
+            *hit.span(), Signature("diagnostic", one_line(message), mask(names)[:CAUSE_LENGTH], "", detail, (), excerpt)
+        )

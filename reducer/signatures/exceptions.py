@@ -31,7 +31,8 @@ LONGEST_MESSAGE = 400_000  # some messages hold a whole module
 
 
 def find(text: str) -> Iterator[Hit]:
-    text = _SUMMARY.sub(lambda hit: "\n".rjust(len(hit[0])), text) if "\nE  " not in text else text
+    if "\nE  " not in text and "Traceback (most" not in text:  # pytest's summary, which it cuts short, is all there is
+        text = _SUMMARY.sub(lambda hit: "\n".rjust(len(hit[0])), text)
     lines = [line for line in _RAISED.finditer(text) if line["pytest"] or not line["assert"]]
     if any(line["pytest"] for line in lines):  # the rest of pytest's output is source code
         lines = [line for line in lines if line["pytest"]]
@@ -62,7 +63,9 @@ def cut_off(text: str) -> Signature | None:
     if not frames:
         return None
     file, function = _where(frames[-1])
-    return Signature("exception", f"a traceback that is cut off in {function}, {basename(file)}", f"{basename(file)} {function}")
+    return Signature(
+        "exception", f"a traceback that is cut off in {function}, {basename(file)}", f"{basename(file)} {function}"
+    )
 
 
 def _is_exception(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> bool:

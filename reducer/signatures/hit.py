@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..contracts import Signature
 
 CAUSE_LENGTH = 90  # masked letters of a message; what comes later is mostly the input, echoed
-_ELEMENT_TYPE = re.compile(r"(?<![A-Za-wyz_%#])(?:[su]?i\d+|b?f\d+(?:E\w+)?|index|(?:b?float|u?int)\d+)\b")
+_ELEMENT_TYPE = re.compile(r"(?:(?<![\w%#])|(?<=[\d?]x))(?:[su]?i\d+|b?f\d+(?:E\w+)?|index|(?:b?float|u?int)\d+)\b")
 _ECHO = re.compile(r",? *see (?:attribute|current operation|existing live user)\b.*")
 _BRACKETED = re.compile(r"<[^<>]*>")
 

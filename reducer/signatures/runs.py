@@ -20,7 +20,9 @@ def of_run(run: Run) -> Signature | None:
     if run.status == 0:
         return None
     found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
-    by_kind = {kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")}
+    by_kind = {
+        kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")
+    }
     if by_kind["assertion"]:
         return by_kind["assertion"][0]
     if by_kind["signal"]:

@@ -15,7 +15,9 @@ _BANNER = re.compile(r"^[ \t]*(?:PLEASE submit a bug report|Please report issues
 _SHELL = re.compile(r"Segmentation fault|Floating point exception|Bus error|Illegal instruction|Aborted(?= \(core)")
 _SIGNALS = {"Se": "SIGSEGV", "Fl": "SIGFPE", "Bu": "SIGBUS", "Il": "SIGILL", "Ab": "SIGABRT"}
 _HANDLER = re.compile(r"PrintStackTrace|SignalHandler|__restore_rt|_sigtramp|libc[.-]|libpthread|libsystem_")
-_C_LIBRARY = re.compile(r"libc[.-]|libpthread|libsystem_|/sysdeps/|\./(?:nptl|stdlib|assert|malloc|string)/| (?:in )?(?:__\w+|raise|abort)\b")
+_C_LIBRARY = re.compile(
+    r"libc[.-]|libpthread|libsystem_|/sysdeps/|\./(?:nptl|stdlib|assert|malloc|string)/| (?:in )?(?:__\w+|raise|abort)\b"
+)
 _PLUMBING = re.compile(r"\bwalk$|function_ref|callback_fn|^std::|^llvm::(?:detail|Small|Dense)")
 _DRIVER = re.compile(r"PassAdaptor|PassManager|OptMain|^main$|^_start$")
 # A release build prints why it is about to die, and then dies at a random place.
@@ -24,6 +26,10 @@ _COMPLAINT = re.compile(
     re.IGNORECASE,
 )
 _CHATTER = re.compile(r"(?i)warning|remark|note:|info\b|\b(?:I|my|we)\b|[?:]$|^[%#}]")
+# glibc notices damage long after its cause, and says the same for every bug.
+_DAMAGE = re.compile(
+    r"\*\*\* .* detected|(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted "
+)
 SAME_DUMP = 6000  # characters between the pieces of one dump: the arguments line, or a frame's templates
 
 
@@ -31,6 +37,9 @@ def last_words(text: str, position: int) -> str | None:
     """The line before `position`, if it reads as a complaint."""
     start = line_at(text, position)[0]
     line = text[line_at(text, start - 1)[0] : start].strip() if start else ""
+    if _DAMAGE.match(line):
+        start = line_at(text, start - 1)[0]
+        line = text[line_at(text, start - 1)[0] : start].strip() if start else ""
     return line[:2000] if _COMPLAINT.search(line[:300]) and not _CHATTER.search(without_echo(line[:300])) else None
 
 
@@ -41,11 +50,13 @@ def _symbol(rest: str) -> str:
     return re.sub(r"(?:\w+::)*[A-Z]\w*Op::", "Op::", words[-1]) if words and not words[-1].startswith("?") else ""
 
 
+def _below_handler(lines: list[re.Match[str]]) -> list[re.Match[str]]:
+    handler = [at for at, line in enumerate(lines[:5]) if _HANDLER.search(line[0])]
+    return lines[max(handler, default=-1) + 1 :]
+
+
 def _frames(lines: list[re.Match[str]]) -> list[Frame]:
-    """From the faulting frame down to the pass manager, without the signal handler, libc and traversal helpers."""
-    if lines and "PrintStackTrace" in lines[0][0] or any(_HANDLER.search(line[0]) for line in lines[1:5]):
-        last = max(at for at, line in enumerate(lines[:5]) if _HANDLER.search(line[0]))
-        lines = lines[last + 1 :]
+    """From the faulting frame down to the pass manager, without libc and traversal helpers."""
     frames: list[Frame] = []
     for line in lines:
         frame = Frame(_symbol(line["rest"]), int(line["address"], 16) % 4096)
@@ -102,7 +113,7 @@ def _signature(complaint: str | None, lines: list[re.Match[str]]) -> Signature:
     if complaint:
         message = without_echo(complaint)
         return Signature("assertion", one_line(message), mask(message)[:CAUSE_LENGTH], excerpt=complaint)
-    frames = _frames(lines)
+    frames = _frames(_below_handler(lines))
     names, offsets = _names(frames), {frame.offset for frame in frames}
     shown = [line for line in lines if int(line["address"], 16) % 4096 in offsets][:5]
     # With no symbol, the callers' return addresses name it: the top address moves with the input.

@@ -66,7 +66,10 @@ def drop_arguments(module: Module, edits: Sequence[tuple[int, str]]) -> Module:
 
         def fewer(old: list[Edge]) -> list[Edge]:
             pairs = [(label, zip(blocks[label].arguments, values, strict=True)) for label, values in old]
-            return [(label, [value for (name, _), value in each if (owner.uid, name) not in chosen]) for label, each in pairs]
+            return [
+                (label, [value for (name, _), value in each if (owner.uid, name) not in chosen])
+                for label, each in pairs
+            ]
 
         left = [b._replace(arguments=tuple(a for a in b.arguments if (owner.uid, a[0]) not in chosen)) for b in region]
         return [redirected(block, blocks, owner, fewer) for block in left]

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Sequence
 from reducer.contracts import Pace
 
 from .editing import module_pass
-from .ir import Generic, Op, outputs, rewrite, walk
+from .ir import Op, outputs, rewrite, walk
 from .mend import alias, mended
 from .module import Module
 
 
 def shortcuts(module: Module) -> Iterator[tuple[int, str]]:
     for op in walk([module.root]):
-        if isinstance(op, Generic) and len(op.results) == 1:
-            alike = (name for name, kind in zip(op.operands, op.operand_types, strict=False) if kind == op.result_types[0])
+        if len(op.results) == 1:  # the custom form does not say an operand's type, so there any may do
+            alike = (
+                name
+                for name, kind in zip(op.operands, op.operand_types, strict=False)
+                if kind in ("", op.result_types[0])
+            )
             yield from ((op.uid, name) for name in dict.fromkeys(alike))
 
 

@@ -64,7 +64,9 @@ def with_edges(branch: Op, old: Sequence[Edge], new: Sequence[Edge], owner: Op) 
     return branch.with_operands(own + [v for _, values in new for v in values]).but(targets=tuple(n for n, _ in new))
 
 
-def redirected(block: Block, blocks: Mapping[str, Block], owner: Op, change: Callable[[list[Edge]], list[Edge]]) -> Block:
+def redirected(
+    block: Block, blocks: Mapping[str, Block], owner: Op, change: Callable[[list[Edge]], list[Edge]]
+) -> Block:
     old = edges(block.ops[-1], blocks)
     new = change(old)
     return block if new == old else block._replace(ops=(*block.ops[:-1], with_edges(block.ops[-1], old, new, owner)))

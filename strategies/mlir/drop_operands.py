@@ -19,7 +19,10 @@ Slot = tuple[int, int, int]  # an op, a position, and how many it has now
 def without_operands(op: Generic, positions: Collection[int]) -> Generic:
     if sizes := segment_sizes(op):
         owner = [segment for segment, size in enumerate(sizes) for _ in range(size)]
-        left = [sum(each == segment and at not in positions for at, each in enumerate(owner)) for segment in range(len(sizes))]
+        left = [
+            sum(each == segment and at not in positions for at, each in enumerate(owner))
+            for segment in range(len(sizes))
+        ]
         op = op.with_attribute(SEGMENTS, f"array<i32: {', '.join(map(str, left))}>")
     for name in re.findall(r"(\w+) = \[(?=#|affine_map)", "".join(op.parts)):
         maps = syntax.items((op.attribute(name) or "")[1:-1])
@@ -46,7 +49,13 @@ def _without_argument(block: Block, from_end: int, kind: str) -> Block:
 def operands(module: Module) -> Iterator[Slot]:
     """Only where the op can plausibly do with fewer."""
     for op in walk([module.root]):
-        if not isinstance(op, Generic) or op.successors or is_return(op) or op.attribute("callee") or op.name.endswith("yield"):
+        if (
+            not isinstance(op, Generic)
+            or op.successors
+            or is_return(op)
+            or op.attribute("callee")
+            or op.name.endswith("yield")
+        ):
             continue
         count, sizes = len(op.operands), segment_sizes(op)
         if op.regions and op.results:
@@ -64,7 +73,9 @@ def drop_operands(module: Module, slots: Sequence[Slot]) -> Module:
         if not positions or not isinstance(op, Generic):
             return None
         new: Op = without_operands(op, positions)
-        for at in positions if op.regions and op.regions[0] and len(op.regions[0][0].arguments) == len(op.operands) else ():
+        for at in (
+            positions if op.regions and op.regions[0] and len(op.regions[0][0].arguments) == len(op.operands) else ()
+        ):
             new = with_blocks(new, lambda b, at=at: _without_argument(b, len(op.operands) - at, op.operand_types[at]))  # type: ignore[misc]
         return [new]
 
@@ -91,7 +102,9 @@ def _without_result(op: Generic, at: int) -> Generic:
     new = with_blocks(without_operands(op, [len(op.operands) - from_end]) if carried else op, shortened)
     assert isinstance(new, Generic)
     kinds = op.result_types[:at] + op.result_types[at + 1 :]
-    return new.but(results=op.results[:at] + op.results[at + 1 :], signature=syntax.join_signature(new.operand_types, kinds))
+    return new.but(
+        results=op.results[:at] + op.results[at + 1 :], signature=syntax.join_signature(new.operand_types, kinds)
+    )
 
 
 def drop_results(module: Module, slots: Sequence[Slot]) -> Module:

@@ -30,7 +30,11 @@ def declarations(module: Module) -> Iterator[tuple[int, bool]]:
     uses = dict.fromkeys(named, 0)
     for name in named:
         uses[name] += 1
-    found = [(op.uid, uses.get(op.symbol or "", 0) > (not isinstance(op, Generic))) for op in members(module.root) if op.count == 1]
+    found = [
+        (op.uid, uses.get(op.symbol or "", 0) > (not isinstance(op, Generic)))
+        for op in members(module.root)
+        if op.count == 1
+    ]
     return iter(sorted(found, key=lambda edit: edit[1]))
 
 
@@ -40,7 +44,10 @@ def drop(module: Module, uids: Sequence[int]) -> Module:
     gone = {op.symbol for op in listed if op.uid in chosen} - {op.symbol for op in listed if op.uid not in chosen}
 
     def strip(container: Op) -> Op:
-        blocks = (block._replace(ops=tuple(keep(op) for op in block.ops if op.uid not in chosen)) for block in container.regions[0])
+        blocks = (
+            block._replace(ops=tuple(keep(op) for op in block.ops if op.uid not in chosen))
+            for block in container.regions[0]
+        )
         return container.but(regions=(tuple(blocks),))
 
     def keep(op: Op) -> Op:

@@ -11,7 +11,9 @@ _START = re.compile(
     r'^(?:.*see current operation: *|E +)?[ \t]*(?P<op>(?:"?(?:builtin\.|gpu\.)?module"?|"?\w+\.func"?)(?=[ (]).*\{)[ \t]*$',
     re.MULTILINE,
 )
-_SINGLE_OP = re.compile(r'see current operation: *((?:%\S+ = )?"[\w.]+"\(([^()]*)\)(?!.*\{$).* : (\(.*))$', re.MULTILINE)
+_SINGLE_OP = re.compile(
+    r'see current operation: *((?:%\S+ = )?"[\w.]+"\(([^()]*)\)(?!.*\{$).* : (\(.*))$', re.MULTILINE
+)
 _ALIAS_LINE = re.compile(r"[#!][\w.$-]+ = ")
 _DUMP = re.compile(r"IR Dump (Before|After) \S+(?: Failed)?(?: \(([\w-]+)\)|:? ([\w-]+)(?=[ {]))?")
 _ARGUMENTS = re.compile(r"Program arguments: (.*)")
@@ -76,7 +78,7 @@ def _read(log: str, position: int) -> tuple[int, list[str], bool]:
             opened += [closed or line] if line.endswith("{") else []
     for header in reversed(opened):
         generic = header.endswith("({")
-        name = re.search(r'(\w+)\.func\b', header)
+        name = re.search(r"(\w+)\.func\b", header)
         ending = [f'"{name[1]}.return"() : () -> ()'] if name and "return" not in lines[-1] else []
         lines += [*ending, "}) : () -> ()" if generic else "}"]
     return position - 1, lines, whole and not opened

@@ -21,7 +21,11 @@ def function_type(op: Generic) -> tuple[list[str], list[str]]:
     if not wrapped:
         inputs, results = syntax.split_signature(text)
         return list(inputs), list(results)
-    opening = next(at for at in range(len(wrapped[2]) - 1, -1, -1) if wrapped[2][at - 1 : at + 1] == " (" and syntax.group_end(wrapped[2], at) == len(wrapped[2]))
+    opening = next(
+        at
+        for at in range(len(wrapped[2]) - 1, -1, -1)
+        if wrapped[2][at - 1 : at + 1] == " (" and syntax.group_end(wrapped[2], at) == len(wrapped[2])
+    )
     result = wrapped[2][:opening].strip()
     return syntax.items(wrapped[2][opening + 1 : -1]), [] if result == "void" else [result]
 

@@ -41,9 +41,15 @@ def guesses(case: Case[Module], session: Session) -> list[Guess]:
     rare = {name for name, count in counts.items() if count <= max(module.units // RARE, 1)}
     located = _located(module, session.output, ops)
     named = _named(f"{session.signature.summary}\n{session.signature.excerpt}", ops, counts)
-    unusual = [op for op in ops if op.name in rare and not op.symbol and not is_container(op) and (op.results or op.regions)]
+    unusual = [
+        op for op in ops if op.name in rare and not op.symbol and not is_container(op) and (op.results or op.regions)
+    ]
     found = [(located, -1), (located, 2), (named, 0), (named, 3), (unusual, 2)]
-    return [(frozenset(op.uid for op in suspects), steps) for suspects, steps in found if 0 < len(suspects) < module.units / 8]
+    return [
+        (frozenset(op.uid for op in suspects), steps)
+        for suspects, steps in found
+        if 0 < len(suspects) < module.units / 8
+    ]
 
 
 def _sliced(op: Op, suspects: frozenset[int], steps: int, wanted: dict[str, int]) -> Op | None:
@@ -96,7 +102,9 @@ def _without_unused_symbols(container: Op, suspects: frozenset[int]) -> Op:
 def slice_around(case: Case[Module], chosen: Sequence[Guess], session: Session) -> Case[Module] | None:
     [(suspects, steps)] = chosen
     root = _sliced(case.program.root, suspects, steps, {})
-    return case.with_program(mended(case.program, _without_unused_symbols(root, suspects), Fill.ORPHAN)) if root else None
+    return (
+        case.with_program(mended(case.program, _without_unused_symbols(root, suspects), Fill.ORPHAN)) if root else None
+    )
 
 
 def guess_once() -> Pass[Module, Guess]:

@@ -20,7 +20,11 @@ def bodies(module: Module) -> Iterator[Place]:
         if op.binds or (op in only and is_container(op)):
             continue  # the custom form hides the types of a region's arguments; the tool puts a lone module back
         for at, region in enumerate(op.regions):
-            if len(region) == 1 and len(region[0].ops) > (not is_container(op)) and not (is_function(op) and region[0].arguments):
+            if (
+                len(region) == 1
+                and len(region[0].ops) > (not is_container(op))
+                and not (is_function(op) and region[0].arguments)
+            ):
                 yield op.uid, at
 
 
@@ -47,7 +51,9 @@ def hoist(module: Module, places: Sequence[Place], keep_alive: bool = False) -> 
         block = with_unique_names(op, op.regions[chosen[op.uid]][0])
         ends = is_terminator(block.ops[-1], block, op)
         # A loop's carried values are its last operands and its last arguments.
-        starts = [(a, name) for a, (name, kind) in zip(block.arguments[::-1], inputs(op)[::-1], strict=False) if a[1] == kind]
+        starts = [
+            (a, name) for a, (name, kind) in zip(block.arguments[::-1], inputs(op)[::-1], strict=False) if a[1] == kind
+        ]
         yields = zip(outputs(op)[::-1], inputs(block.ops[-1])[::-1] if ends else [], strict=False)
         yielded.update(block.ops[-1].operands if ends and keep_alive else ())
         body = [new for each in block.ops[: -1 if ends else None] for new in lifted(each) or [each]]

@@ -9,7 +9,9 @@ import shutil
 from reducer.contracts import INPUT, ReducerError
 
 _RUN = re.compile(r"^\s*// *RUN: *((?:.*\\\n)*.*)", re.MULTILINE)
-_PIPELINE = re.compile(r'\bpipeline: "((?:[^"\\]|\\.)*)"|^// configuration: +--?pass-pipeline=[\'"](.*)[\'"]', re.MULTILINE)
+_PIPELINE = re.compile(
+    r'\bpipeline: "((?:[^"\\]|\\.)*)"|^// configuration: +--?pass-pipeline=[\'"](.*)[\'"]', re.MULTILINE
+)
 _TOOL = re.compile(r"[\w.+-]*(?:opt|translate|compile)(?:-\d+)?")  # a file must not get to run just anything
 
 
@@ -53,8 +55,15 @@ def from_file(text: str) -> tuple[str, ...]:
     return (installed("mlir-opt"), INPUT, *pipeline) if pipeline else ()
 
 
+def _with_its_options(name: str, arguments: list[str]) -> str:
+    """A dump's heading names the pass, and only the command line has its options."""
+    named = re.compile(rf"(?:^--?|[(, ]){re.escape(name)}(?:=(.*)|\{{(.*?)\}})")
+    hits = [hit for word in arguments for hit in named.finditer(word)]
+    return f"--{name}={hits[-1][1] or hits[-1][2]}" if hits else f"--{name}"
+
+
 def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tuple[str, ...]:
     tool, *given = _words(arguments or "") or ["mlir-opt"]
-    flags = embedded_pipeline(text) or ([f"--{failing_pass}"] if failing_pass else [])
+    flags = embedded_pipeline(text) or ([_with_its_options(failing_pass, given)] if failing_pass else [])
     flags = flags or [word for word in given if word.startswith("-") and not re.match(r"-o$|--?mlir-print-ir", word)]
     return (installed(tool), INPUT, *flags) if flags else ()

@@ -29,7 +29,9 @@ class Op:
 
     __slots__ = ("_captures", "_count", "_text", "binds", "name", "operands", "parts", "regions", "results", "uid")
 
-    def __init__(self, uid: int, results: tuple[str, ...], name: str, operands: tuple[str, ...], parts: tuple[str, ...]):
+    def __init__(
+        self, uid: int, results: tuple[str, ...], name: str, operands: tuple[str, ...], parts: tuple[str, ...]
+    ):
         self.uid, self.results, self.name, self.operands, self.parts = uid, results, name, operands, parts
         self.regions: tuple[Region, ...] = ()
         self.binds: tuple[str, ...] = ()  # names that its header defines for its regions
@@ -107,7 +109,9 @@ class Generic(Op):
     targets: tuple[str, ...]
 
     @classmethod
-    def of(cls, uid: int, name: str, operands: Sequence[tuple[str, str]], results: Sequence[tuple[str, str]] = ()) -> Self:
+    def of(
+        cls, uid: int, name: str, operands: Sequence[tuple[str, str]], results: Sequence[tuple[str, str]] = ()
+    ) -> Self:
         op = cls(uid, tuple(n for n, _ in results), name, tuple(n for n, _ in operands), ("", ""))
         op.signature = syntax.join_signature([kind for _, kind in operands], [kind for _, kind in results])
         op.location, op.targets = "", ()

@@ -46,4 +46,6 @@ def _storing(kernel: Generic, last: Block, values: list[tuple[str, str]]) -> Op:
     ending = last._replace(ops=(*last.ops[:-1], *stores, last.ops[-1]))
     body = tuple(ending if block is last else block for block in kernel.regions[0])
     taken = {name for name, _ in body[0].arguments}
-    return functions.with_arguments(kernel.but(regions=(body,)), None, [each for each in pointers if each[0] not in taken])
+    return functions.with_arguments(
+        kernel.but(regions=(body,)), None, [each for each in pointers if each[0] not in taken]
+    )

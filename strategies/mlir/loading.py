@@ -32,7 +32,9 @@ def from_file(request: Request) -> Source:
 
 def is_log_with_ir(request: Request) -> bool:
     """With a command of the user's own, only a `.log` is taken for one: any other text is itself the input."""
-    return (not request.words or request.suffix == ".log") and from_log.holds_ir(clean_log(_log(request)).replace("\nE  ", "\n"))
+    return (not request.words or request.suffix == ".log") and from_log.holds_ir(
+        clean_log(_log(request)).replace("\nE  ", "\n")
+    )
 
 
 def from_crash_log(request: Request) -> tuple[Source, from_log.Extract]:

@@ -10,7 +10,20 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from . import functions, keep_alive
-from .ir import Block, Generic, Op, Region, defined_in, fresh_uid, inputs, is_container, is_terminator, outputs, used_in, walk
+from .ir import (
+    Block,
+    Generic,
+    Op,
+    Region,
+    defined_in,
+    fresh_uid,
+    inputs,
+    is_container,
+    is_terminator,
+    outputs,
+    used_in,
+    walk,
+)
 from .module import Module
 
 _ALIAS, _UNSETTLED = "reducer.alias", "%?"
@@ -51,7 +64,9 @@ def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozense
         for region in op.regions
     )
     op = op.but(regions=regions)
-    loose = any(child.captures for child in op.children() if not functions.is_function(child) and not is_container(child))
+    loose = any(
+        child.captures for child in op.children() if not functions.is_function(child) and not is_container(child)
+    )
     return _Mender(old or op, fill, can_add=False).op(op, set(), ChainMap(), {}) if loose else op
 
 
@@ -92,7 +107,9 @@ class _Mender:
     def was_used(self) -> frozenset[str]:
         return _uses(self.old)
 
-    def region(self, region: Region, parent: Op, outer: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]) -> Region:
+    def region(
+        self, region: Region, parent: Op, outer: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]
+    ) -> Region:
         """`offers` holds, by type, the dominating values that may fill a gap."""
         renames = renames.new_child()
         for op in (op for block in region for op in block.ops if op.name == _ALIAS):
@@ -108,7 +125,11 @@ class _Mender:
             ops: list[Op] = []
             for op in (op for op in block.ops if op.name != _ALIAS):
                 if not outer.issuperset(op.captures if op.regions else op.operands):
-                    if not all(self._types(op)) and not is_terminator(op, block, parent) and self._untyped(op, outer, renames):
+                    if (
+                        not all(self._types(op))
+                        and not is_terminator(op, block, parent)
+                        and self._untyped(op, outer, renames)
+                    ):
                         outer.difference_update(op.results)  # with no type there is no stand-in: its users go too
                         continue
                     op, waiting, self._placeholders = self.op(op, outer, renames, offers), self._placeholders, []
@@ -142,12 +163,16 @@ class _Mender:
         pairs = zip(op.operands, self._types(op), strict=False)
         return any(not kind and name not in scope and name not in renames for name, kind in pairs)
 
-    def _offer(self, values: Sequence[tuple[str, str]], offers: dict[str, list[str]], lost: frozenset[str] | None) -> None:
+    def _offer(
+        self, values: Sequence[tuple[str, str]], offers: dict[str, list[str]], lost: frozenset[str] | None
+    ) -> None:
         for name, kind in values:
             if lost is None or name in lost:
                 offers[kind].append(name)
 
-    def _value(self, name: str, kind: str, user: Op, scope: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]) -> str:
+    def _value(
+        self, name: str, kind: str, user: Op, scope: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]
+    ) -> str:
         for _ in range(len(renames.maps) + sum(map(len, renames.maps))):  # aliases may chain, or loop
             if name in scope or name not in renames:
                 break
@@ -161,5 +186,7 @@ class _Mender:
         fresh = f"%_{user.uid}_{re.sub(r'[^0-9A-Za-z]', '', name)[-8:]}"
         if self.can_add:
             return self.arguments.setdefault((name, kind), fresh)
-        self._placeholders.append(Generic.of(fresh_uid(fresh), "builtin.unrealized_conversion_cast", [], [(fresh, kind)]))
+        self._placeholders.append(
+            Generic.of(fresh_uid(fresh), "builtin.unrealized_conversion_cast", [], [(fresh, kind)])
+        )
         return fresh

@@ -54,10 +54,19 @@ def aliases(case: Case[Source], session: Session) -> list[str]:
     """Aliases to write out, and texts to give one."""
     text = case.program.text
     uses = Counter(syntax.ALIAS.findall(text))
-    costly = [name for name, value in _DEFINITION.findall(text) if (uses[name] - 1) * (_tokens(value) - 2) <= _tokens(value) + 3]
-    spans = (text[hit.start() : syntax.group_end(text, hit.end()) if text[hit.end()] == "<" else hit.end()] for hit in _TYPE_OR_ATTRIBUTE.finditer(text))
+    costly = [
+        name
+        for name, value in _DEFINITION.findall(text)
+        if (uses[name] - 1) * (_tokens(value) - 2) <= _tokens(value) + 3
+    ]
+    spans = (
+        text[hit.start() : syntax.group_end(text, hit.end()) if text[hit.end()] == "<" else hit.end()]
+        for hit in _TYPE_OR_ATTRIBUTE.finditer(text)
+    )
     saved = {whole: (times - 1) * _tokens(whole) - 2 * times - 3 for whole, times in Counter(spans).items()}
-    return costly + sorted((whole for whole in saved if saved[whole] >= WORTH_AN_ALIAS), key=lambda whole: -saved[whole])
+    return costly + sorted(
+        (whole for whole in saved if saved[whole] >= WORTH_AN_ALIAS), key=lambda whole: -saved[whole]
+    )
 
 
 def realias(case: Case[Source], chosen: Sequence[str], session: Session) -> Case[Source]:

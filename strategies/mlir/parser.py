@@ -27,7 +27,9 @@ _HEADER = re.compile(r"(\^[\w.$-]+)\s*(?:\((.*)\))?\s*:")
 _CODE = re.compile(rf'(?:{syntax.STRING}|[^"/]++|/(?!/))*+')
 _STRING = re.compile(syntax.STRING)
 _ENTRY = re.compile(r'(?:[\w.$-]+|"[^"]*")\s*(?:=|,)')
-_GOES_ON = re.compile(r"[-:{(\[<)\]>,=@]|(?!call\b|return\b)\w+\s*[(={](?<!module \{)|(?:to|into|step|case|else|attributes)\b|%[\w#]+\s*(?:[:,)\]]|$)")
+_GOES_ON = re.compile(
+    r"[-:{(\[<)\]>,=@]|(?!call\b|return\b)\w+\s*[(={](?<!module \{)|(?:to|into|step|case|else|attributes)\b|%[\w#]+\s*(?:[:,)\]]|$)"
+)
 
 
 class Unparsable(Exception):
@@ -78,7 +80,12 @@ def _statements(text: str) -> Iterator[str]:
     pending: list[str] = []
     depth = 0
     for line, following in zip(lines, lines[1:], strict=False):
-        if not pending and '"' in line[:1] + following[:1] + line[:40] and line[-1] not in ",({[:=" and following[0] in '%"}^':
+        if (
+            not pending
+            and '"' in line[:1] + following[:1] + line[:40]
+            and line[-1] not in ",({[:="
+            and following[0] in '%"}^'
+        ):
             if ") -> " in line:  # a whole generic op, by far the commonest line
                 yield line
                 continue
@@ -90,7 +97,9 @@ def _statements(text: str) -> Iterator[str]:
             generic = line.endswith(("({", "}, {")) and depth == 2
             ends = not _ENTRY.match(following) and not line.endswith("<{") and (depth <= 1 or generic)
         else:
-            unfinished = line.endswith((",", "=", "->", ":")) and not line.startswith("^") and not pending[0].startswith("^")
+            unfinished = (
+                line.endswith((",", "=", "->", ":")) and not line.startswith("^") and not pending[0].startswith("^")
+            )
             ends = depth <= 0 and not unfinished and (bool(_RESULTS.match(following)) or not _GOES_ON.match(following))
         if ends:
             yield " ".join(pending)

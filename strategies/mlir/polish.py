@@ -12,8 +12,12 @@ from . import syntax
 _DICTIONARY = re.compile(r'(?P<lead> attributes | <|(?<=\S) )\{(?=[\w"])')
 # The generic form cannot do without these.
 _STRUCTURAL = re.compile(r"function_type|sym_name|operand_?[sS]egment|callee|indexing_maps|iterator_types")
-_KEYWORD = re.compile(r"(?<=[\w)] )(?:public|private|internal|constant|inbounds|volatile|kernel|overflow<[^>]*>|fastmath<[^>]*>) (?=[@%:{])")
-_WRAPPER = re.compile(r'^(?:module(?: @\S+)? \{|"builtin\.module"\(\) \(\{)\n(.*?)^\}(?:\) : \(\) -> \(\))?\n', re.MULTILINE | re.DOTALL)
+_KEYWORD = re.compile(
+    r"(?<=[\w)] )(?:public|private|internal|constant|inbounds|volatile|kernel|overflow<[^>]*>|fastmath<[^>]*>) (?=[@%:{])"
+)
+_WRAPPER = re.compile(
+    r'^(?:module(?: @\S+)? \{|"builtin\.module"\(\) \(\{)\n(.*?)^\}(?:\) : \(\) -> \(\))?\n', re.MULTILINE | re.DOTALL
+)
 
 
 def attributes(text: str) -> Iterator[Span]:

@@ -63,10 +63,13 @@ def retype(module: Module, edits: Sequence[tuple[Change, ...]]) -> Module:
     ranks = {new: rank for _, new in changes if (rank := _rank(new)) is not None}
 
     def reindexed(op: Op) -> list[Op] | None:
-        """An access has one index a dimension."""
-        rank = next((ranks[kind] for kind in op.operand_types if kind in ranks), None)
-        if rank is None or not isinstance(op, Generic) or op.regions or op.successors or op.attribute("callee"):
+        """An access has one index a dimension, and a structured op one loop."""
+        rank = next((ranks[kind] for kind in (*op.operand_types, *op.result_types) if kind in ranks), None)
+        if rank is None or not isinstance(op, Generic) or op.successors or op.attribute("callee"):
             return None
+        if op.regions:
+            maps = f"[{', '.join(['affine_map<() -> ()>'] * len(op.operands))}]"
+            return None if rank else [op.with_attribute("indexing_maps", maps).with_attribute("iterator_types", "[]")]
         indices = [at for at, kind in enumerate(op.operand_types) if kind == "index"]
         names = ", ".join(f"d{at}" for at in range(min(rank, len(indices))))
         op = without_operands(op, indices[: max(len(indices) - rank, 0)])
@@ -94,7 +97,9 @@ def renumber(module: Module, edits: Sequence[tuple[frozenset[str], str]]) -> Mod
     def line_of(line: str) -> str:
         pattern = _CONSTANT if line.startswith("#") else standing  # a layout's numbers are no sizes
         parts = re.split(r"(egmentSizes = array<[^>]*>)", line)
-        return "".join(p if at % 2 else pattern.sub(lambda n: smaller if n[0] in values else n[0], p) for at, p in enumerate(parts))
+        return "".join(
+            p if at % 2 else pattern.sub(lambda n: smaller if n[0] in values else n[0], p) for at, p in enumerate(parts)
+        )
 
     return _with_text(module, "\n".join(map(line_of, module.text.split("\n"))))
 

@@ -32,7 +32,12 @@ def _listing(used: bool) -> Callable[[Module], Iterator[Slot]]:
     return edits
 
 
-def _changing(module: Module, slots: Sequence[Slot], own: Callable[[Op, set[int]], Op], call: Callable[[Generic, set[int]], list[Op]]) -> Module:
+def _changing(
+    module: Module,
+    slots: Sequence[Slot],
+    own: Callable[[Op, set[int]], Op],
+    call: Callable[[Generic, set[int]], list[Op]],
+) -> Module:
     gone: dict[int, set[int]] = {}
     for uid, at, _ in slots:
         gone.setdefault(uid, set()).add(at)
@@ -53,7 +58,13 @@ def _without_arguments(op: Op, positions: set[int]) -> Op:
     arguments = _arguments(op)
     first = {kind: name for at, (name, kind) in reversed(list(enumerate(arguments))) if at not in positions}
     op = functions.with_arguments(op, [at for at in range(len(arguments)) if at not in positions])
-    merged = alias([(arguments[at], first[arguments[at][1]]) for at in positions if all(arguments[at]) and arguments[at][1] in first])
+    merged = alias(
+        [
+            (arguments[at], first[arguments[at][1]])
+            for at in positions
+            if all(arguments[at]) and arguments[at][1] in first
+        ]
+    )
     if not merged:
         return op
     entry, *rest = op.regions[0]

@@ -8,7 +8,19 @@ from reducer.contracts import Case, Form, Printer, ReducerError, Session
 from .. import text
 from ..flags import FLAGS, VARIABLES
 from ..text.program import Span, spliced, splices
-from . import branches, drop_operands, drop_ops, drop_symbols, hoist, names, pipeline, polish, shapes, signatures, syntax
+from . import (
+    branches,
+    drop_operands,
+    drop_ops,
+    drop_symbols,
+    hoist,
+    names,
+    pipeline,
+    polish,
+    shapes,
+    signatures,
+    syntax,
+)
 from .bypass import BYPASS
 from .drop_blocks import BLOCKS
 from .guess import guess_once
@@ -47,7 +59,15 @@ STRUCTURE = (
     shapes.NUMBERS,
     shapes.CONSTANTS,
 )
-POLISH = (polish.EXTRAS, polish.ATTRIBUTES, polish.WRAPPER, polish.KEYWORDS, polish.LITERALS, names.NAMES, names.ALIASES)
+POLISH = (
+    polish.EXTRAS,
+    polish.ATTRIBUTES,
+    polish.WRAPPER,
+    polish.KEYWORDS,
+    polish.LITERALS,
+    names.NAMES,
+    names.ALIASES,
+)
 
 
 def shrink(session: Session) -> None:
@@ -55,7 +75,9 @@ def shrink(session: Session) -> None:
         session.search([polish.CHUNKS])
         session.attempt("pipeline", _with_explicit_pipeline(session))
     start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
-    generic = start and (session.probe([guess, drop_symbols.FUNCTIONS], start) or session.attempt("generic form", start))
+    generic = start and (
+        session.probe([guess, drop_symbols.FUNCTIONS], start) or session.attempt("generic form", start)
+    )
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
     if not generic and not _parse_as_given(session):

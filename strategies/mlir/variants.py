@@ -11,7 +11,16 @@ from . import polish
 from .module import Source
 
 _SHAPE = re.compile(r"(?<=<)(?:\d+x)+")
-_OTHER_TYPE = {"f32": "f16", "f16": "f32", "bf16": "f32", "f64": "f32", "i64": "i32", "i32": "i64", "i8": "i32", "i1": "i32"}
+_OTHER_TYPE = {
+    "f32": "f16",
+    "f16": "f32",
+    "bf16": "f32",
+    "f64": "f32",
+    "i64": "i32",
+    "i32": "i64",
+    "i8": "i32",
+    "i1": "i32",
+}
 
 
 def variants(case: Case[Source]) -> Iterator[Variant]:

@@ -18,7 +18,9 @@ from reducer.bundle import markdown, privacy
 FORMAT_1 = Path(__file__).parent.parent / "bundles/format-1"
 PRIVATE = ["/home/alice", "/Users/bob", "10.1.2.3", "ghp_" + "a1" * 15, "hunter2hunter2", "ci.corp.internal", "bob:pw"]
 LEAKY = (
-    "/home/alice/x.py /Users/bob/y 10.1.2.3:80 ghp_" + "a1" * 15 + " --password=hunter2hunter2 https://bob:pw@ci.corp.internal/"
+    "/home/alice/x.py /Users/bob/y 10.1.2.3:80 ghp_"
+    + "a1" * 15
+    + " --password=hunter2hunter2 https://bob:pw@ci.corp.internal/"
 )
 
 
@@ -39,7 +41,9 @@ def test_own_user_and_host_names_go_but_versions_stay(monkeypatch):
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box-7.lab.example")
     privacy._own_names.cache_clear()
     try:
-        assert privacy.scrub("/tmp/torchinductor_jmueller/x on gpu-box-7") == "/tmp/torchinductor_REDACTED/x on REDACTED"
+        assert (
+            privacy.scrub("/tmp/torchinductor_jmueller/x on gpu-box-7") == "/tmp/torchinductor_REDACTED/x on REDACTED"
+        )
     finally:
         privacy._own_names.cache_clear()
     harmless = "cublas==10.2.1.3 nvidia-10.2.1.3 8.8.8.8 127.0.0.1 token = tl.program_id(0) self.local.x"
@@ -66,7 +70,7 @@ def test_a_large_result_stays_under_githubs_limit(tmp_path):
     assert len(issue) < 65_536 and "too long to show" in issue
 
 
-@pytest.mark.parametrize("name", ["a b", "it's \"so\"", "-dash", "модель 模型", "$(touch x) `y`;*"])
+@pytest.mark.parametrize("name", ["a b", 'it\'s "so"', "-dash", "модель 模型", "$(touch x) `y`;*"])
 def test_odd_paths_work_everywhere(tmp_path, cli, name):
     folder = tmp_path / name
     folder.mkdir()

@@ -3,11 +3,11 @@ import os
 import subprocess
 
 import pytest
+from reducer.strategies import text
 from support.standins import compiler, crashing, needing, numbers, script
 
 import reducer
 from reducer.contracts import Pass
-from reducer.strategies import text
 
 
 def shrink(folder, command, **options):
@@ -64,7 +64,9 @@ def test_drops_flags_and_variables_unless_told_to_keep_them(tmp_path, monkeypatc
 
 def test_a_hang_is_shrunk_as_one(tmp_path):
     numbers(tmp_path / "in.txt", 4)
-    report = shrink(tmp_path, [script(tmp_path / "cc.sh", f"if {needing('line2')}; then sleep 60; fi"), "{}"], timeout=1)
+    report = shrink(
+        tmp_path, [script(tmp_path / "cc.sh", f"if {needing('line2')}; then sleep 60; fi"), "{}"], timeout=1
+    )
     assert (result(report), report.signature.kind) == (["line2"], "hang")
 
 
@@ -113,7 +115,9 @@ def test_a_fault_in_one_pass_costs_that_pass_alone(tmp_path, monkeypatch):
 
 def test_a_spent_budget_leaves_a_verified_result_to_go_on_from(tmp_path, cli):
     tool = compiler(tmp_path, "line7", "line150", before="sleep 0.05")
-    done = cli("shrink", numbers(tmp_path / "in.txt"), "--budget", "0.6", "-j1", "--json", "--", tool, "{}", cwd=tmp_path)
+    done = cli(
+        "shrink", numbers(tmp_path / "in.txt"), "--budget", "0.6", "-j1", "--json", "--", tool, "{}", cwd=tmp_path
+    )
     first = json.loads(done.stdout)
     assert (done.returncode, first["status"]) == (0, "budget")
     report = reducer.shrink(tmp_path / "in.reduced")

@@ -47,7 +47,10 @@ Variant Warm clean_log mask read_text"""
 
 def test_flags():
     commands = typer.main.get_command(app).commands
-    found = {name: {flag for each in command.params for flag in each.opts if flag[0] == "-"} for name, command in commands.items()}
+    found = {
+        name: {flag for each in command.params for flag in each.opts if flag[0] == "-"}
+        for name, command in commands.items()
+    }
     assert found == {name: set(flags.split()) for name, flags in FLAGS.items()}
 
 
@@ -80,7 +83,9 @@ def test_a_plug_in_from_outside_adds_a_format_and_a_back_end(tmp_path, cli):
     import shutil
 
     source = shutil.copytree(ROOT / "examples/plugin", tmp_path / "plugin")
-    assert not toolchains.uv("pip", "install", "--python", sys.executable, "--target", tmp_path / "site", source).returncode
+    assert not toolchains.uv(
+        "pip", "install", "--python", sys.executable, "--target", tmp_path / "site", source
+    ).returncode
     (tmp_path / "words.regex").write_text("cat|dog+|(?<=a+)b|[a-z]{3}|fish\n")
     done = cli("shrink", "words.regex", cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")})
     assert "look-behind requires fixed-width pattern" in done.stdout

@@ -79,7 +79,12 @@ def area():
 def test_each_accident_is_contained(area, level, user):
     need(level)
     with socket.create_server(("127.0.0.1", 0)) as server:
-        env = {"PATH": os.defpath, "PYTHONPATH": str(area / "site"), "TMPDIR": str(area / "tmp"), "TEST_MARK": str(area)}
+        env = {
+            "PATH": os.defpath,
+            "PYTHONPATH": str(area / "site"),
+            "TMPDIR": str(area / "tmp"),
+            "TEST_MARK": str(area),
+        }
         env |= {"AREA": str(area / "area"), "PORT": str(server.getsockname()[1])}
         command = ["/usr/bin/python3" if user else sys.executable, "-c", RUNNER, level, json.dumps(ACCIDENTS)]
         done = subprocess.run(command, env=env, cwd=area, user=user, group=user, capture_output=True, text=True)
@@ -106,14 +111,18 @@ def test_the_search_goes_on_and_counts_them(tmp_path, level):
     need(level)
     hostile = 'grep -qx line7 "$1" || { [ -s "$1" ] && kill -9 $PPID; [ -s "$1" ] && head -c 2G /dev/zero | tail; }'
     command = [compiler(tmp_path, "line7", before=hostile), "{}"]
-    report = reducer.shrink(numbers(tmp_path / "in.txt", 8), command, output=tmp_path / "out", memory="200M", sandbox=level)
+    report = reducer.shrink(
+        numbers(tmp_path / "in.txt", 8), command, output=tmp_path / "out", memory="200M", sandbox=level
+    )
     assert (report.bundle / "repro.txt").read_text() == "line7\n"
     assert sum(report.accidents.values()) > 0
 
 
 def test_a_fork_server_that_dies_is_replaced_and_its_forks_share_no_state():
     executor = LocalExecutor(1, Limits(memory=1 << 30))
-    job = Job((sys.executable, "a.py"), {"a.py": b"import os\nos.n += 1\nprint(os.n)"}, warm=Warm("import os; os.n = 0"))
+    job = Job(
+        (sys.executable, "a.py"), {"a.py": b"import os\nos.n += 1\nprint(os.n)"}, warm=Warm("import os; os.n = 0")
+    )
     try:
         assert [executor.run(job, Cancel()).output for _ in range(2)] == ["1\n", "1\n"]
         [worker] = executor._idle

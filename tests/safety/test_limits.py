@@ -12,7 +12,11 @@ def capped():
 
 
 def nested(depth):
-    return '"t.region"() ({\n' * depth + '"t.bad"() : () -> ()\n"t.end"() : () -> ()\n' + '}) : () -> ()\n"t.end"() : () -> ()\n' * depth
+    return (
+        '"t.region"() ({\n' * depth
+        + '"t.bad"() : () -> ()\n"t.end"() : () -> ()\n'
+        + '}) : () -> ()\n"t.end"() : () -> ()\n' * depth
+    )
 
 
 @pytest.fixture

@@ -46,7 +46,9 @@ def _jupyter(log, links=False):
         return f"File {shown}, in {hit[3]}(self, x)\n    {hit[2]} x = 1\n--> {hit[2]} {hit[4]}\n\n"
 
     log = re.sub(r'  File "(.*)", line (\d+), in (.*)\n(?:    (.*)\n)?(?: +[~^]+\n)?', frame, log)
-    log = log.replace("Traceback (most recent call last):", "-" * 75 + "\nError" + " " * 30 + "Traceback (most recent call last)")
+    log = log.replace(
+        "Traceback (most recent call last):", "-" * 75 + "\nError" + " " * 30 + "Traceback (most recent call last)"
+    )
     return re.sub(r"(?m)^(?:[\w<>]+\.)+(\w+(?::|$))", r"\1", log)
 
 
@@ -75,8 +77,12 @@ FORMS = {
     "wrapped at 97": _hard_wrap(97),
     "wrapped at words": _word_wrap,
     "eaten templates": _eat_tags,
-    "prose": lambda log: f"Hi, I can't get this to work, the error is not clear to me.\n\n```\n{log}```\n\nAny idea? Thanks!\n",
-    "prose without fences": lambda log: f"Running the model fails and I do not know why:\n{log}\nEnvironment: Ubuntu 22.04\n",
+    "prose": lambda log: (
+        f"Hi, I can't get this to work, the error is not clear to me.\n\n```\n{log}```\n\nAny idea? Thanks!\n"
+    ),
+    "prose without fences": lambda log: (
+        f"Running the model fails and I do not know why:\n{log}\nEnvironment: Ubuntu 22.04\n"
+    ),
     "pytest": _pytest,
     "jupyter": _jupyter,
     "jupyter with links": lambda log: _jupyter(log, links=True),

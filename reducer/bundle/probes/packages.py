@@ -11,8 +11,8 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
-# Imported by start-up hooks or as optional helpers, whatever the program.
-INCIDENTAL = {"pip", "setuptools", "wheel", "crash-reducer"}
+# Imported by start-up hooks, whatever the program.
+INCIDENTAL = {"_distutils_hack", "_virtualenv", "usercustomize", "reducer"}
 
 
 def canonical(name: str) -> str:
@@ -33,7 +33,7 @@ def describe(distribution: metadata.Distribution) -> dict[str, Any]:
 
 def main() -> None:
     with open(sys.argv[1]) as log:
-        modules = set(log.read().split()) - set(getattr(sys, "stdlib_module_names", ()))
+        modules = set(log.read().split()) - set(getattr(sys, "stdlib_module_names", ())) - INCIDENTAL
     specs = {module: find_spec(module) for module in modules if module not in sys.modules}
     origins = {spec.origin for spec in specs.values() if spec and spec.origin}
     spaces = {module for module, spec in specs.items() if spec and not spec.origin}
@@ -46,7 +46,7 @@ def main() -> None:
         if distribution.metadata["Name"] and (owned or any(specs.get(top) for top in tops)):
             package = describe(distribution)
             packages[package["name"]] = package
-    found = [package for name, package in sorted(packages.items()) if name not in INCIDENTAL]
+    found = [packages[name] for name in sorted(packages)]
     print(json.dumps({"python": platform.python_version(), "packages": found}))
 
 
