@@ -1,6 +1,7 @@
-from reducer.contracts.recording import BuilderCall
 from reducer.strategies.graph.capture import captured
 from reducer.strategies.graph.script import to_script
+
+from reducer.contracts.recording import BuilderCall
 
 GRAPH = 1
 

@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 
 import pytest
 from reducer.oracles.mirage import MirageOracle
 from reducer.strategies.python.script import Script
 
 import reducer
-from reducer.contracts import Case, Command, DoesNotFail, Options, Request, Run
+from reducer.contracts import Case, Command, DoesNotFail, Options, Request, Run, Signature
 from reducer.explaining import explain
 from reducer.sandbox.executor import Cancel, Limits
 from reducer.sandbox.local import LocalExecutor
@@ -78,17 +79,24 @@ def test_a_script_that_cannot_be_recorded_is_shrunk_as_python(shrink, mirage):
     assert "exp" not in script
 
 
-def test_a_script_that_only_lacks_a_gpu_is_no_failure(shrink, mirage):
+def test_asking_for_a_gpu_is_no_failure(tmp_path):
+    said = "Cuda failure: 35\nsrc/kernel/device_memory_manager.cu:216\nAborting...\n"
+    run, abort = Run(134, said, 0), Signature("assertion", "", "")
+    oracle = MirageOracle(Request(tmp_path / "a.py", (), "python", Options()), lambda job: run)
+    assert oracle.read(run, abort) is None
+    oracle.command(Script(START))
     with pytest.raises(DoesNotFail, match="asking for a GPU"):
-        shrink(START + "g.mark_output(g.exp(x))\ng.superoptimize()\n", mirage)
+        oracle.read(run, abort)
 
 
-def test_a_candidate_that_outlasts_the_failure_is_stopped_and_passes(mirage, tmp_path):
+def test_a_candidate_that_outlasts_the_failure_is_stopped_and_passes(tmp_path):
     executor = LocalExecutor(1, Limits(4 << 30))
-    oracle = MirageOracle(Request(tmp_path / "a.py", (), mirage, Options()), lambda job: executor.run(job, Cancel()))
+    oracle = MirageOracle(
+        Request(tmp_path / "a.py", (), sys.executable, Options()), lambda job: executor.run(job, Cancel())
+    )
     case = Case(Script("import ctypes\nctypes.PyDLL(None).sleep(3600)\n"), Command(("{python}", "{}")))
     try:
-        oracle.begin(case, reducer.contracts.Signature("assertion", "", ""), Run(134, "", 0.01))
+        oracle.begin(case, Signature("assertion", "", ""), Run(134, "", 0.01))
         run = oracle.run(oracle.job(case))
     finally:
         executor.close()

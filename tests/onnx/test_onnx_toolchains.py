@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx_models import filler, op_types, parse
+from reducer.oracles import drivers
 
 import reducer
 from reducer.contracts import ReducerError
@@ -111,12 +112,22 @@ def test_a_body_that_must_stay_is_shrunk_in_place(shrink):
     assert op_types(result) == ["If", "Erf"]
 
 
-@pytest.mark.parametrize("against", ["unoptimised", "reference"])
-def test_a_wrong_result_ends_in_small_integers(shrink, against):
-    report, result = shrink(parse(WRONG), settings={"against": against})
+def test_a_wrong_result_ends_in_small_integers(shrink):
+    report, result = shrink(parse(WRONG))
     assert (report.signature.kind, op_types(result)) == ("mismatch", ["Transpose", "MatMul"])
     assert all(set(value.flat) <= set(range(10)) for value in np.load(report.bundle / "repro.npz").values())
-    assert against == "reference" or "MatmulTransposeFusion" in report.notes[0]
+    assert "MatmulTransposeFusion" in report.notes[0]
+
+
+def test_the_reference_evaluator_can_say_what_is_wrong(toolchain, tmp_path):
+    text = "g (float[3, 2] x, float[3] v) => (float[2] y) { t = Transpose(x) y = MatMul(t, v) }"
+    onnx.save(parse(text), tmp_path / "m.onnx")
+    for name, driver in (("run_model.py", "ort_run.py"), ("compare.py", "ort_compare.py")):
+        (tmp_path / name).write_bytes(drivers.source(driver))
+    command = [toolchain("ort-1.32"), "compare.py", "m.onnx", "against=reference"]
+    wrong, right = (subprocess.run(command + more, cwd=tmp_path, capture_output=True) for more in ([], ["level=none"]))
+    assert (wrong.returncode, right.returncode) == (1, 0)
+    assert wrong.stdout.startswith(b"Wrong result against reference in 'y', values")
 
 
 def test_another_release_can_say_what_is_wrong(toolchain, tmp_path):
