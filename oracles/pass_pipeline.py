@@ -46,7 +46,8 @@ def _flattened(pipeline: str) -> Iterator[Nested]:
 def _nested(passes: Sequence[Nested], depth: int = 0) -> str:
     parts = []
     for anchor, group in groupby(passes, lambda each: each[0][depth : depth + 1]):
-        parts += [f"{anchor[0]}({_nested(list(group), depth + 1)})"] if anchor else [text for _, text in group]
+        members = list(group)
+        parts += [f"{anchor[0]}({_nested(members, depth + 1)})"] if anchor else [text for _, text in members]
     return ",".join(parts)
 
 

@@ -52,7 +52,8 @@ def across_versions(job: Job, report: Report, judge: Judge) -> tuple[Verdict, Si
 
 def describe(verdict: Verdict, signature: Signature | None) -> str:
     if signature:
-        return f"{'the same failure' if verdict == 'same' else 'cannot tell, it fails in another way'}: {signature.summary}"
+        how = "the same failure" if verdict == "same" else "cannot tell, it fails in another way"
+        return f"{how}: {signature.summary}"
     return {"passes": "passes", "timeout": "cannot tell: it timed out"}.get(verdict, "cannot tell: it broke a limit")
 
 

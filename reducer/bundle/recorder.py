@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, get_args
 
 from ..contracts import Case, Files, ReducerError, Signature
@@ -131,7 +132,7 @@ class Recorder:
     def _other_files(self) -> Files:
         with self._lock:
             fresh, self._unsaved = {key: self._others[key] for key in self._unsaved}, set()
-        files = {}
+        files: dict[str, bytes | Path] = {}
         for key, (case, signature) in fresh.items():
             own = {**case.files, **script.files(case, self._bench.request.python, signature.summary)}
             own["crash.log"] = _log(signature.excerpt or signature.summary)

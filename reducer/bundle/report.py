@@ -72,13 +72,15 @@ class Report:
     @classmethod
     def _from_json(cls, bundle: Path, record: dict[str, Any]) -> "Report":
         signature, environment = _known(Signature, record["signature"]), _known(Environment, record["environment"])
-        typed = {
+        signature["frames"] = tuple(Frame(**frame) for frame in signature["frames"])
+        environment["packages"] = [Package(**package) for package in environment["packages"]]
+        typed: dict[str, Any] = {
             "bundle": bundle,
-            "signature": Signature(**signature | {"frames": tuple(Frame(**frame) for frame in signature["frames"])}),
+            "signature": Signature(**signature),
             "before": Stats(**record["before"]),
             "after": Stats(**record["after"]),
             "passes": [PassRecord(**each) for each in record["passes"]],
-            "environment": Environment(**environment | {"packages": [Package(**p) for p in environment["packages"]]}),
+            "environment": Environment(**environment),
         }
         report = cls(**_known(cls, record) | typed)
         for name in (report.repro, *report.drivers, *report.files):

@@ -22,7 +22,8 @@ class Lines(Progress):
 
     def line(self, doing: str, size: Stats, calls: int) -> str:
         seconds = time.monotonic() - self._started
-        return f"[{seconds:5.1f}s] {counted(size.lines, 'line')}, {counted(size.units, 'unit')}, {counted(calls, 'call')}: {doing}"
+        figures = (counted(size.lines, "line"), counted(size.units, "unit"), counted(calls, "call"))
+        return f"[{seconds:5.1f}s] {', '.join(figures)}: {doing}"
 
     def status(self, doing: str, size: Stats, calls: int) -> None:
         if self._bytes is None or 2 * size.bytes <= self._bytes or time.monotonic() - self._printed > QUIET_SECONDS:

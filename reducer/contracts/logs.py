@@ -1,6 +1,7 @@
 """Undoes what terminals, CI systems, launchers and Markdown do to a log."""
 
 import html
+import itertools
 import re
 
 _COLOUR = re.compile(
@@ -8,7 +9,8 @@ _COLOUR = re.compile(
 )
 _PREFIX = re.compile(
     r"""^(?:
-      (?:[^\t\n]{1,100}\t[^\t\n]{1,100}\t)?\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?:\ \d\d[OE]\+?)?(?:\ |$)  # CI time stamp
+      (?:[^\t\n]{1,100}\t[^\t\n]{1,100}\t)?  # job and step
+      \[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?:\ \d\d[OE]\+?)?(?:\ |$)  # CI time stamp
     | \[\d\d:\d\d:\d\d(?:\.\d+)?\]\ ? | \d\d:\d\d:\d\d(?:\.\d+)?\ {1,2}
     | \#\d+\ \d+\.\d+\  # docker build
     | \[(?:rank|default|gpu)\ ?\d+\]:?\ ? | \[\d+,\d+\]<std(?:out|err)>: | \[\d+\]:\ ?  # torchrun, mpirun
@@ -48,12 +50,12 @@ def clean_log(text: str, pasted: bool = True) -> str:
 
 
 def _unwrap(text: str) -> str:
-    """Join lines that a terminal broke. The sign is that the longest lines all end at one column, or just short of it."""
+    """Join lines that a terminal broke. The sign is that the longest lines end at one column, or just before."""
     lines = text.split("\n")
     width = max((len(line) for line in lines if " " in line and not _is_rule(line)), default=0)
     if width not in _WIDTHS:
         return text
-    pairs = enumerate(zip(lines, lines[1:], strict=False))
+    pairs = enumerate(itertools.pairwise(lines))
     broken = {at for at, (line, rest) in pairs if width - 150 < len(line) and rest and _runs_on(line, rest, width)}
     full = {at for at in broken if len(lines[at]) == width}
     mid_word = any(re.fullmatch(r"\w[a-z_]+(?![\w:]).*", lines[at][-1] + lines[at + 1]) for at in full)

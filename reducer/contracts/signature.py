@@ -42,7 +42,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Signature:
-    """Three layers, each stricter than the last: `cause` holds across versions, `place` in one, `detail` in a search."""
+    """Three ever stricter layers: `cause` holds across versions, `place` in one, `detail` in a search."""
 
     kind: Kind
     summary: str  # one line for people

@@ -161,7 +161,7 @@ class RayExecutor:
         )
         self._actors.append(actor)
         placed = actor.ready.remote().future()
-        placed.add_done_callback(lambda done: done.exception() or self._idle[gpu].put(actor))
+        placed.add_done_callback(lambda done: None if done.exception() else self._idle[gpu].put(actor))
 
     def _replace(self, slot: Any, gpu: bool) -> None:
         with self._lock:

@@ -11,10 +11,12 @@ LOOK_BACK = 6000  # the longest function name, templates and all
 _SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
 _PLACE = re.compile(rf"(?<![^\s:]){_SOURCE}:\s")
 _GLIBC = re.compile(
-    r"Assertion\s+[`'‘]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['’`]\s*failed\.?|Assertion\s+`(?P<cut>.*)\s*\Z"
+    r"Assertion\s+[`'\u2018]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['\u2019`]\s*failed\.?"
+    r"|Assertion\s+`(?P<cut>.*)\s*\Z"
 )
 _BSD = re.compile(
-    r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)? file (?P<file>.{1,400}?), line (?P<line>\d+)"
+    r"Assertion failed: (?P<test>.{1,2000}?),(?: function (?P<function>\S+),)?"
+    r" file (?P<file>.{1,400}?), line (?P<line>\d+)"
 )
 _NOT_THE_NAME = re.compile(r"\(anonymous namespace\)|decltype ?\((?:[^()]|\([^()]*\))*\)")
 _FATAL = re.compile(r"LLVM ERROR: ?(.*)")

@@ -8,7 +8,8 @@ from .hit import CAUSE_LENGTH, Hit, element_types, one_line, without_echo
 
 _ERROR = re.compile(
     r"""^(?:E\ +)?[ \t]*(?:
-      (?:(?:loc\(.{1,1500}\)|[^\n:]{1,400}(?::[^\s:]{1,400}){0,2}:\d+(?::\d+)?|[^\s:]{1,400}\(\d+\))\ ?:\ (?:fatal\ )?error\ ?:)
+      (?:(?:loc\(.{1,1500}\)|[^\n:]{1,400}(?::[^\s:]{1,400}){0,2}:\d+(?::\d+)?|[^\s:]{1,400}\(\d+\))
+         \ ?:\ (?:fatal\ )?error\ ?:)
     | (?:ptxas[^\n:]{0,400}\ (?:fatal|error)\ *:)
     | (?:error:\ (?:unknown:|".{0,400}?"\(.{0,1500}?\):|".{0,400}?":\d+:\d+:))
     | error:(?=\ ['a-z])

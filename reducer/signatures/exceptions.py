@@ -9,7 +9,8 @@ from . import diagnostics
 from .hit import CAUSE_LENGTH, Hit, basename, element_types, line_at, one_line
 
 _RAISED = re.compile(
-    r"^[ \t|]*(?P<pytest>E +)?(?:(?P<module>(?:[A-Za-z_<][\w<>]{0,80}\.{1,2}){0,16})(?P<type>_?[A-Z]\w{0,80}|(?<=\.)(?:error|timeout))"
+    r"^[ \t|]*(?P<pytest>E +)?(?:(?P<module>(?:[A-Za-z_<][\w<>]{0,80}\.{1,2}){0,16})"
+    r"(?P<type>_?[A-Z]\w{0,80}|(?<=\.)(?:error|timeout))"
     r"(?:(?P<colon>:)(?: +(?P<message>.*))?| *)|(?P<assert>assert .*))$",
     re.MULTILINE,
 )

@@ -13,8 +13,10 @@ from .scan import failures
 BLOCK = 1 << 20
 MOST_FAILURES = 1000  # of one log; past it they are noise, and memory must not grow with the log
 # Every failure that `scan` knows holds one of these, so a block with none needs no closer look.
-_MARKS = ("rror", "ERROR", "xception", "ssert", "ail", "Traceback", "Stack dump", " 0x0", "Sanitizer", "UNREACHABLE")
-_MARKS += ("terminat", "panicked", "fault", "Illegal", "Aborted", "fatal", "PLEASE", "\0")
+_MARKS = (
+    *("rror", "ERROR", "xception", "ssert", "ail", "Traceback", "Stack dump", " 0x0", "Sanitizer", "UNREACHABLE"),
+    *("terminat", "panicked", "fault", "Illegal", "Aborted", "fatal", "PLEASE", "\0"),
+)
 
 
 @dataclass(frozen=True)

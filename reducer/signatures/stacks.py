@@ -16,7 +16,8 @@ _SHELL = re.compile(r"Segmentation fault|Floating point exception|Bus error|Ille
 _SIGNALS = {"Se": "SIGSEGV", "Fl": "SIGFPE", "Bu": "SIGBUS", "Il": "SIGILL", "Ab": "SIGABRT"}
 _HANDLER = re.compile(r"PrintStackTrace|SignalHandler|__restore_rt|_sigtramp|libc[.-]|libpthread|libsystem_")
 _C_LIBRARY = re.compile(
-    r"libc[.-]|libpthread|libsystem_|/sysdeps/|\./(?:nptl|stdlib|assert|malloc|string)/| (?:in )?(?:__\w+|raise|abort)\b"
+    r"libc[.-]|libpthread|libsystem_|/sysdeps/|\./(?:nptl|stdlib|assert|malloc|string)/"
+    r"| (?:in )?(?:__\w+|raise|abort)\b"
 )
 _PLUMBING = re.compile(r"\bwalk$|function_ref|callback_fn|^std::|^llvm::(?:detail|Small|Dense)")
 _DRIVER = re.compile(r"PassAdaptor|PassManager|OptMain|^main$|^_start$")

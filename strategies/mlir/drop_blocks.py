@@ -23,7 +23,7 @@ def drop(module: Module, chosen: Sequence[Place]) -> Module:
 
         def beyond(label: str, source: str) -> Edge | None:
             """Forwards if it can: going back would cut off what follows a loop."""
-            seen, pending, left = {label}, deque([label]), []
+            seen, pending, left = {label}, deque([label]), list[str]()
             while pending:
                 for following in blocks[pending.popleft()].ops[-1].successors:
                     if following not in seen:

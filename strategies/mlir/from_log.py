@@ -8,7 +8,8 @@ from reducer.contracts import clean_log
 from . import syntax
 
 _START = re.compile(
-    r'^(?:.*see current operation: *|E +)?[ \t]*(?P<op>(?:"?(?:builtin\.|gpu\.)?module"?|"?\w+\.func"?)(?=[ (]).*\{)[ \t]*$',
+    r"^(?:.*see current operation: *|E +)?[ \t]*"
+    r'(?P<op>(?:"?(?:builtin\.|gpu\.)?module"?|"?\w+\.func"?)(?=[ (]).*\{)[ \t]*$',
     re.MULTILINE,
 )
 _SINGLE_OP = re.compile(

@@ -1,4 +1,4 @@
-"""Gives a use to values that have lost theirs: a function returns them, and a Triton kernel, which cannot, stores them."""
+"""Gives a use to values that have lost theirs: a function returns them; a Triton kernel cannot, so it stores them."""
 
 import re
 

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 
 from reducer.contracts import ReducerError
 
@@ -21,6 +21,7 @@ DEEPEST = 2000  # regions; MLIR's own parser overflows its stack not far beyond
 
 _RESULTS = re.compile(r"(%[\w.$-]+(?::\d{1,6})?(?:\s*,\s*%[\w.$-]+(?::\d{1,6})?)*+)\s*=\s*")
 _GENERIC = re.compile(r'"([^"]+)"\(([^()]*)\)(?:\s*\[([^\]]*)\])?')
+_WHOLE_GENERIC = re.compile(r'(?:%\S+ = )?"(?=.*\) -> )')
 _NAME = re.compile(r"[A-Za-z_][\w.$]*")
 _ALIAS = re.compile(r"([#!][\w.$-]+)\s*=\s*(.*)")
 _HEADER = re.compile(r"(\^[\w.$-]+)\s*(?:\((.*)\))?\s*:")
@@ -28,7 +29,8 @@ _CODE = re.compile(rf'(?:{syntax.STRING}|[^"/]++|/(?!/))*+')
 _STRING = re.compile(syntax.STRING)
 _ENTRY = re.compile(r'(?:[\w.$-]+|"[^"]*")\s*(?:=|,)')
 _GOES_ON = re.compile(
-    r"[-:{(\[<)\]>,=@]|(?!call\b|return\b)\w+\s*[(={](?<!module \{)|(?:to|into|step|case|else|attributes)\b|%[\w#]+\s*(?:[:,)\]]|$)"
+    r"[-:{(\[<)\]>,=@]|(?!call\b|return\b)\w+\s*[(={](?<!module \{)|(?:to|into|step|case|else|attributes)\b"
+    r"|%[\w#]+\s*(?:[:,)\]]|$)"
 )
 
 
@@ -79,16 +81,10 @@ def _statements(text: str) -> Iterator[str]:
     lines = [*filter(None, lines), "^"]
     pending: list[str] = []
     depth = 0
-    for line, following in zip(lines, lines[1:], strict=False):
-        if (
-            not pending
-            and '"' in line[:1] + following[:1] + line[:40]
-            and line[-1] not in ",({[:="
-            and following[0] in '%"}^'
-        ):
-            if ") -> " in line:  # a whole generic op, by far the commonest line
-                yield line
-                continue
+    for line, following in pairwise(lines):
+        if not pending and following[0] in '%"}^' and _WHOLE_GENERIC.match(line) and line[-1] not in ",({[:=":
+            yield line  # by far the commonest kind
+            continue
         if not pending and line.startswith("}"):
             depth = 2 if line.startswith(("})", "}, {")) else 1
         pending.append(line)

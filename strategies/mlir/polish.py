@@ -1,5 +1,6 @@
 """Edits on the text as it will be read: attributes, locations, blobs, keywords and the outer module."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -13,7 +14,8 @@ _DICTIONARY = re.compile(r'(?P<lead> attributes | <|(?<=\S) )\{(?=[\w"])')
 # The generic form cannot do without these.
 _STRUCTURAL = re.compile(r"function_type|sym_name|operand_?[sS]egment|callee|indexing_maps|iterator_types")
 _KEYWORD = re.compile(
-    r"(?<=[\w)] )(?:public|private|internal|constant|inbounds|volatile|kernel|overflow<[^>]*>|fastmath<[^>]*>) (?=[@%:{])"
+    r"(?<=[\w)] )(?:public|private|internal|constant|inbounds|volatile|kernel"
+    r"|overflow<[^>]*>|fastmath<[^>]*>) (?=[@%:{])"
 )
 _WRAPPER = re.compile(
     r'^(?:module(?: @\S+)? \{|"builtin\.module"\(\) \(\{)\n(.*?)^\}(?:\) : \(\) -> \(\))?\n', re.MULTILINE | re.DOTALL
@@ -62,7 +64,7 @@ def wrapper(text: str) -> Iterator[Span]:
 def chunks(text: str) -> Iterator[Span]:
     """The cases of a file for `--split-input-file`."""
     cuts = [0, *(hit.end() for hit in re.finditer(r"^// ?-----.*\n", text, re.MULTILINE)), len(text)]
-    return (Span(start, end) for start, end in zip(cuts, cuts[1:], strict=False) if len(cuts) > 2)
+    return (Span(start, end) for start, end in itertools.pairwise(cuts) if len(cuts) > 2)
 
 
 ATTRIBUTES = text_pass("attributes", attributes)

@@ -1,4 +1,4 @@
-"""The course of an MLIR shrink: into the generic form, which spells out types; edit; back to the custom form; polish."""
+"""The course of an MLIR shrink: into the generic form, which spells out types; edit; back again; polish."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,5 +1,6 @@
 """The few lexical facts that every dialect shares."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -34,7 +35,7 @@ def item_end(text: str, start: int) -> int:
 def items(text: str) -> list[str]:
     """A comma-separated list, without its brackets."""
     cuts = [-1, *(at for at, mark, depth in _marks(text, 0) if mark == "," and not depth), len(text)]
-    return [item for start, end in zip(cuts, cuts[1:], strict=False) if (item := text[start + 1 : end].strip())]
+    return [item for start, end in itertools.pairwise(cuts) if (item := text[start + 1 : end].strip())]
 
 
 @lru_cache(maxsize=1 << 14)

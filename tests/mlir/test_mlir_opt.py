@@ -65,7 +65,7 @@ def test_a_late_pass_in_a_nested_pipeline_ends_as_one(opt, shrink, samples, tmp_
 
 
 def test_two_crashes_in_one_pass_are_told_apart(opt, shrink, samples, tmp_path):
-    report, text = shrink(unpack(samples / "mlir/two-crashes.mlir.xz", tmp_path), opt, "{}", "--remove-dead-values")
+    _report, text = shrink(unpack(samples / "mlir/two-crashes.mlir.xz", tmp_path), opt, "{}", "--remove-dead-values")
     assert text.startswith("func.func private @f(") and text.count("\n") == 1
 
 
@@ -83,7 +83,7 @@ def test_a_placeholder_never_becomes_the_crash(tool, shrink, samples, tmp_path):
 
 
 def test_check_across_releases(opt, tool, shrink):
-    report, text = shrink(EXTRACT, opt, "{}", "--cse", "--canonicalize")
+    report, _text = shrink(EXTRACT, opt, "{}", "--cse", "--canonicalize")
     assert report.after.units == 4
     codes = [reducer.check(report.bundle, [tool(f"mlir-opt-{release}")]).exit_code for release in (16, 19, 22)]
     assert codes == [1, 1, 0]
@@ -125,7 +125,7 @@ def test_a_tool_that_prints_no_generic_form(opt, shrink, tmp_path):
 
 
 def test_keep_command(opt, shrink):
-    report, text = shrink(RETURNS_ARGUMENT, opt, "{}", f"--pass-pipeline={PIPELINE}", keep_command=True)
+    report, _text = shrink(RETURNS_ARGUMENT, opt, "{}", f"--pass-pipeline={PIPELINE}", keep_command=True)
     assert report.command[2] == f"--pass-pipeline={PIPELINE}" and report.after.units == 2
     found = reducer.bisect(report.bundle, passes=True)
     assert (found.last_old, found.first_new) == ("cse", CRASHES)
