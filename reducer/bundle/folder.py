@@ -23,13 +23,13 @@ class Folder:
         self.path = path
         self._staged, self._committed = path / LOCAL / "staged", path / LOCAL / "committed"
 
-    def commit(self, files: Files, remove: Iterable[str] = (), link: bool = False) -> None:
+    def commit(self, files: Files, remove: Iterable[str] = ()) -> None:
         """Write everything aside, then move it in. A kill between the moves is mended when the bundle is next held."""
         shutil.rmtree(self._staged, ignore_errors=True)
         try:
             self._staged.mkdir()
             for number, content in enumerate(files.values()):
-                _write(self._staged / str(number), content, link)
+                _write(self._staged / str(number), content)
             plan = {"write": list(files), "remove": [name for name in remove if name not in files]}
             (self._staged / "plan").write_text(json.dumps(plan))
         except OSError as error:
@@ -60,13 +60,11 @@ class Folder:
                 (self.path / parent).rmdir()
 
 
-def _write(path: Path, content: bytes | Path, link: bool) -> None:
+def _write(path: Path, content: bytes | Path) -> None:
     if isinstance(content, bytes):
         path.write_bytes(content)
         if content.startswith(b"#!"):
             path.chmod(0o755)
-    elif link:
-        path.symlink_to(content.resolve())
     else:
         shutil.copyfile(content, path)
 

@@ -38,6 +38,7 @@ class Recorder:
         )
         self._lock = threading.Lock()
         self._others: dict[str, tuple[Case[Any], Signature]] = {}
+        self._copied: dict[str, Path] = {}
         self._unsaved: set[str] = set()
         self._rate = earlier.rate_before if earlier else bench.judge.rate
         self._written = {*_OF_AN_EARLIER_RESULT} | (set() if earlier else {"other", VERDICTS})
@@ -51,7 +52,6 @@ class Recorder:
         bench.judge.on_verdict = self._remember
 
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
-        """Large linked data is copied only once the search is over."""
         case, request = self._session.best, self._bench.request
         owned = {**case.files, **(extra or {})}
         report = replace(self._report(status, [name for name in owned if name not in case.command.drivers]), **details)
@@ -63,9 +63,12 @@ class Recorder:
             STATE: state_of(request, case.command),
             "report.json": encode(report),
         }
-        present = {name for name, content in files.items() if content == self._folder.path / name}
+        # Large data is copied in once, not at every gain.
+        linked = {name: content for name, content in files.items() if isinstance(content, Path)}
+        present = {name for name, path in linked.items() if path in (self._folder.path / name, self._copied.get(name))}
         changed = {name: content for name, content in files.items() if name not in present}
-        self._folder.commit(changed, self._written - present, link=status == "interrupted")
+        self._folder.commit(changed, self._written - present)
+        self._copied = linked
         self._written = set(owned)
         return report
 

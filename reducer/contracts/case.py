@@ -78,7 +78,7 @@ class TextProgram(Program):
         # Punctuation marks stand in for tokens: they rank texts alike and are counted at the speed of a copy.
         return self.units, len(self.data.translate(None, _NOT_PUNCTUATION)), len(self.data), self.data
 
-    @property
+    @cached_property
     def stats(self) -> Stats:
         return Stats(len(self.data), self.data.count(b"\n") + (not self.data.endswith(b"\n")), self.units)
 

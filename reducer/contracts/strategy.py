@@ -55,7 +55,7 @@ class Session(Protocol):
         """Shrink `best` until no edit of these passes holds. List them coarse to fine: each gain starts them over."""
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
-        """Sweep once from `start`, which is taken to fail alike without a run. Whether anything smaller did.
+        """Search up to a first gain, from `start`, which is taken to fail alike without a run. Whether there was one.
 
         It saves a run on the whole input where `start` is only that input in another form.
         """

@@ -62,11 +62,11 @@ class Engine:
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> None:
         try:
-            self._round(Round(passes, self.host, False, self.host.faults), start)
+            self._round(Round(passes, self.host, False, self.host.faults), start, until_gain=True)
         finally:
             self._cancel(lambda flight: True)
 
-    def _round(self, round: Round, start: Case[Any]) -> bool:
+    def _round(self, round: Round, start: Case[Any], until_gain: bool = False) -> bool:
         trial = round.first_trial(start)
         while trial:
             if self.host.seconds_left() <= 0:
@@ -79,6 +79,8 @@ class Engine:
                 continue
             if held and trial.candidate:
                 self.host.accept(trial.step.name, trial.candidate, self.judge.cache[trial.candidate.digest])
+                if until_gain:
+                    break
             trial = trial.advance(held)
         return True
 

@@ -4,11 +4,15 @@ Chunks are tried breadth first, so that the largest cuts, which give the cheapes
 refused and its first half holds, the second half must hold what is needed: it is split without a run.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import chain
+from typing import TypeVar
 
 from ..contracts import Pace
 
+E = TypeVar("E")
 SINGLY_UP_TO = 3  # halving three edits saves no run
 
 
@@ -56,10 +60,10 @@ class Sweep:
     def left(self) -> int:
         return sum(len(span) for span, _ in self.queue)
 
-    def trial(self) -> list[int]:
+    def trial(self, edits: Sequence[E]) -> list[E]:
         """The edits of the next candidate: all that have held, and the chunk."""
         spans = sorted((*self.taken, self.chunk), key=lambda span: span.start)
-        return [index for span in spans for index in span]
+        return list(chain.from_iterable(edits[span.start : span.stop] for span in spans))
 
     def after(self, held: bool) -> "Sweep":
         (span, role), rest, needed = self.queue[0], self.queue[1:], self.needed

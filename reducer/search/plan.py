@@ -18,6 +18,9 @@ Key = tuple[str, tuple[Hashable, ...]]
 # After this many refusals in a row, with more than as many edits left, a pass does not suit the program as it is.
 # The first round then turns to the others, and comes back once the program has halved.
 PATIENCE = 14
+# Building a candidate costs as much as the program that the edits were listed on. Once the best case is this many
+# times smaller than a large one, listing afresh is worth the few runs that it repeats.
+OUTGROWN, LARGE_UNITS = 6, 4000
 
 
 @dataclass
@@ -83,7 +86,7 @@ class Trial:
     @cached_property
     def candidate(self) -> Case[Any] | None:
         def build() -> Case[Any] | None:
-            case = self.step.apply(self.base, [self.edits[i] for i in self.sweep.trial()], self.round.session)
+            case = self.step.apply(self.base, self.sweep.trial(self.edits), self.round.session)
             return case if case and case.size < self.current.size else None
 
         return self.round.guarded(self.step, build)
@@ -107,10 +110,14 @@ class Trial:
     def _tired(self, sweep: Sweep) -> bool:
         return not self.round.closing and sweep.misses >= PATIENCE and sweep.left > PATIENCE
 
+    def _outgrown(self, current: Case[Any]) -> bool:
+        units = self.base.program.stats.units
+        return units > LARGE_UNITS and OUTGROWN * current.program.stats.units < units
+
     def _follow(self, held: bool, ahead: bool) -> "Trial | None":
         current = (held and self.candidate) or self.current
         sweep = self.sweep.after(held)
-        if not sweep.done and not self._tired(sweep):
+        if not sweep.done and not self._tired(sweep) and not (held and self._outgrown(current)):
             return Trial(self.round, self.index, self.base, self.edits, sweep, current)
         if ahead and (sweep.taken or current is not self.round.session.best):
             return None  # passes may read the output of the best case, and this one has none yet

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from reducer.contracts import Pace, Pass
 
 from .editing import module_pass
-from .ir import Op, is_container, is_terminator, rewrite
+from .ir import Block, Op, is_container, is_terminator, with_blocks
 from .mend import Fill, mended
 from .module import Module
 
@@ -15,18 +15,24 @@ def levels(module: Module) -> Iterator[list[Op]]:
     parents, loose = [], [module.root]
     while loose:
         parents.append(loose.pop())
-        loose += [op for op in parents[-1].children() if is_container(op) or op.symbol]
+        loose += [op for op in parents[-1].children() if op.regions and (is_container(op) or op.symbol)]
     while parents:
         blocks = [(block, parent) for parent in parents for region in parent.regions for block in region]
-        ops = [op for block, parent in blocks for op in block.ops if not is_terminator(op, block, parent)]
-        ops = [op for op in ops if not is_container(op) and not (op.regions and op.symbol)]
+        ends = {block.ops[-1] for block, parent in blocks if block.ops and is_terminator(block.ops[-1], block, parent)}
+        ops = [op for block, _ in blocks for op in block.ops if op not in ends]
+        ops = [op for op in ops if not (op.regions and (is_container(op) or op.symbol))]
         yield [op for op in ops if op.results or op.operands or not op.symbol]
         parents = [op for op in ops if op.regions]
 
 
 def without(module: Module, uids: Sequence[int], fill: Fill) -> Module:
     chosen = set(uids)
-    return mended(module, rewrite(module.root, lambda op: () if op.uid in chosen else None), fill)
+
+    def thinned(block: Block) -> Block:  # `rewrite` would do, at three times the cost on the largest candidates
+        ops = tuple([with_blocks(op, thinned) if op.regions else op for op in block.ops if op.uid not in chosen])
+        return block if ops == block.ops else block._replace(ops=ops)
+
+    return mended(module, with_blocks(module.root, thinned), fill)
 
 
 def _at_depth(depths: slice) -> Callable[[Module], list[int]]:

@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from itertools import groupby
 from typing import Any, NamedTuple, Self
 
@@ -40,7 +39,9 @@ class Op:
         self._count = 0
 
     def but(self, **changes: Any) -> Self:
-        op = copy(self)
+        op = object.__new__(type(self))
+        for name in {*Op.__slots__, *self.__slots__}:
+            setattr(op, name, getattr(self, name))
         op._text, op._captures, op._count = None, None, 0
         for name, value in changes.items():
             setattr(op, name, value)

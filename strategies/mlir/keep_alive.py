@@ -29,7 +29,7 @@ def with_uses(function: Op, alive: frozenset[str]) -> Op:
     entry, lost = function.regions[0][0], alive - used_in(function.regions[0])
     dominating = entry.ops if last is entry else entry.ops + last.ops
     # A value made from nothing, such as a constant, is not worth keeping alive for its own sake.
-    orphans = [value for op in dominating if op.captures and not lost.isdisjoint(op.results) for value in outputs(op)]
+    orphans = [value for op in dominating if not lost.isdisjoint(op.results) and op.captures for value in outputs(op)]
     if orphans and function.name == "func.func":
         return functions.with_returns(function, range(len(last.ops[-1].operands)), orphans)
     return _storing(function, last, orphans) if function.name == "tt.func" else function

@@ -64,6 +64,8 @@ def parse(text: str, suffix: str = ".mlir", uids: Iterator[int] | None = None) -
     gc.disable()  # a million new objects would be scanned over and over, and none of them is garbage
     try:
         root, aliases = _Parser(uids or count()).read(body)
+        if root.count > 50_000:
+            gc.freeze()
     finally:
         if collecting:
             gc.enable()

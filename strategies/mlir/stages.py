@@ -75,9 +75,7 @@ def shrink(session: Session) -> None:
         session.search([polish.CHUNKS])
         session.attempt("pipeline", _with_explicit_pipeline(session))
     start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
-    generic = start and (
-        session.probe([guess, drop_symbols.FUNCTIONS], start) or session.attempt("generic form", start)
-    )
+    generic = start and (session.probe([guess, *STRUCTURE[:3]], start) or session.attempt("generic form", start))
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
     if not generic and not _parse_as_given(session):

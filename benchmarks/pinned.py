@@ -1,0 +1,50 @@
+"""The toolchains that the samples crash, for the tests and the benchmarks. Each is built once and cached."""
+
+import fcntl
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from reducer import toolchains
+
+PINS = {
+    "triton-3.1": ["triton==3.1.0"],
+    "triton-3.2": ["triton==3.2.0"],
+    "triton-3.6": ["triton==3.6.0", "torch==2.13.0", "numpy==2.4.6"],
+    "cute-4.2": ["nvidia-cutlass-dsl==4.2.0", "pytest==8.4.2"],
+    "ort-1.16": ["onnxruntime==1.16.3", "onnx==1.15.0", "numpy==1.26.4"],
+    "ort-1.20": ["onnxruntime==1.20.1", "onnx==1.17.0", "numpy==1.26.4"],
+    "ort-1.32": ["onnxruntime==1.32.0", "onnx==1.23.2"],
+    "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],
+}
+SAME_AS = {"torch-2.13": "triton-3.6"}  # one copy of torch serves both
+
+
+def python_312() -> str:
+    found = [*sorted(Path.home().glob(".pyenv/versions/3.12.*/bin/python")), shutil.which("python3.12")]
+    return next((str(path) for path in found if path), "3.12")
+
+
+def with_pip(name: str, *steps: Sequence[str], python: str = sys.executable) -> str:
+    """pip honours a configured folder of wheels, which may hold torch's small CPU build; uv would take 3 GB."""
+    folder = toolchains.cache_folder() / "environments" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
+            for step in steps:
+                subprocess.run([folder / "bin/pip", "install", "-q", *step], check=True)
+            (folder / "ready").touch()
+    return str(folder / "bin/python")
+
+
+def toolchain(name: str, *more: str) -> str:
+    """The interpreter of a name above, or of a pin such as `egglog==1.0`."""
+    name = SAME_AS.get(name, name)
+    pins = [*PINS.get(name, [name]), *more]
+    if any(pin.startswith("torch==") for pin in pins):
+        return with_pip("-".join(pins).replace("==", ""), pins)
+    return toolchains.environment(pins, python_312() if name == "cute-4.2" else None)

@@ -1,0 +1,26 @@
+"""Size against time, a panel a sample."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+Curve = list[tuple[float, int]]
+COLOURS = {"reducer": "#d1495b", "Shrink Ray": "#00798c", "C-Vise": "#edae49"}
+SPECIALIST = "#30638e"
+
+
+def draw(charts: Mapping[str, Mapping[str, Curve]], path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 5.4), layout="constrained")
+    for axes, (name, curves) in zip(figure.subplots(2, 3).flat, charts.items(), strict=False):
+        for tool, points in curves.items():
+            seconds, sizes = zip(*points, strict=True)
+            style = {"color": COLOURS.get(tool, SPECIALIST), "marker": "o", "markevery": [-1], "markersize": 4}
+            axes.step([max(each, 0.5) for each in seconds], sizes, where="post", label=tool, **style)
+        axes.set(xscale="log", yscale="log", xlabel="seconds", ylabel="nodes" if "onnx" in name else "tokens")
+        axes.set_title(name, fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=8, loc="lower left")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "reducer"}):
+        figure.savefig(path, metadata={"Date": None})
