@@ -23,6 +23,7 @@ from reducer.contracts import (
     Runner,
     Signature,
     Warm,
+    mask,
 )
 from reducer.contracts.tracing import Part, Trace
 
@@ -58,6 +59,7 @@ class PythonOracle(CommandOracle):
         self.always: dict[str, Any] = {}  # settings of the probe for every run
         self._warm: Warm | None = None
         self._cut: str | None = None
+        self._last_words = ""
         names = ("probe", "probe_tracer", "probe_values", *(f"probe_{name}" for name in self.hooks))
         self._probe = {f"{PACKAGE}/{name}.py": drivers.source(f"{name}.py") for name in names}
 
@@ -104,6 +106,7 @@ class PythonOracle(CommandOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
+        self._last_words = _last_words(run.output)
         self.always["dies"] = run.status > 128
         if signature.summary.startswith(("SyntaxError", "IndentationError")):
             raise ReducerError(f"{self.request.python} cannot parse the input ({signature.summary}); mend that first.")
@@ -115,6 +118,9 @@ class PythonOracle(CommandOracle):
             return Trace()
         seen = self.watch(case)
         self.learn(seen)
+        # Being watched can stop a program early, and its cut would then pass every candidate.
+        if self._cut and _last_words(seen.output) != self._last_words and self.run(self.job(case)).ok:
+            self._cut = None
         return seen.trace()
 
     def learn(self, seen: journal.Journal) -> None:
@@ -148,6 +154,10 @@ class PythonOracle(CommandOracle):
     def _is_toolchains(self, program: str) -> bool:
         found = shutil.which(program)
         return not found or Path(found).parent == Path(self.request.python).parent
+
+
+def _last_words(output: str) -> str:
+    return mask(output.rstrip().rpartition("\n")[2])
 
 
 def _inherited_paths() -> list[str]:

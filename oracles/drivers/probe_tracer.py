@@ -157,8 +157,13 @@ class Tracer:
 
             parts, at = [], offset(node.lineno, node.col_offset)
             for chain in sorted(chains(node, names), key=lambda n: (n.lineno, n.col_offset)):
-                parts += [source[at : offset(chain.lineno, chain.col_offset)].decode()]
-                parts += [f"({writer.write(evaluate(chain, frame))})"]
+                try:
+                    value = writer.write(evaluate(chain, frame))
+                except Unwritable:
+                    if frame.f_code.co_name != "<module>":
+                        raise
+                    continue  # the statement that made it is at the top level too, and stays
+                parts += [source[at : offset(chain.lineno, chain.col_offset)].decode(), f"({value})"]
                 at = offset(chain.end_lineno, chain.end_col_offset)
             parts.append(source[at : offset(node.end_lineno, node.end_col_offset)].decode())
             return self.record(frame, writer, f"({''.join(parts)})")

@@ -131,6 +131,9 @@ class Writer:
             return self.write(value.value)
         if library == "triton" and kind == "dtype":
             return self.module("triton.language") + repr(value)[len("triton.language") :]
+        if library == "cutlass" and kind == "_Pointer":
+            runtime, space = self.module("cutlass.cute") + ".runtime", self.write(value.memspace)
+            return f"{runtime}.make_ptr({self.write(value.dtype)}, 0, {space}, assumed_align={value._assumed_align})"
         if library == "argparse" and kind == "Namespace":
             return f"{self.module('argparse')}.Namespace({self.arguments((), vars(value))})"
         return None

@@ -10,6 +10,8 @@ from .scopes import Index
 from .sites import free_parameters, functions, sites, without_parameter
 from .syntax import assign, callee, defaults, is_literal, names
 
+MOST_SPELT_OUT = 16  # more copies than this cannot be shorter
+
 
 def constants(index: Index) -> Iterator[Rewrite]:
     for variable in index.variables.values():
@@ -35,7 +37,13 @@ def constants(index: Index) -> Iterator[Rewrite]:
 
 
 def unpackings(index: Index) -> Iterator[Rewrite]:
-    """Give each name of `a, b = ...` a statement of its own, or drop those that are not read."""
+    """Give each name of `a, b = ...` a statement of its own, or drop those that are not read; spell out `*[a, b]`."""
+    for star in index.every(ast.Starred):
+        match star.value:
+            case ast.Tuple(items) | ast.List(items):
+                yield Rewrite(star, {star: items})
+            case ast.ListComp(item, [ast.comprehension(iter=ast.Call(ast.Name("range"), [ast.Constant(int(count))]))]):
+                yield Rewrite(star, {star: [item] * min(count, MOST_SPELT_OUT)})
     for node in index.every(ast.Assign):
         if len(node.targets) > 1 or not isinstance(targets := node.targets[0], ast.Tuple):
             continue

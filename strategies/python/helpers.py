@@ -10,7 +10,7 @@ from .rebuilding import rebuild, rebuild_all
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .sites import Site, sites
-from .syntax import assign, defaults, dotted, fresh, is_kernel, is_literal, parameters
+from .syntax import assign, callee, defaults, dotted, fresh, is_kernel, is_literal, parameters
 
 
 def helpers(index: Index) -> Iterator[Rewrite]:
@@ -31,6 +31,17 @@ def helpers(index: Index) -> Iterator[Rewrite]:
                 yield Rewrite(function, changes, (function.name, len(found), len(function.body)), by_label=True)
         elif len(uses) == len(function.body) == 1 and value and not function.decorator_list:
             yield Rewrite(function, {uses[0]: ast.Lambda(function.args, value)})
+
+
+def fixtures(index: Index) -> Iterator[Rewrite]:
+    """A generator that is only asked for its first value can return it, and then be inlined."""
+    for function in index.every(ast.FunctionDef):
+        asks = [index.parent[site.call] for site in sites(index, function)]
+        first = next((line for line in function.body if isinstance(getattr(line, "value", None), ast.Yield)), None)
+        if first and asks and all(callee(ask) == "next" for ask in asks):
+            changes: dict[ast.AST, Any] = {line: [] for line in function.body[function.body.index(first) :]}
+            changes[first] = ast.Return(next(node.value for node in ast.walk(first) if isinstance(node, ast.Yield)))
+            yield Rewrite(function, changes | {ask: ask.args[0] for ask in asks if isinstance(ask, ast.Call)})
 
 
 def _runs_straight(function: ast.FunctionDef) -> bool:
@@ -76,4 +87,5 @@ def _inline(index: Index, function: ast.FunctionDef, site: Site, changes: dict[a
     changes[statement] = [*setup, *rebuild_all(body, renames), *changes.get(statement, [statement])]
 
 
+FIXTURES = rewriting("fixtures", fixtures, Pace.HALVE)
 HELPERS = rewriting("helpers", helpers, Pace.HALVE, exact=True)

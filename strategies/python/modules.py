@@ -16,7 +16,7 @@ def locate(module: str, importer: str, exists: Exists, level: int = 0) -> str | 
         roots = above[level - 1 : level]
     else:
         roots = [folder for folder in above if folder is above[-1] or not exists(f"{folder}/__init__.py")]
-        roots += [above[-1] / "src", above[-1] / "python"]
+        roots += [above[-1] / usual for usual in ("src", "python", "tests")]
     for folder in roots:
         path = folder.joinpath(*module.split("."))
         for file in (f"{path}/__init__.py", f"{path}.py"):

@@ -41,6 +41,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     statements.STATEMENTS,
     blocks.BODIES,
     slices.STORES,
+    helpers.FIXTURES,
     helpers.HELPERS,
     aliases.LOOKALIKES,
     placeholders.VARIABLES,

@@ -8,6 +8,7 @@ from reducer.contracts import Pace
 from .liveness import Liveness
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
+from .sites import free_parameters, without_parameter
 from .syntax import Function, assign, callee, is_kernel
 
 
@@ -20,6 +21,10 @@ def unused(index: Index) -> Iterator[Rewrite]:
         yield Rewrite(nodes[0], {node: [] for node in nodes}, key, by_label=True)
     for key, changes in liveness.idle_parameters().items():
         yield Rewrite(next(iter(changes)), changes, key, by_label=True)
+    for test in (node for node in index.every(ast.FunctionDef) if node.name.startswith("test")):
+        for fixture in free_parameters(index, test):  # pytest passes only what a test asks for
+            if not index.variable[fixture].uses and not index.variable[test].uses:
+                yield Rewrite(fixture, without_parameter(test, fixture, []))
 
 
 def trimmings(index: Index) -> Iterator[Rewrite]:

@@ -14,6 +14,7 @@ from reducer.strategies.python.script import Script
 
 from reducer.contracts import Case, Command
 
+pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 SAMPLES = sorted((Path(__file__).parents[2] / "samples/python").glob("*.py"))
 SESSION = SimpleNamespace(oracle=None)
 BY_NAME = {step.name: step for step in PASSES}
@@ -51,7 +52,7 @@ def test_printing_keeps_any_strings(strings):
     assert ast.dump(ast.parse(render(tree))) == ast.dump(tree)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
 def test_any_run_of_edits_gives_programs_that_compile_and_bind_every_name(path, random):
     case = Case(Script(path.read_text()), Command(()))

@@ -74,17 +74,17 @@ def test_an_abort_is_traced_too(tmp_path):
 def test_a_parametrised_test_with_fixtures_ends_as_one_file(tmp_path):
     files = {
         "src/lib/__init__.py": "",
-        "src/lib/jobs.py": "def take(jobs, count):\n    for _ in range(count):\n        jobs.get_nowait()\n",
-        "tests/conftest.py": "import queue, pytest\n\n@pytest.fixture\ndef jobs():\n    made = queue.Queue()\n"
-        "    made.put(1)\n    yield made\n",
+        "src/lib/jobs.py": "def take(jobs, count):\n    for _ in range(count):\n        jobs.popleft()\n",
+        "tests/conftest.py": "import collections, pytest\n\n@pytest.fixture\ndef jobs():\n    made = collections.deque()\n"
+        "    made.append(1)\n    yield made\n",
         "tests/test_jobs.py": "import pytest\nfrom lib import jobs as module\n\n"
         "@pytest.mark.parametrize('count', [1, 2])\ndef test_take(jobs, count):\n    module.take(jobs, count)\n",
     }
     write(tmp_path / "project", files)
     report = shrink(tmp_path / "project", tmp_path, [sys.executable, "-m", "pytest", "{}/tests"])
-    assert result(report) == "import queue\n\nqueue.Queue().get_nowait()\n"
+    assert result(report) == "import collections\n\ncollections.deque().popleft()\n"
     run = subprocess.run(["sh", report.bundle / "run.sh"], capture_output=True, text=True)
-    assert "Empty" in run.stderr
+    assert "pop from an empty deque" in run.stderr
 
 
 @pytest.mark.parametrize("given", ["project", "project/main.py"])
@@ -122,7 +122,8 @@ def test_a_failure_that_needs_pytest_ends_as_one_file_under_pytest(tmp_path):
     files = {
         "lib.py": "def show(text):\n    print(text)\n",
         "tests/conftest.py": "import pytest\n\n@pytest.fixture\ndef word():\n    return 'a'\n",
-        "tests/test_show.py": "import lib\n\ndef test_show(word, capsys):\n    lib.show(word)\n    capsys.readouterr().missing\n",
+        "tests/test_show.py": "import lib\n\ndef test_show(word, capsys):\n    lib.show(word)\n"
+        "    capsys.readouterr().missing\n",
     }
     write(tmp_path / "project", files)
     report = shrink(

@@ -42,7 +42,7 @@ def largest(values, out, count):
     at = tl.arange(0, 8)
     tl.store(out, tl.max(tl.load(values + at, at < count, 0)))
 
-x, y = -torch.rand(5), torch.zeros(())
+x, y = -torch.rand(5), torch.ones(())
 largest[1,](x, y, 5)
 assert y == x.max()
 """
@@ -60,6 +60,15 @@ class Fill:
         self.kernel(p).launch()
 
 cute.compile(Fill(), cute.runtime.make_ptr(cutlass.Float32, 0))
+"""
+TENSOR_CORES = """import cutlass
+from cutlass.cute.nvgpu import tcgen05
+
+def operation(dtype, rows):
+    major, source = tcgen05.OperandMajorMode.K, tcgen05.OperandSource.SMEM
+    return tcgen05.MmaF16BF16Op(dtype, cutlass.Float32, (rows, 64, 16), tcgen05.CtaGroup.ONE, source, major, major)
+
+operation(cutlass.Float16, 64)
 """
 EMPTY_SCAN = """import torch
 
@@ -101,13 +110,13 @@ def test_a_cuda_script_reaches_the_compiler_without_a_gpu(tmp_path, toolchain):
 def test_a_cuda_script_without_a_target_is_told_of_it(tmp_path, toolchain, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not gpu.is_present()
-    with pytest.raises(ReducerError, match="needs a GPU .* --target cuda:90"):
+    with pytest.raises(ReducerError, match=r"needs a GPU .* --target cuda:90"):
         shrink(tmp_path, RAGGED_RANGE, toolchain("triton-3.6"))
 
 
 def test_a_wrong_result_keeps_the_kernel_that_makes_it(tmp_path, toolchain, monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    report, text = shrink(tmp_path, WRONG_MAXIMUM.replace("torch.zeros", "torch.ones"), toolchain("triton-3.6"))
+    report, text = shrink(tmp_path, WRONG_MAXIMUM, toolchain("triton-3.6"))
     assert "tl.max(tl.load(" in text
     assert "at < " in text
     assert "with 8 for 5 the check passes" in " ".join(report.notes)
@@ -122,9 +131,9 @@ def test_a_cute_internal_error_goes_down_to_ir(tmp_path, toolchain, monkeypatch)
     assert "unrealized_conversion_cast" in replay.stderr
 
 
-def test_a_refused_architecture_is_the_users_fault(tmp_path, toolchain, samples, monkeypatch):
+def test_a_refused_architecture_is_the_users_fault(tmp_path, toolchain, monkeypatch):
     monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
-    report, _ = shrink(tmp_path, (samples / "python/cute_wrong_arch.py").read_text(), toolchain("cute-4.2"))
+    report, _ = shrink(tmp_path, TENSOR_CORES, toolchain("cute-4.2"))
     assert report.after.units == 3
     assert "on purpose" in report.user_fault
     assert "CUTE_DSL_ARCH=sm_121a" in (report.bundle / "run.sh").read_text()
