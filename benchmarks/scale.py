@@ -1,4 +1,4 @@
-"""scale [PART...]: how reducer's own cost grows. Parts: dumps, million, workers, ray, cores, log, help."""
+"""scale [PART...]: how reducer's own cost grows. Parts: dumps, million, weights, workers, ray, cores, log, help."""
 
 import json
 import shlex
@@ -66,6 +66,18 @@ def million(folder: Path) -> Rows:
         yield shrink("generated chain", folder / "chain.mlir", ["--", "mlir-opt-19", "{}", "--canonicalize"])
 
 
+def weights(folder: Path) -> Rows:
+    with open(folder / "model.mlir", "w") as file:
+        file.write("func.func @main(%x0: f32) -> f32 {\n  %i = arith.constant 3 : index\n")
+        for n in range(200):
+            layer = LAYER.format(n=n, after=n + 1, value="dense_resource<w>" if n == 150 else "VALUE")
+            file.write(
+                layer.replace("8xf32", "1250000xf32").replace("VALUE", f'dense<"0x{f"{n:08X}" * 1_249_999}00000001">')
+            )
+        file.write("  return %x200 : f32\n}\n")
+    yield shrink("2 GB dump, mostly weights", folder / "model.mlir", ["--", "mlir-opt-19", "{}", "--canonicalize"])
+
+
 def _sleeping(folder: Path) -> tuple[Path, list[str]]:
     (folder / "lines.txt").write_text("".join(f"line{n}\n" for n in range(1000)))
     (folder / "sleeper.sh").write_text(SLEEPER)
@@ -115,8 +127,14 @@ def start_up(folder: Path) -> Rows:
 
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
-    "dumps": dumps, "million": million, "workers": workers, "ray": on_ray,
-    "cores": cores, "log": log, "help": start_up,
+    "dumps": dumps,
+    "million": million,
+    "weights": weights,
+    "workers": workers,
+    "ray": on_ray,
+    "cores": cores,
+    "log": log,
+    "help": start_up,
 }
 
 

@@ -1,6 +1,7 @@
 """`issue.md`, ready to paste, and `repro.zip`, ready to attach."""
 
 import io
+import re
 import shlex
 import zipfile
 from pathlib import Path
@@ -22,7 +23,8 @@ SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification
 
 def render(report: Report, listing: tuple[str, str]) -> str:
     text, language = listing
-    parts = [f"# {markdown.plain(report.signature.summary)}"]
+    summary = report.signature.summary  # escapes would show in the tracker's title field, which takes plain text
+    parts = [f"# {summary if markdown.plain(summary) == summary else markdown.code(summary)}"]
     if report.user_fault:
         parts.append(f"**This is probably not a bug of the toolchain.** {markdown.plain(report.user_fault)}")
     elif report.tracker:
@@ -39,7 +41,7 @@ def render(report: Report, listing: tuple[str, str]) -> str:
             kind = "python" if name.endswith(".py") else ""
             parts += [f"{markdown.code(name)}:", markdown.block(driver.decode(errors="replace"), kind)]
     parts += ["## To reproduce", markdown.block(_commands(report)[:SECTION_LIMIT], "sh"), *_facts(report)]
-    error = report.signature.excerpt or report.signature.summary
+    error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
     parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:12])[:1500])]
     for title in SECTION_ORDER:
         parts += [f"## {title}", report.sections[title]] if title in report.sections else []
@@ -55,7 +57,8 @@ def _main_packages(report: Report) -> list[str]:
 
 
 def _commands(report: Report) -> str:
-    lines = ["unzip repro.zip -d repro && cd repro"] if len(report.files) + len(report.drivers) > 1 else []
+    alone = not report.drivers and report.after.bytes <= INLINE_LIMIT and report.repro.endswith((".py", "ir", ".txt"))
+    lines = [] if alone else ["unzip repro.zip -d repro && cd repro"]
     python = "python3"
     if PYTHON in report.command and report.environment.packages:
         pins = shlex.join(pin.partition(" ")[0] for pin in _main_packages(report))

@@ -9,6 +9,7 @@ from .arguments import split_command
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI ends jobs this way; the bundle must be left usable
-    signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGHUP) or signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     arguments, command = split_command(sys.argv[1:])
     app(arguments, prog_name="reducer", obj=command)

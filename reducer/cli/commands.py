@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -31,7 +31,9 @@ def _errors(code: int | None = None) -> Iterator[None]:
 
 def _show(as_json: bool, record: object, text: str) -> None:
     output = json.dumps(record, indent=1) if as_json else text
-    print(output.encode(sys.stdout.encoding, errors="replace").decode(sys.stdout.encoding))
+    with suppress(BrokenPipeError):
+        sys.stdout.buffer.write(f"{output}\n".encode(sys.stdout.encoding, errors="replace"))
+        sys.stdout.flush()
 
 
 def shrink(

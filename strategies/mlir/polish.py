@@ -63,6 +63,8 @@ def wrapper(text: str) -> Iterator[Span]:
 
 def chunks(text: str) -> Iterator[Span]:
     """The cases of a file for `--split-input-file`."""
+    if "-----" not in text:
+        return iter(())
     cuts = [0, *(hit.end() for hit in re.finditer(r"^// ?-----.*\n", text, re.MULTILINE)), len(text)]
     return (Span(start, end) for start, end in itertools.pairwise(cuts) if len(cuts) > 2)
 

@@ -27,6 +27,7 @@ from .guess import guess_once
 from .implied import embedded_pipeline
 from .module import Bytecode, Module, Source
 from .parser import Unparsable, parse
+from .weights import WEIGHTS
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
 STRUCTURE = (
@@ -72,7 +73,7 @@ POLISH = (
 
 def shrink(session: Session) -> None:
     if isinstance(session.best.program, Source):
-        session.search([polish.CHUNKS])
+        session.search([polish.CHUNKS, WEIGHTS])
         session.attempt("pipeline", _with_explicit_pipeline(session))
     start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
     generic = start and (session.probe([guess, *STRUCTURE[:3]], start) or session.attempt("generic form", start))

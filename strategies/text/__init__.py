@@ -8,13 +8,17 @@ from .lines import LINES
 from .program import Text
 from .tokens import TOKENS
 
-LARGEST_INPUT = 4 << 30
+LARGEST_INPUT, MOST_LINES = 4 << 30, 12_000_000
 PASSES = (LINES, FLAGS, VARIABLES, BRACKETS, TOKENS)
 
 
 def refuse_if_huge(request: Request) -> None:
     if request.input.stat().st_size > LARGEST_INPUT:
         raise ReducerError(f"{request.input} is larger than the limit of {LARGEST_INPUT >> 30} GiB for text.")
+    with request.input.open("rb") as file:
+        lines = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 24), b""))
+    if lines > MOST_LINES:
+        raise ReducerError(f"{request.input} has {lines:,} lines, and the limit is {MOST_LINES:,}.")
 
 
 class TextStrategy(Strategy):

@@ -45,6 +45,12 @@ def test_one_line_of_100_mb(tmp_path, shrink):
     assert (tmp_path / "wide.reduced/repro.mlir").read_text() == '"t.bad"() : () -> ()\n'
 
 
+def test_lines_past_the_limit(tmp_path, shrink):
+    (tmp_path / "long.txt").write_text("x\n" * 13_000_000)
+    done = shrink("long.txt")
+    assert done.returncode == 2 and "the limit is 12,000,000" in done.stderr
+
+
 def test_a_file_past_the_limit(tmp_path, shrink):
     with open(tmp_path / "huge.mlir", "wb") as file:
         file.truncate(5 << 30)

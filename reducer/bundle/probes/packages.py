@@ -34,9 +34,10 @@ def describe(distribution: metadata.Distribution) -> dict[str, Any]:
 def main() -> None:
     with open(sys.argv[1]) as log:
         modules = set(log.read().split()) - set(getattr(sys, "stdlib_module_names", ())) - INCIDENTAL
-    specs = {module: find_spec(module) for module in modules if module not in sys.modules}
-    origins = {spec.origin for spec in specs.values() if spec and spec.origin}
+    specs = {module: find_spec(module) for module in modules if "." not in module and module not in sys.modules}
     spaces = {module for module, spec in specs.items() if spec and not spec.origin}
+    specs.update({module: find_spec(module) for module in modules if module.rpartition(".")[0] in spaces})
+    origins = {spec.origin for spec in specs.values() if spec and spec.origin}
     packages = {}
     for distribution in metadata.distributions():
         record = (distribution.read_text("RECORD") or "").splitlines()

@@ -1,4 +1,4 @@
-"""Installed as `sitecustomize`: writes down each top-level module as it is imported, so an abort loses none."""
+"""Installed as `sitecustomize`: writes down each module as it is imported, so an abort loses none."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _LOG = os.open(os.path.join(os.path.dirname(__file__), "loaded"), os.O_WRONLY | 
 class Witness:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if "." not in name:
+        if name.count(".") <= 1:  # the second level tells the owners of a namespace package apart
             os.write(_LOG, name.encode() + b"\n")
 
 
