@@ -18,7 +18,7 @@ from .judge import Judge, Outcome
 from .plan import Key, Round, Trial
 
 UNLIKELY = 0.02  # a guess below this chance is not worth its run
-LIKELY = 0.9  # the chance that an edit which held on a larger program holds again
+LIKELY = 0.97  # the chance that an edit which held on a larger program holds again
 LOOK_AHEAD = 400  # settled trials to walk past in search of open ones
 
 
@@ -36,7 +36,7 @@ class Host(Session, Protocol):
 class Flight:
     trial: Trial
     cancel: Cancel
-    grounded: bool  # it assumes no gain that is still to be shown, so a refusal is worth remembering
+    grounded: bool  # every gain that it assumes has held at least once, so a refusal is worth remembering
 
 
 class Engine:
@@ -67,6 +67,7 @@ class Engine:
             self._cancel(lambda flight: True)
 
     def _round(self, round: Round, start: Case[Any], until_gain: bool = False) -> bool:
+        self.promising.clear()
         trial = round.first_trial(start)
         while trial:
             if self.host.seconds_left() <= 0:
@@ -93,32 +94,40 @@ class Engine:
     def _launch(self, root: Trial) -> None:
         """Fill the workers with the likeliest open trials under `root`."""
         order = itertools.count()
-        frontier = [(-1.0, next(order), root)]
-        wanted: list[Trial] = []
+        frontier = [(-1.0, next(order), root, True)]
+        wanted: dict[Trial, bool] = {}
         for _ in range(LOOK_AHEAD):
             if not frontier or len(wanted) == self.width:
                 break
-            negated, _, trial = heapq.heappop(frontier)
+            negated, _, trial, grounded = heapq.heappop(frontier)
             held = self._settled(trial)
             if held is None:
-                wanted.append(trial)
-                self._start(trial, root)  # at once: building the next guess can take as long as a run
+                wanted[trial] = grounded
+                self._start(trial, grounded)  # at once: building the next guess can take as long as a run
             if trial.step.costly or len(wanted) == self.width:
                 continue
             chance = self._chance(trial) if held is None else float(held)
             for outcome, weight in ((False, 1 - chance), (True, chance)):
                 if -negated * weight > UNLIKELY and (following := trial.peek(outcome)):
-                    heapq.heappush(frontier, (negated * weight, next(order), following))
+                    firm = grounded and (not outcome or chance >= LIKELY)
+                    heapq.heappush(frontier, (negated * weight, next(order), following, firm))
         keys = {trial.key for trial in wanted}
         self._cancel(lambda flight: flight.trial.key not in keys and not self._telling(flight, root))
-        for trial in wanted:
-            self._start(trial, root)
+        for trial, grounded in wanted.items():
+            self._start(trial, grounded)
 
     def _telling(self, flight: Flight, root: Trial) -> bool:
-        single = len(flight.trial.key[1]) == 1 and flight.trial.key not in root.round.refused
-        return single and flight.grounded and flight.trial.round is root.round and not flight.trial.sweep.choose
+        trial = flight.trial
+        if (
+            not flight.grounded
+            or trial.round is not root.round
+            or trial.sweep.choose
+            or trial.key in root.round.refused
+        ):
+            return False
+        return len(trial.key[1]) == 1 or (trial.edits is root.edits and root.sweep.awaits(trial.sweep.chunk))
 
-    def _start(self, trial: Trial, root: Trial) -> None:
+    def _start(self, trial: Trial, grounded: bool) -> None:
         candidate = trial.candidate
         assert candidate
         if len(self.flights) >= self.width:
@@ -127,7 +136,7 @@ class Engine:
             twin = flight.trial.candidate
             if (twin and twin.digest == candidate.digest) or (flight.grounded and flight.trial.key == trial.key):
                 return
-        flight = Flight(trial, Cancel(), trial.current is root.current)
+        flight = Flight(trial, Cancel(), grounded)
         self.flights[self.threads.submit(self.judge.judge, candidate, trial.step.name, flight.cancel)] = flight
 
     def _land(self) -> None:
@@ -151,8 +160,8 @@ class Engine:
             return LIKELY
         wins, tries = self.record.get((trial.step.name, trial.round.closing), (0.0, 0.0))
         prior = 0.03 if trial.round.closing else 0.3
-        # Guessing a refusal is the safer mistake: that run's answer is of use either way.
-        return min((wins + 2 * prior) / (tries + 2), 0.8) ** 2
+        # Guessing a refusal is by far the safer mistake: that run's answer is of use either way. The power is tuned.
+        return min((wins + 2 * prior) / (tries + 2), 0.8) ** 5
 
     def _cancel(self, stale: Callable[[Flight], bool]) -> None:
         for future, flight in list(self.flights.items()):

@@ -60,6 +60,10 @@ class Sweep:
     def left(self) -> int:
         return sum(len(span) for span, _ in self.queue)
 
+    def awaits(self, chunk: range) -> bool:
+        """Whether its edits are still undecided."""
+        return any(span.start <= chunk.start and chunk.stop <= span.stop for span, _ in self.queue)
+
     def trial(self, edits: Sequence[E]) -> list[E]:
         """The edits of the next candidate: all that have held, and the chunk."""
         spans = sorted((*self.taken, self.chunk), key=lambda span: span.start)
