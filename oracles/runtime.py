@@ -44,7 +44,7 @@ class Guard:
 class Safeguards:
     guards: tuple[Guard, ...]
     findings: Findings
-    held: frozenset[Part] = frozenset({"inputs"})
+    held: frozenset[Part] = frozenset({"inputs", "masks"})  # a store that loses its mask races, and may win every run
     most_workers: int = WORKERS_ON_A_CARD
 
 
@@ -52,7 +52,12 @@ def for_fault(oracle: PythonOracle, case: Case[Any], run: Run) -> Safeguards:
     notes = [f"The launch of `{name}` faults." for name in _LAUNCH.findall(run.output)[-1:]]
     if guard := Guard({"half_grid": True, "unchecked": True}).passed_by(oracle, case):
         notes.append("The first half of the grid runs without a fault.")
-    return Safeguards((guard,) if guard else (), Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)), most_workers=2)
+    return Safeguards(
+        (guard,) if guard else (),
+        Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)),
+        held=frozenset({"inputs"}),
+        most_workers=2,
+    )
 
 
 def for_wrong_result(oracle: PythonOracle, case: Case[Any]) -> Safeguards:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from .case import Case, Command
 
-Part = Literal["inputs", "kernels"]
+Part = Literal["inputs", "masks", "kernels"]
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,9 @@ def _named(index: Index, rewrites: Iterable[Rewrite], held: frozenset[Part]) -> 
     """Names that hold no position, so that the search knows an edit again on a smaller program."""
     seen: Counter[Hashable] = Counter()
     named: dict[Hashable, Rewrite] = {}
+    masks = _masks(index) if "masks" in held else set()
     for rewrite in rewrites:
-        if held and _part(index, rewrite.at) in held:
+        if held and (_part(index, rewrite.at) in held or not masks.isdisjoint((rewrite.at, *rewrite.changes))):
             continue
         key = rewrite.label if rewrite.by_label else (index.place(rewrite.at), index.digest(rewrite.at), rewrite.label)
         named[key, seen[key]] = rewrite
@@ -103,6 +104,15 @@ def _part(index: Index, node: ast.AST) -> Part | None:
     if any(map(is_kernel, index.above(node))):
         return "kernels"
     return None if isinstance(node, ast.stmt) else "inputs"
+
+
+def _masks(index: Index) -> set[ast.AST]:
+    """The nodes of each `mask=`, and of the variable that it names."""
+    roots: list[ast.AST] = [keyword for keyword in index.every(ast.keyword) if keyword.arg == "mask"]
+    named = [index.variable[node] for keyword in roots for node in ast.walk(keyword) if node in index.variable]
+    definitions = filter(None, map(index.definition, named))
+    roots += (line.value for line in definitions if isinstance(line.value, ast.Compare | ast.BinOp))
+    return {node for root in roots for node in ast.walk(root) if node in index.order}
 
 
 def _merged(rewrites: Iterable[Rewrite]) -> Changes:

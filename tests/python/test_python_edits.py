@@ -135,3 +135,19 @@ def test_flattening_keeps_apart_the_names_that_modules_share():
     exec(text, names)
     assert names["out"] == (3, 7, 2, 9)
     assert [line for line in text.splitlines() if "import" in line] == ["import math"]
+
+
+def test_held_masks_and_inputs_are_not_offered_for_editing(samples):
+    class Holding:
+        trace = script_command = print
+
+        def held(self):
+            return frozenset({"inputs", "masks"})
+
+    session = SimpleNamespace(oracle=Holding())
+    case = Case(Script((samples / "python/gpu_wrong_result.py").read_text()), Command(()))
+    step = BY_NAME["keywords"]
+    text = step.apply(case, step.edits(case, session), session).program.text
+    assert "axis=" not in text
+    assert "atol=" in text
+    assert text.count("mask=inside") == 4
