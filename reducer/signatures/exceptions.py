@@ -89,8 +89,8 @@ def _where(frame: re.Match[str]) -> tuple[str, str]:
     return file, function.rpartition(".")[2]
 
 
-def _message_end(text: str, line: re.Match[str]) -> int:
-    limit = min(len(text), line.end() + LONGEST_MESSAGE)
+def _message_end(text: str, line: re.Match[str], longest: int) -> int:
+    limit = min(len(text), line.end() + longest)
     ending = re.compile(r"\n(?!E(?: |\n))") if line["pytest"] else _ENDS_MESSAGE
     stop = ending.search(text, line.end(), limit)
     return stop.start() if stop else limit
@@ -98,12 +98,12 @@ def _message_end(text: str, line: re.Match[str]) -> int:
 
 def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
     kind, message = line["type"] or "AssertionError", (line["message"] or "").strip()
-    end = _message_end(text, line)
-    body = [re.sub(r"^E(?: +|$)", "", part) for part in text[line.start() : min(end, line.end() + 8000)].split("\n")]
+    end = _message_end(text, line, 8000)
+    body = [re.sub(r"^E(?: +|$)", "", part) for part in text[line.start() : end].split("\n", 7)[:7]]
     introduces = message.endswith(":") or bool(re.search(r"(?i)fail|error", message))
     inner = next(diagnostics.find("\n".join(body[1:7])), None) if introduces else None
-    if not inner and not line["pytest"] and not message.endswith(":"):
-        end = line.end()  # what follows may be the next failure
+    # After a message of one line, what follows may be the next failure.
+    end = _message_end(text, line, LONGEST_MESSAGE) if inner or line["pytest"] or message.endswith(":") else line.end()
     if not inner and message.endswith(":") and len(body) > 1:
         message = f"{message} {body[1].strip()}"
     message = message.removeprefix(f"{kind}: ")

@@ -1,5 +1,7 @@
 """Reads an MLIR file, or the MLIR in a log."""
 
+import re
+
 from reducer.contracts import Provenance, ReducerError, Request, clean_log, read_text
 
 from ..text import refuse_if_huge
@@ -26,7 +28,7 @@ def _log(request: Request) -> str:
 
 def from_file(request: Request) -> Source:
     refuse_if_huge(request)
-    text = read_text(request.input)
+    text = re.sub(r"\x1b\[[\d;]*m", "", read_text(request.input))  # a dump saved from a terminal keeps its colours
     return Source(text, _suffix(text, request.suffix.removesuffix("bc"), request))
 
 
