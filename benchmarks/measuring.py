@@ -16,7 +16,7 @@ import psutil
 
 ROOT = Path(__file__).parent.parent
 SHRINK = (sys.executable, "-m", "reducer", "shrink")
-OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh")
 QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
 
 

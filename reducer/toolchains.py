@@ -49,7 +49,8 @@ def install(folder: Path, requirements: Sequence[str], python: str | None, flags
     target = str(folder / "bin/python")
     done = uv("venv", "--quiet", "--no-project", "--python", python or sys.executable, folder)
     if not done.returncode and requirements:
-        done = uv("pip", "install", "--quiet", "--python", target, *flags, "--", *requirements)
+        # Runs cannot write to the environment, so without this each would compile every module that it imports.
+        done = uv("pip", "install", "--quiet", "--compile-bytecode", "--python", target, *flags, "--", *requirements)
     if done.returncode:
         shutil.rmtree(folder, ignore_errors=True)
         raise InstallFailed(f"{' '.join(requirements)} cannot be installed: {' '.join(done.stderr.split())[:500]}")

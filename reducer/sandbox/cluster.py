@@ -113,6 +113,9 @@ class RayExecutor:
             return answer
         return Run(137, "", 0, accident="lost worker")
 
+    def prepare(self, job: Job) -> None:
+        """Slots are all started with the first job, and each starts its server with its own first."""
+
     def close(self) -> None:
         self._closed = True
         closing = [actor.close.remote() for actor in self._actors]

@@ -62,5 +62,8 @@ class Executor(Protocol):
     def run(self, job: Job, cancel: Cancel) -> Run:
         """Block until the job has ended. Called from many threads. Raises Cancelled."""
 
+    def prepare(self, job: Job) -> None:
+        """Many jobs like this one will follow: get every slot ready for them, without waiting."""
+
     def close(self) -> None:
         """End every run and leave nothing behind."""

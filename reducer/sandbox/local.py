@@ -30,6 +30,12 @@ class LocalExecutor:
             raise Cancelled
         return run
 
+    def prepare(self, job: Job) -> None:
+        with self._lock:
+            key = server_key(job)
+            missing = self.width - sum(worker.key == key for worker in (*self._idle, *self._busy))
+            self._idle[:0] = [Worker(job, self._limits) for _ in range(missing if not self._closed else 0)]
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

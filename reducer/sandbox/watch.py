@@ -2,12 +2,19 @@
 
 import contextlib
 import os
+import threading
+import time
+from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
 
 from ..contracts.jobs import Accident
 from .executor import Limits
+
+WATCH_SECONDS = 0.2  # a look costs a few milliseconds, and most runs end before the first
+_SCANNING = threading.Lock()
 
 
 def _bytes_under(folder: Path) -> int:
@@ -27,11 +34,29 @@ def _memory(processes: list[psutil.Process], proportional: bool) -> int:
     return total
 
 
+@lru_cache(maxsize=1)
+def _children(tick: int) -> dict[int, list[int]]:
+    """Scanning every process is the dear part, so all workers share one scan a tick."""
+    children = defaultdict(list)
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error):
+            children[psutil.Process(pid).ppid()].append(pid)
+    return dict(children)
+
+
+def _descendants(root: int) -> list[psutil.Process]:
+    with _SCANNING:
+        children = _children(int(time.monotonic() / WATCH_SECONDS))
+    found, pending = [], list(children.get(root, ()))
+    for pid in pending:
+        pending += children.get(pid, ())
+        with contextlib.suppress(psutil.Error):
+            found.append(psutil.Process(pid))
+    return found
+
+
 def breach(keeper: int, folder: Path, limits: Limits) -> Accident | None:
-    try:
-        processes = psutil.Process(keeper).children(recursive=True)
-    except psutil.Error:
-        return None
+    processes = _descendants(keeper)
     if len(processes) > limits.processes:
         return "processes"
     # Resident sizes count the pages that forks share many times over; the exact figure is slow, so it only confirms.

@@ -19,6 +19,7 @@ from . import isolation, server, watch
 from .copies import Copies
 from .executor import DEFAULT_TIMEOUT, Cancel, Limits
 from .keeper import remove_tree
+from .watch import WATCH_SECONDS
 
 # A cache that outlived a run could hide a failure or fake one.
 PRIVATE_FOLDERS = ("TMPDIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUTE_DSL_CACHE_DIR", "CUDA_CACHE_PATH")
@@ -29,7 +30,6 @@ ALWAYS = {
     "PYTHONUNBUFFERED": "1",  # what was printed before an abort must not be lost
     "PYTHONHASHSEED": "0",
 }
-WATCH_SECONDS = 0.2  # a look costs a few milliseconds, and most runs end before the first
 STOP_SECONDS = 5.0  # a server that does not answer a stop by then is itself stuck
 
 

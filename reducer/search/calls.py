@@ -28,6 +28,9 @@ class Calls:
         """From now on these reach a run only through its command, so that dropping one there really drops it."""
         self._hidden = dict.fromkeys(variables)
 
+    def prepare(self, job: Job) -> None:
+        self.executor.prepare(replace(job, env={**self._hidden, **job.env}))
+
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
         cancel = cancel or Cancel()
         job = replace(job, env={**self._hidden, **job.env}, timeout=job.timeout or self.timeout)

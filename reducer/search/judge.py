@@ -16,6 +16,7 @@ Verdict = Literal["same", "passes", "other", "invalid", "timeout"]
 
 # A candidate is smaller than the best case, so one that takes far longer is not on its way to the same failure.
 SLOWER, SLACK_SECONDS = 5, 2.0
+GUARD_SECONDS = 60  # on top: a guard runs to the end, where the failure may come early
 # In the search for a hang, a candidate counts as hanging when it outlasts those that ended by this factor.
 OUTLASTS, SHORTEST_HANG = 8, 0.5
 
@@ -95,7 +96,8 @@ class Judge:
         return outcome
 
     def is_valid(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
-        guards = self.oracle.guards(case)
+        limit = min(self.calls.timeout, GUARD_SECONDS + self._timeout(patient=False))
+        guards = (replace(job, timeout=job.timeout or limit) for job in self.oracle.guards(case))
         return all(self.calls.run(job, purpose, cancel).ok for job in guards) and self.is_good(case, purpose, cancel)
 
     def is_good(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:

@@ -80,7 +80,9 @@ def _is_exception(text: str, line: re.Match[str], frames: list[re.Match[str]]) -
     if named:
         return after_frame or bool(line["message"])
     closely = after_frame and text.count("\n", frames[-1].end(), line.start()) <= 4
-    return bool(line["colon"]) and (after_frame if line["module"] else closely) and not kind.isupper()
+    if not line["colon"]:  # it could be a line of source, unless nothing follows
+        return closely and bool(line["module"]) and not text[line.end() : line.end() + 2].strip()
+    return (after_frame if line["module"] else closely) and not kind.isupper()
 
 
 def _where(frame: re.Match[str]) -> tuple[str, str]:

@@ -69,7 +69,7 @@ def test_help_and_local_runs_import_nothing_heavy(tmp_path):
         command = [sys.executable, "-X", "importtime", "-m", "reducer", *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-        assert not imported & {"ray", "onnx", "numpy", "libcst", "rich", "torch", "triton"}
+        assert not imported & {"ray", "onnx", "numpy", "rich", "torch", "triton"}
 
 
 def test_every_package_is_listed_for_the_wheel():

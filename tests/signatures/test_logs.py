@@ -93,6 +93,13 @@ def test_the_root_of_a_chain_unless_it_is_a_failed_look_up():
     ]
 
 
+@pytest.mark.parametrize(
+    ("last", "summary"), [("_queue.Empty", "Empty"), ("re.error: bad escape", "error: bad escape")]
+)
+def test_exceptions_with_unusual_names(last, summary):
+    assert failures(traceback(last))[0].summary == summary
+
+
 def test_a_cause_outranks_the_pass_managers_wrapper():
     log = assertion() + "k.py:7:0: error: Failures have been detected while processing an MLIR pass pipeline\n"
     assert [each.kind for each in failures(log + traceback("RuntimeError: PassManager::run failed"))] == ["assertion"]
