@@ -79,8 +79,8 @@ SAMPLES = {
         ("PyTorch minifier",),
         python=lambda: pinned.toolchain("torch-2.13"),
     ),
-    "mirage-lora": Sample(
-        "graph/lora.py", "op_utils.cc:102", TEXT_PEERS, python=lambda: os.environ["REDUCER_MIRAGE_PYTHON"]
+    "mirage-threadblock": Sample(
+        "graph/threadblock.py", "op_utils.cc:175", TEXT_PEERS, python=lambda: os.environ["REDUCER_MIRAGE_PYTHON"]
     ),
 }
 

@@ -112,7 +112,7 @@ class Trial:
 
     def _outgrown(self, current: Case[Any]) -> bool:
         units = self.base.program.stats.units
-        return units > LARGE_UNITS and OUTGROWN * current.program.stats.units < units
+        return bool(units > LARGE_UNITS and OUTGROWN * current.program.stats.units < units)
 
     def _follow(self, held: bool, ahead: bool) -> "Trial | None":
         current = (held and self.candidate) or self.current

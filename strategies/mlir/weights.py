@@ -1,4 +1,4 @@
-"""Drop large literals from the text as given. They are most of a model's bytes, and every later step would copy them."""
+"""Drop large literals from the text as given. They are most of its bytes, and each later step would copy them."""
 
 import re
 from collections.abc import Iterator
