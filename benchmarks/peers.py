@@ -118,7 +118,8 @@ def peer_command(peer: str, source: Path, test: Path) -> list[str | Path]:
         return ["cvise", "--not-c", "--n", WORKERS, "--tidy", "--skip-key-off", test, source.name]
     if peer == "mlir-reduce":
         return ["mlir-reduce-19", source.name, f"-reduction-tree=traversal-mode=0 test={test}", "-o", "result.mlir"]
-    tool = Path(pinned.toolchain("ort-1.20", "polygraphy", "onnx_graphsurgeon")).with_name("polygraphy")
+    # It runs the model itself to learn shapes, so it gets a release on which the model loads.
+    tool = Path(pinned.toolchain("ort-1.32", "polygraphy", "onnx_graphsurgeon")).with_name("polygraphy")
     return [tool, "debug", "reduce", source.name, "-o", "result.onnx", "--check", test, "polygraphy_debug.onnx"]
 
 

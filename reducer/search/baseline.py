@@ -10,7 +10,7 @@ from ..signatures.scan import failures
 from .judge import Judge
 
 RETRIES, RETRY_SECONDS = 20, 3.0  # 20 runs miss a failure of rate 0.3 once in a thousand times
-CHEAP_SECONDS = 0.4  # a slower input is sampled at the end, when it is small
+CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
 RATE_SAMPLES = 30
 _BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
 
@@ -55,9 +55,26 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
         judge.observe(empty.result(), same=False)
     if not judge.is_good(case, "start"):
         raise ReducerError("The input fails on the good toolchain too; name a release on which it passes.")
-    if missed or (failing.seconds < CHEAP_SECONDS and not failing.timed_out and sample(case, judge, threads, 2) < 1):
-        judge.rate = max(sample(case, judge, threads, RATE_SAMPLES), 1 / RATE_SAMPLES)
+    if missed:
+        _measure_rate(case, judge, threads)
+    check_steadiness(case, failing, judge, threads)
     return failing
+
+
+def check_steadiness(case: Case[Any], run: Run, judge: Judge, threads: ThreadPoolExecutor) -> None:
+    """Once a search: as soon as a run is cheap, or the search so long that two more runs do not matter."""
+    due = run.seconds < CHEAP_SECONDS or judge.calls.total > LONG_SEARCH
+    if due and not judge.sampled and not run.timed_out:
+        judge.sampled = True
+        if sample(case, judge, threads, 2) < 1:
+            _measure_rate(case, judge, threads)
+
+
+def _measure_rate(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor) -> None:
+    judge.sampled, judge.rate = True, max(sample(case, judge, threads, RATE_SAMPLES), 1 / RATE_SAMPLES)
+    for digest, outcome in list(judge.cache.items()):  # one run was not enough to refuse these
+        if not outcome.same:
+            del judge.cache[digest]
 
 
 def sample(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor, count: int) -> float:

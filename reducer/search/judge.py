@@ -36,7 +36,7 @@ class Judge:
     def __init__(self, oracle: Oracle, calls: Calls) -> None:
         self.oracle, self.calls = oracle, calls
         self.targets: list[Signature] = []  # more than one where the same input faults at several places
-        self.rate = 1.0
+        self.rate, self.sampled = 1.0, False
         self.plain = False  # no shortcuts: cold runs and the full time-out
         self.cache: dict[str, Outcome] = {}
         self.on_verdict: Callable[[Case[Any], Outcome], None] = lambda case, outcome: None

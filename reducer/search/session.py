@@ -9,6 +9,7 @@ from ..contracts import Case, Oracle, Pass, Request, Run, Signature
 from ..progress import Progress
 from ..sandbox.executor import Cancel
 from ..workbench import Workbench
+from .baseline import check_steadiness
 from .engine import Engine
 from .judge import Outcome
 
@@ -74,6 +75,7 @@ class ShrinkSession:
         self.gains[name] += self.best.program.stats.bytes - case.program.stats.bytes
         self.best, self.run = case, outcome.run
         self.on_gain()
+        check_steadiness(case, self.run, self._bench.judge, self._bench.threads)
         self.at_work(name)
 
     def at_work(self, name: str) -> None:
