@@ -1,6 +1,7 @@
 """Runs a command with no network, and measures its whole process tree."""
 
 import contextlib
+import itertools
 import lzma
 import os
 import re
@@ -43,14 +44,15 @@ def measure(
         job = subprocess.Popen(
             [*OFFLINE, *command], cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
-    top = psutil.Process(job.pid)
+    top, looks = psutil.Process(job.pid), itertools.count()
     while not os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) and usage.seconds < limit:
-        tree = [top, *top.children(recursive=True)]
-        seen.update(tree)
-        _look(usage, tree)
+        if next(looks) % 10 == 0:  # a look at the tree takes CPU time from what it measures
+            tree = [top, *top.children(recursive=True)]
+            seen.update(tree)
+            _look(usage, tree)
         usage.seconds = time.monotonic() - started
         each_look(usage.seconds)
-        time.sleep(0.02 if usage.seconds < 20 else 0.2)
+        time.sleep(0.025)
     usage.seconds = time.monotonic() - started
     _look(usage, [top])
     usage.status = job.poll()

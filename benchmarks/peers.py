@@ -139,6 +139,8 @@ def run_peer(peer: str, sample: Sample, source: Path, limit: float) -> Result:
     words, started = peer_command(peer, source, test), time.time()
     usage = measure(words, source.parent, limit, {"TMPDIR": str(log.parent)})
     seen = [(float(path.stem) - started, path.read_bytes()) for path in sorted(log.glob("*.kept"))]
+    if usage.status and peer not in TEXT_PEERS:  # these two write only at their end, so the user is left with nothing
+        seen = []
     seen += [(usage.seconds, path.read_bytes()) for path in source.parent.glob("result.*") if path.stat().st_size]
     return Result(usage, len((log / "calls").read_text()), seen)
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -83,7 +83,7 @@ def _shrink(
         recorder = Recorder(folder, bench, session, earlier, started)
         try:
             _search(bench, session, finished=bool(earlier and earlier.status == "minimal"))
-            report = _finish(bench, session, recorder, earlier)
+            report = _finish(bench, session, recorder)
         except KeyboardInterrupt:
             folder.recover()
             publish(folder, recorder.save("interrupted"), session.best.program)
@@ -133,7 +133,7 @@ def _apply_strategy(bench: Workbench, session: ShrinkSession) -> None:
         session.note(f"The pass {name!r} was switched off by a fault of reducer's own ({fault}).")
 
 
-def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder, earlier: Report | None) -> Report:
+def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Report:
     case, judge = session.best, bench.judge
     session.at_work("report")
     rate = baseline.sample(case, judge, bench.threads, baseline.RATE_SAMPLES) if judge.rate < 1 else 1.0
@@ -150,13 +150,15 @@ def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder, earlie
         user_fault=findings.user_fault and scrub(findings.user_fault),
         rate_after=rate or judge.rate,
         environment=found,
-        sections=earlier.sections if earlier and case.digest == bench.case.digest else {},
     )
 
 
 def _go_down(bench: Workbench, session: ShrinkSession, report: Report, deadline: float, progress: Progress) -> Report:
     """Shrink the same crash as compiler IR, into `ir/`. Its calls and time count as this bundle's too."""
     started, before = time.monotonic(), bench.calls.total
+    with suppress(ReducerError):
+        if Report.read(report.bundle / "ir").status == "minimal":
+            return report
     lowered = bench.oracle.lower(session.best)
     if not lowered:
         return report

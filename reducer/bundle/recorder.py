@@ -22,7 +22,8 @@ from .stored import STATE, state_of
 VERDICTS = ".local/verdicts"
 LOG_LIMIT = 200_000  # characters of crash.log, from its two ends
 MOST_OTHERS = 20
-_OF_AN_EARLIER_RESULT = ("issue.md", "repro.zip", "requirements.txt", "ir", "bisect", ".local/bisect")
+_OF_AN_EARLIER_RESULT = ("issue.md", "repro.zip")
+_OF_AN_EARLIER_INPUT = ("requirements.txt", "ir", "other", "bisect", ".local/bisect", VERDICTS)
 
 
 class Recorder:
@@ -41,7 +42,7 @@ class Recorder:
         self._copied: dict[str, Path] = {}
         self._unsaved: set[str] = set()
         self._rate = earlier.rate_before if earlier else bench.judge.rate
-        self._written = {*_OF_AN_EARLIER_RESULT} | (set() if earlier else {"other", VERDICTS})
+        self._written = {*_OF_AN_EARLIER_RESULT, *(() if earlier else _OF_AN_EARLIER_INPUT)}
         with contextlib.suppress(ReducerError):
             old = earlier or Report.read(folder.path)
             self._written |= {*old.files, *old.drivers}
@@ -109,6 +110,7 @@ class Recorder:
             accidents=dict(bench.calls.accidents),
             others={**(earlier.others if earlier else {}), **others},
             tracker=bench.oracle.tracker,
+            sections=earlier.sections if earlier else {},
         )
 
     def _remember(self, case: Case[Any], outcome: Outcome) -> None:
