@@ -64,7 +64,8 @@ def operands(module: Module) -> Iterator[Slot]:
             optional = range(sizes[0] == 1 and not op.regions, count)
         else:
             optional = range(count - 1, count) if count > 2 and not op.regions else range(0)
-        yield from ((op.uid, at, count) for at in optional)
+        # Indices and sizes are tied to a rank; they go when the type loses it.
+        yield from ((op.uid, at, count) for at in optional if op.operand_types[at] != "index")
 
 
 def drop_operands(module: Module, slots: Sequence[Slot]) -> Module:

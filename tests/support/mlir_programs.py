@@ -82,6 +82,11 @@ def refused(tool, texts):
     done = subprocess.run(
         [tool, "--split-input-file"], input="\n// -----\n".join(texts), capture_output=True, text=True
     )
+    if done.returncode not in (0, 1):  # the verifier itself crashed, and never saw the rest
+        if len(texts) == 1:
+            return {0: "the verifier crashes"}
+        half = len(texts) // 2
+        return refused(tool, texts[:half]) | {half + at: reason for at, reason in refused(tool, texts[half:]).items()}
     starts = list(itertools.accumulate((text.count("\n") + 2 for text in texts), initial=0))
     errors = re.findall(r"^within split at <stdin>:(\d+) offset .*?error: (.*)", done.stderr, re.MULTILINE)
     assert len(errors) == done.stderr.count(": error: ")
