@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import tomllib
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -22,29 +21,31 @@ from .. import toolchains
 from ..bundle.stored import Stored
 from ..contracts import PYTHON, ReducerError
 
-DEFAULT_INDEX = os.environ.get("UV_DEFAULT_INDEX", "")
 _JSON = "application/vnd.pypi.simple.v1+json"
 GRACE = timedelta(days=2)  # a release's wheels and its companions go up over a few days
 _TAGS = "import sys, sysconfig; print('cp%d%d' % sys.version_info[:2], sysconfig.get_platform().split('-')[-1])"
 
 
-def configured_index() -> str:
-    """uv's setting, else pip's."""
-    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
-        if url := os.environ.get(name):
-            return url.split("=", 1)[1] if re.match(r"[\w-]+=", url) else url
+def _index_of_uv(*flags: str) -> str:
+    answer = toolchains.uv("pip", "compile", os.devnull, "--emit-index-url", "--no-header", *flags)
+    hit = re.search(r"^--index-url (\S+)", answer.stdout, re.MULTILINE)
+    if not hit:
+        raise ReducerError(f"uv cannot tell which package index to use: {' '.join(answer.stderr.split())[:300]}")
+    return hit[1]
+
+
+def configured_index() -> tuple[str, list[str]]:
+    """uv's setting, else pip's, else the default; and the flags that make uv install from it."""
+    own = _index_of_uv()
+    if {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & set(os.environ) or own != _index_of_uv("--no-config"):
+        return own, []
+    found = [os.environ.get("PIP_INDEX_URL", "")]
     home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    for path in (Path("uv.toml"), home / "uv/uv.toml", Path("/etc/uv/uv.toml")):
-        with suppress(OSError, ValueError):
-            settings = tomllib.loads(path.read_text())
-            defaults = [index["url"] for index in settings.get("index", ()) if index.get("default")]
-            if found := defaults or list(filter(None, [settings.get("index-url")])):
-                return str(found[0])
     for path in (home / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf")):
         with suppress(OSError):
-            if hit := re.search(r"^index[-_]url *[=:] *(\S+)", path.read_text(), re.MULTILINE):
-                return hit[1]
-    return DEFAULT_INDEX
+            found += re.findall(r"^index[-_]url *[=:] *(\S+)", path.read_text(), re.MULTILINE)
+    pips = next(filter(None, found), None)
+    return (pips, ["--default-index", pips]) if pips else (own, [])
 
 
 class _Links(HTMLParser):
@@ -89,10 +90,11 @@ class Releases:
     def __init__(self, package: str, stored: Stored) -> None:
         if PYTHON not in stored.command.words:
             raise ReducerError("--releases needs a bundle that runs under Python; for a built tool, use --git.")
-        self.package, self.stored, self.index = canonicalize_name(package), stored, configured_index()
+        self.package, self.stored = canonicalize_name(package), stored
+        index, self._index_flags = configured_index()
         self.dates: dict[Version, str | None] = {}
         python, machine = subprocess.check_output([stored.request.python, "-c", _TAGS], text=True).split()
-        for file in _files(self.index, self.package):
+        for file in _files(index, self.package):
             with suppress(InvalidWheelFilename, InvalidVersion):
                 _, version, _, tags = parse_wheel_filename(file["filename"])
                 if not file.get("yanked") and any(_suits(tag, python, machine) for tag in tags):
@@ -110,8 +112,7 @@ class Releases:
 
     def toolchain(self, version: str) -> Stored:
         """With its dependencies as they were at its date: an old wheel breaks on a NumPy that it never saw."""
-        flags = ["--only-binary", self.package]
-        flags += [] if self.index == DEFAULT_INDEX else ["--default-index", self.index]
+        flags = ["--only-binary", self.package, *self._index_flags]
         others = [each for each in self.stored.report.environment.packages if each.direct and each.name != self.package]
         wanted = [f"{self.package}=={version}", *(each.name for each in others)]
         if date := self.dates[Version(version)]:
