@@ -19,8 +19,9 @@ def draw(charts: Mapping[str, Mapping[str, Curve]], path: Path) -> None:
             style = {"color": COLOURS.get(tool, SPECIALIST), "marker": "o", "markevery": [-1], "markersize": 4}
             axes.step([max(each, 0.5) for each in seconds], sizes, where="post", label=tool, **style)
         axes.set(xscale="log", yscale="log", xlabel="seconds", ylabel="nodes" if "onnx" in name else "tokens")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
         axes.set_title(name, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize=8, loc="lower left")
+        axes.legend(frameon=False, fontsize=8)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "reducer"}):
         figure.savefig(path, metadata={"Date": None})
