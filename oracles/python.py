@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
 from reducer.contracts import (
@@ -76,8 +75,6 @@ class PythonOracle(CommandOracle):
         else:  # the copy must come before any installed version of the same package
             nested = any(name.startswith("repro/src/") for name in program.files)
             env["PYTHONPATH"] = os.pathsep.join(["repro", *["repro/src"] * nested, *_inherited_paths()])
-        if Path(words[0]).name == "pytest" and self._is_toolchains(words[0]):
-            words = (PYTHON, "-m", "pytest", *words[1:])
         return Command(words, env)
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
@@ -150,10 +147,6 @@ class PythonOracle(CommandOracle):
         return Warm(
             "".join(f"try: {step}\nexcept BaseException: pass\n" for step in [*steps, "import gc; gc.freeze()"])
         )
-
-    def _is_toolchains(self, program: str) -> bool:
-        found = shutil.which(program)
-        return not found or Path(found).parent == Path(self.request.python).parent
 
 
 def _last_words(output: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from .bundle import markdown
 from .bundle.publish import add_section
 from .bundle.stored import open_bundle
-from .contracts import DoesNotFail, Options, Variant
+from .contracts import Options, Variant
 from .sandbox.executor import Cancel
 from .search import baseline
 from .search.judge import Verdict
@@ -32,8 +32,7 @@ def explain(bundle: str | Path, **options: Any) -> list[Explanation]:
     with stored.workbench() as bench:
         case, judge = bench.case, bench.judge
         baseline.establish(case, bench.strategy, judge, bench.threads, math.inf)
-        if not any(target.same_bug(stored.report.signature) for target in judge.targets):
-            raise DoesNotFail(f"The bundle's reproducer now fails in another way: {judge.targets[0].summary}")
+        baseline.require_stored(stored.report.signature, judge)
 
         def attempt(variant: Variant) -> Explanation | None:
             if time.monotonic() > deadline:

@@ -75,8 +75,8 @@ def _shrink(
         progress.status("first run", bench.case.program.stats, 0)
         first = baseline.establish(bench.case, bench.strategy, bench.judge, bench.threads, max(deadline - started, 1))
         session = ShrinkSession(bench, first, deadline, progress)
-        if earlier and not any(target.same_bug(earlier.signature) for target in bench.judge.targets):
-            raise DoesNotFail(f"The bundle's reproducer now fails in another way: {session.signature.summary}")
+        if earlier:
+            baseline.require_stored(earlier.signature, bench.judge)
         progress.note(f"The failure: {session.signature.summary}")
         if bench.judge.rate < 1:
             progress.note(f"It shows in {bench.judge.rate:.0%} of runs, so each candidate is repeated.")

@@ -61,6 +61,12 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
     return failing
 
 
+def require_stored(signature: Signature, judge: Judge) -> None:
+    """Work on a bundle goes on only while its reproducer shows the bug that it was stored with."""
+    if not any(target.same_bug(signature) for target in judge.targets):
+        raise DoesNotFail(f"The bundle's reproducer now fails in another way: {judge.targets[0].summary}")
+
+
 def check_steadiness(case: Case[Any], run: Run, judge: Judge, threads: ThreadPoolExecutor) -> None:
     """Once a search: as soon as a run is cheap, or the search so long that two more runs do not matter."""
     due = run.seconds < CHEAP_SECONDS or judge.calls.total > LONG_SEARCH

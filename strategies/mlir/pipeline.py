@@ -15,8 +15,8 @@ _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|
 
 
 def _pipeline(session: Session) -> Pipeline | None:
-    usable = isinstance(session.oracle, Pipeline) and not session.request.options.keep_command
-    return session.oracle if usable and isinstance(session.oracle, Pipeline) else None
+    oracle = session.oracle
+    return oracle if isinstance(oracle, Pipeline) and not session.request.options.keep_command else None
 
 
 def steps(case: Case[Module], session: Session) -> list[Step]:
