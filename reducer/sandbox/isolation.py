@@ -23,9 +23,8 @@ _BUBBLEWRAP = (
 
 def _works(level: str) -> bool:
     if level == "bubblewrap":
-        return (
-            bool(shutil.which("bwrap")) and not subprocess.run([*_BUBBLEWRAP, "true"], capture_output=True).returncode
-        )
+        probe = [*_BUBBLEWRAP, "--", "true"]  # releases before 0.3 refuse the `--`
+        return bool(shutil.which("bwrap")) and not subprocess.run(probe, capture_output=True).returncode
     return level == "none" or keeper.landlock_version() > 0
 
 
@@ -45,7 +44,8 @@ def isolated(command: Sequence[str], level: str, folder: Path, writable: Sequenc
     devices = [path for pattern in _DEVICES for path in glob.glob(pattern)]
     rules: list[str] = []
     if level == "bubblewrap":
-        binds = [word for path in (str(folder), *writable) for word in ("--bind", path, path)]
+        # Bubblewrap cannot mount on a symbolic link.
+        binds = [word for path in map(os.path.realpath, (str(folder), *writable)) for word in ("--bind", path, path)]
         binds += [word for path in devices for word in ("--dev-bind", path, path)]
         command = [*_BUBBLEWRAP, *binds, "--", *command]
     elif level == "landlock":
