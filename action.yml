@@ -32,7 +32,11 @@ runs:
     - name: Install reducer
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/reducer"
+        # The job's python3 is the toolchain's, and may be too old for reducer.
+        for python in python3 "$RUNNER_TOOL_CACHE"/Python/3.*/*/bin/python3 /usr/bin/python3; do
+          if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then break; fi
+        done
+        "$python" -m venv "$RUNNER_TEMP/reducer"
         "$RUNNER_TEMP/reducer/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
     - name: Shrink
       id: shrink

@@ -26,7 +26,8 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     summary = report.signature.summary  # escapes would show in the tracker's title field, which takes plain text
     parts = [f"# {summary if markdown.plain(summary) == summary else markdown.code(summary)}"]
     if report.user_fault:
-        parts.append(f"**This is probably not a bug of the toolchain.** {markdown.plain(report.user_fault)}")
+        fault = markdown.plain(report.user_fault)[:SECTION_LIMIT]
+        parts.append(f"**This is probably not a bug of the toolchain.** {fault}")
     elif report.tracker:
         parts.append(f"For {report.tracker}. Attach `repro.zip`.")
     inline = len(text) <= INLINE_LIMIT
@@ -44,7 +45,7 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
     parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:12])[:1500])]
     for title in SECTION_ORDER:
-        parts += [f"## {title}", report.sections[title]] if title in report.sections else []
+        parts += [f"## {title}", report.sections[title][:SECTION_LIMIT]] if title in report.sections else []
     parts += ["## Environment", _environment(report)]
     issue = scrub("\n\n".join(parts)) + "\n"
     return render(report, (" " * (INLINE_LIMIT + 1), "")) if inline and len(issue) > ISSUE_LIMIT else issue

@@ -19,6 +19,6 @@ def code(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """One line of prose. `@name` and `#12` would notify people and link issues, so they are broken too."""
+    """One line of prose. `@name`, `#12` and `GH-12` would notify people and link issues, escaped or not."""
     escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<!\w)_|_(?!\w)|^[#+=-]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"(?<![\w\\])([@#])(?=\w)", r"\1<!-- -->", escaped)
+    return re.sub(r"(?<![^\W_])@(?=\w)|(?:#|\b(?i:GH)-)(?=\d)", r"\g<0><!-- -->", escaped)

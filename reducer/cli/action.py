@@ -3,8 +3,14 @@
 import os
 import shlex
 import sys
+from typing import NoReturn
 
 from . import main
+
+
+def _refuse(reason: str) -> NoReturn:
+    print(f"reducer: {reason}.", file=sys.stderr)
+    sys.exit(2)
 
 
 def arguments() -> list[str]:
@@ -12,12 +18,13 @@ def arguments() -> list[str]:
         name: os.environ.get(f"REDUCER_{name.upper()}", "")
         for name in ("input", "command", "options", "output", "budget")
     }
+    if not given["input"]:  # the runner does not enforce `required`, and an empty path is the whole workspace
+        _refuse("the action needs its `input`")
     flags = [f"--{name}={given[name]}" for name in ("output", "budget") if given[name]]
     try:
-        options, command = shlex.split(given["options"]), shlex.split(given["command"])
+        options, command = (shlex.split(given[name].replace("\\\n", "")) for name in ("options", "command"))
     except ValueError as error:
-        print(f"reducer: the command or the options cannot be split into words: {error}.", file=sys.stderr)
-        sys.exit(2)
+        _refuse(f"the command or the options cannot be split into words: {error}")
     return ["shrink", os.path.abspath(given["input"]), *flags, *options, "--", *command]
 
 

@@ -4,8 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from support.standins import numbers, script
+
+from reducer.cli import action
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,6 +50,24 @@ def test_the_actions_script_treats_its_inputs_as_text(tmp_path):
     assert "::error title=Compiler crash::LLVM ERROR: 100%25 wrong" in done.stderr and "\x1b" not in done.stderr
     assert "line7" in (tmp_path / "summary").read_text()
     assert f"\n{tmp_path / 'out'}\n" in (tmp_path / "outputs").read_text()
+
+
+def test_the_action_needs_an_input_and_joins_continued_lines(monkeypatch):
+    monkeypatch.setenv("REDUCER_COMMAND", "cc {} \\\n  --fold\n")
+    with pytest.raises(SystemExit, match="2"):
+        action.arguments()
+    monkeypatch.setenv("REDUCER_INPUT", "in.txt")
+    assert action.arguments()[-3:] == ["cc", "{}", "--fold"]
+
+
+def test_the_action_passes_over_a_python_that_is_too_old(tmp_path):
+    cached = tmp_path / "Python/3.12.1/x64/bin"
+    cached.mkdir(parents=True)
+    script(tmp_path / "python3", "exit 1")
+    script(cached / "python3", 'echo "cached $1"')
+    install = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][0]["run"]
+    env = {"PATH": f"{tmp_path}:{os.defpath}", "RUNNER_TOOL_CACHE": str(tmp_path), "RUNNER_TEMP": str(tmp_path)}
+    assert "cached -m" in subprocess.run(["bash", "-ec", install], env=env, capture_output=True, text=True).stdout
 
 
 TESTS = '''

@@ -62,6 +62,11 @@ def test_users_text_stays_text_in_markdown(text):
     assert "".join(token.content for token in prose).split()[1:] == text.split()
 
 
+@pytest.mark.parametrize("text", ["#12 is back", "llvm/llvm-project#12", "see gh-12", r"\@name", "(@name)"])
+def test_prose_links_no_issue_and_notifies_nobody(text):
+    assert markdown.plain(text).count("<!-- -->") == 1
+
+
 def test_a_large_result_stays_under_githubs_limit(tmp_path):
     numbers(tmp_path / "in.txt", 20_000)
     tool = script(tmp_path / "cc.sh", '[ "$(wc -c <"$1")" -gt 180000 ] || exit 0; echo "LLVM ERROR: big"; exit 1')
