@@ -11,9 +11,19 @@ from pathlib import Path
 from ..bundle.stored import Stored
 from ..contracts import INPUT, PYTHON, ReducerError
 
+# Git sets these for hooks and aliases. They outrank `-C`, so a forced checkout would hit the user's own files.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+# A hook's failure counts as the checkout's, a new worktree has no submodules yet, and a signature is no subject.
+_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", "-c", "log.showSignature=false")
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
 
 def _git(repository: Path, *arguments: str) -> str:
-    done = subprocess.run(["git", "-C", repository, *arguments], capture_output=True, text=True, errors="replace")
+    command = ["git", "-C", str(repository), *_SETTINGS, *arguments]
+    done = subprocess.run(command, env=_environment(), capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise ReducerError(f"git {arguments[0]} failed in {repository}: {' '.join(done.stderr.split())[:300]}")
     return done.stdout.strip()
@@ -28,12 +38,12 @@ class Worktree:
     command: Sequence[str] | None
 
     def between(self, old: str, new: str) -> list[str]:
-        """Along first parents, so that a merged branch counts as its merge."""
-        first, last = self._resolve(old), self._resolve(new)
-        commits = _git(self.repository, "rev-list", "--first-parent", "--reverse", f"{first}..{last}").split()
-        if not commits or _git(self.repository, "merge-base", first, last) != first:
-            raise ReducerError(f"--old {old} is not an ancestor of --new {new}.")
-        return [first, *commits]
+        """Along first parents, so that a merged branch counts as its merge, and a release branch as its fork."""
+        span = f"{self._resolve(old)}..{self._resolve(new)}"
+        rows = _git(self.repository, "rev-list", "--first-parent", "--reverse", "--parents", span).splitlines()
+        if not rows or " " not in rows[0]:
+            raise ReducerError(f"--old {old} is not an ancestor of --new {new}, nor on a branch that forks before it.")
+        return [rows[0].split()[1], *(row.split()[0] for row in rows)]
 
     def describe(self, commit: str) -> str:
         return _git(self.repository, "show", "--no-patch", "--abbrev=12", '--format=%h ("%s")', commit)
@@ -41,7 +51,7 @@ class Worktree:
     def toolchain(self, commit: str) -> Stored:
         _git(self.folder, "checkout", "--quiet", "--force", "--detach", commit)
         if self.build:
-            env = {**os.environ, "PYTHON": self.stored.request.python}
+            env = {**_environment(), "PYTHON": self.stored.request.python}
             done = subprocess.run(
                 self.build, shell=True, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True
             )
@@ -78,16 +88,17 @@ class Worktree:
         return str(here) if word and (here.is_file() or (first and "/" in word)) else word
 
     def _resolve(self, revision: str) -> str:
-        try:
-            return _git(self.repository, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        except ReducerError:
-            raise ReducerError(f"{self.repository} has no revision {revision!r}.") from None
+        with suppress(ReducerError):
+            if not revision.startswith("-"):  # rev-parse knows `--end-of-options` only since git 2.30
+                return _git(self.repository, "rev-parse", "--verify", f"{revision}^{{commit}}")
+        raise ReducerError(f"{self.repository} has no revision {revision!r}.")
 
 
 @contextmanager
 def worktree(repository: Path, stored: Stored, build: str | None, command: Sequence[str] | None) -> Iterator[Worktree]:
     """One checkout serves every probe, so that builds are incremental."""
-    root = Path(_git(repository, "rev-parse", "--show-toplevel"))
+    bare = _git(repository, "rev-parse", "--is-bare-repository") == "true"
+    root = Path(_git(repository, "rev-parse", "--absolute-git-dir" if bare else "--show-toplevel"))
     with tempfile.TemporaryDirectory(prefix="reducer-bisect-") as scratch:
         folder = Path(scratch, root.name)
         _git(root, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(folder))

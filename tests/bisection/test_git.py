@@ -11,6 +11,9 @@ from support.standins import crashing, needing, numbers, script
 
 import reducer
 from reducer.bisection import line
+from reducer.bisection.commits import worktree
+from reducer.bundle.stored import open_bundle
+from reducer.contracts import Options
 
 BROKE, UNBUILDABLE, OTHER_CRASH = 41, {31, 32, 47}, {16, 36, 48}
 BUILD = "sh build.sh"
@@ -118,3 +121,26 @@ def test_the_change_is_always_within_what_is_reported(count, data, fixes):
         )
         assert int(found.last_old) < change <= int(found.first_new) and found.new_fails != fixes
         assert set(map(int, found.skipped)) == set(range(int(found.last_old) + 1, int(found.first_new))) <= silent
+
+
+def test_the_users_hooks_and_git_variables_do_not_reach_the_worktree(history, tmp_path, monkeypatch):
+    repository, bundle, commits = history
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "-q", repository, clone)
+    (clone / ".git/hooks").mkdir(exist_ok=True)
+    script(clone / ".git/hooks/post-checkout", "exit 1")
+    (clone / "cc.in").write_text("work in progress")
+    monkeypatch.setenv("GIT_DIR", str(clone / ".git"))
+    monkeypatch.setenv("GIT_WORK_TREE", str(clone))
+    with worktree(clone, open_bundle(bundle, Options()), f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
+        tree.toolchain(commits[3])
+    assert (clone / "cc.in").read_text() == "work in progress"
+
+
+def test_a_release_branch_of_a_bare_repository(history, tmp_path):
+    repository, bundle, commits = history
+    git(tmp_path, "clone", "-q", "--bare", repository, "bare")
+    release = git(tmp_path / "bare", "commit-tree", "-p", commits[60], "-m", "release", "HEAD^{tree}").strip()
+    with worktree(tmp_path / "bare", open_bundle(bundle, Options()), BUILD, ["./cc"]) as tree:
+        assert tree.between(release, "HEAD") == commits[60:]
+        tree.toolchain(commits[60])
