@@ -1,8 +1,8 @@
 """Releases of a package as toolchains, listed by the user's own index and installed with uv."""
 
 import json
+import netrc
 import os
-import re
 import subprocess
 import urllib.error
 import urllib.parse
@@ -10,9 +10,9 @@ import urllib.request
 from contextlib import suppress
 from datetime import datetime, timedelta
 from html.parser import HTMLParser
-from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
@@ -23,29 +23,7 @@ from ..contracts import PYTHON, ReducerError
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 GRACE = timedelta(days=2)  # a release's wheels and its companions go up over a few days
-_TAGS = "import sys, sysconfig; print('cp%d%d' % sys.version_info[:2], sysconfig.get_platform().split('-')[-1])"
-
-
-def _index_of_uv(*flags: str) -> str:
-    answer = toolchains.uv("pip", "compile", os.devnull, "--emit-index-url", "--no-header", *flags)
-    hit = re.search(r"^--index-url (\S+)", answer.stdout, re.MULTILINE)
-    if not hit:
-        raise ReducerError(f"uv cannot tell which package index to use: {' '.join(answer.stderr.split())[:300]}")
-    return hit[1]
-
-
-def configured_index() -> tuple[str, list[str]]:
-    """uv's setting, else pip's, else the default; and the flags that make uv install from it."""
-    own = _index_of_uv()
-    if {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & set(os.environ) or own != _index_of_uv("--no-config"):
-        return own, []
-    found = [os.environ.get("PIP_INDEX_URL", "")]
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    for path in (home / "pip/pip.conf", Path.home() / ".pip/pip.conf", Path("/etc/pip.conf")):
-        with suppress(OSError):
-            found += re.findall(r"^index[-_]url *[=:] *(\S+)", path.read_text(), re.MULTILINE)
-    pips = next(filter(None, found), None)
-    return (pips, ["--default-index", pips]) if pips else (own, [])
+_PLATFORM = "import sys, sysconfig; print('%d.%d.%d' % sys.version_info[:3], sysconfig.get_platform().split('-')[-1])"
 
 
 class _Links(HTMLParser):
@@ -59,18 +37,35 @@ class _Links(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "a" and (href := (named := dict(attrs)).get("href")):
             name = urllib.parse.unquote(urllib.parse.urlsplit(href).path.rpartition("/")[2])
-            self.files.append(
-                {"filename": name, "yanked": "data-yanked" in named, "upload-time": named.get("data-upload-time")}
-            )
+            facts = {key: named.get(f"data-{key}") for key in ("upload-time", "requires-python")}
+            self.files.append({"filename": name, "yanked": "data-yanked" in named, **facts})
+
+
+def _login(address: urllib.parse.SplitResult) -> tuple[str, str] | None:
+    """From the address, else from the netrc file, as uv and pip do."""
+    if address.username:
+        return urllib.parse.unquote(address.username), urllib.parse.unquote(address.password or "")
+    with suppress(OSError, netrc.NetrcParseError):
+        if entry := netrc.netrc(os.environ.get("NETRC")).authenticators(address.hostname or ""):
+            return entry[0], entry[2]
+    return None
+
+
+def _listing(package: str) -> list[dict[str, Any]]:
+    """uv takes a package from the first index that has it."""
+    *extra, default = toolchains.indexes()
+    for index in extra:
+        with suppress(ReducerError):
+            return _files(index, package)
+    return _files(default, package)
 
 
 def _files(index: str, package: str) -> list[dict[str, Any]]:
     address = urllib.parse.urlsplit(f"{index.rstrip('/')}/{package}/" + "index.html" * index.startswith("file:"))
     url = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
     passwords = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    if address.username:
-        login = (urllib.parse.unquote(part or "") for part in (address.username, address.password))
-        passwords.add_password(None, url, next(login), next(login), is_authenticated=True)
+    if login := _login(address):
+        passwords.add_password(None, url, *login, is_authenticated=True)
     opener = urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(passwords))
     try:
         with opener.open(
@@ -91,19 +86,21 @@ class Releases:
         if PYTHON not in stored.command.words:
             raise ReducerError("--releases needs a bundle that runs under Python; for a built tool, use --git.")
         self.package, self.stored = canonicalize_name(package), stored
-        index, self._index_flags = configured_index()
         self.dates: dict[Version, str | None] = {}
-        python, machine = subprocess.check_output([stored.request.python, "-c", _TAGS], text=True).split()
-        for file in _files(index, self.package):
+        release, machine = subprocess.check_output([stored.request.python, "-c", _PLATFORM], text=True).split()
+        python = Version(release)
+        for file in _listing(self.package):
             with suppress(InvalidWheelFilename, InvalidVersion):
                 _, version, _, tags = parse_wheel_filename(file["filename"])
-                if not file.get("yanked") and any(_suits(tag, python, machine) for tag in tags):
-                    self.dates[version] = self.dates.get(version) or file.get("upload-time")
+                usable = not file.get("yanked") and _allows(file.get("requires-python"), python)
+                if usable and any(_suits(tag, python, machine) for tag in tags):
+                    public = Version(version.public)  # `==2.1` also finds `2.1+cpu`
+                    self.dates[public] = self.dates.get(public) or file.get("upload-time")
 
     def between(self, old: str | None, new: str | None) -> list[str]:
         """Releases with a wheel for this Python, less pre-releases; without `old`, all up to `new`."""
         own = [each.version for each in self.stored.report.environment.packages if each.name == self.package]
-        last = self._known(new or own[0].partition("+")[0] if new or own else str(max(self.dates, default="0")))
+        last = self._known(new or own[0] if new or own else str(max(self.dates, default="0")))
         first = self._known(old) if old else None
         if first and first >= last:
             raise ReducerError(f"--old {first} is not older than --new {last}.")
@@ -112,7 +109,7 @@ class Releases:
 
     def toolchain(self, version: str) -> Stored:
         """With its dependencies as they were at its date: an old wheel breaks on a NumPy that it never saw."""
-        flags = ["--only-binary", self.package, *self._index_flags]
+        flags = ["--only-binary", self.package]
         others = [each for each in self.stored.report.environment.packages if each.direct and each.name != self.package]
         wanted = [f"{self.package}=={version}", *(each.name for each in others)]
         if date := self.dates[Version(version)]:
@@ -125,17 +122,26 @@ class Releases:
 
     def _known(self, name: str) -> Version:
         with suppress(InvalidVersion):
-            if Version(name) in self.dates:
-                return next(version for version in self.dates if version == Version(name))
+            if (public := Version(Version(name).public)) in self.dates:
+                return next(version for version in self.dates if version == public)
         latest = ", ".join(map(str, sorted(self.dates)[-8:])) or "none"
         raise ReducerError(
             f"{self.package} has no release {name} for this Python, or it is yanked; the latest are {latest}."
         )
 
 
-def _suits(tag: Tag, python: str, machine: str) -> bool:
+def _allows(requires_python: str | None, python: Version) -> bool:
+    with suppress(InvalidSpecifier):
+        return python in SpecifierSet(requires_python or "")
+    return True
+
+
+def _suits(tag: Tag, python: Version, machine: str) -> bool:
     """Coarsely: uv has the last word, and a release that it refuses is skipped."""
-    stable = tag.abi == "abi3" and tag.interpreter[3:].isdigit() and int(tag.interpreter[3:]) <= int(python[3:])
+    since = tag.interpreter[3:] or "0"
+    onward = tag.interpreter.startswith("py3") or tag.abi == "abi3"  # these name the oldest Python that they suit
+    fits = since.isdigit() and int(since) <= python.minor if onward else tag.interpreter == f"cp3{python.minor}"
     system = "macosx" if os.uname().sysname == "Darwin" else "linux"
-    runs = tag.platform == "any" or (system in tag.platform and tag.platform.endswith((machine, "universal2")))
-    return runs and (tag.interpreter in (python, "py3") or stable)
+    return fits and (
+        tag.platform == "any" or (system in tag.platform and tag.platform.endswith((machine, "universal2")))
+    )

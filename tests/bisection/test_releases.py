@@ -1,16 +1,22 @@
 """A package index on loopback, with wheels that the test makes."""
 
 import json
+import os
 import sys
 import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from support.standins import numbers
 
 import reducer
+from reducer import toolchains
+from reducer.bisection.releases import Releases
+from reducer.bundle.stored import open_bundle
+from reducer.contracts import Options
 
 BROKEN, YANKED, UNINSTALLABLE = range(6, 12), 8, 3
 DRIVER = "import sys, toycc\ntoycc.compile(open(sys.argv[1]).read())\n"
@@ -98,3 +104,34 @@ def test_no_index(bundle, monkeypatch, tmp_path):
     monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "nothing").as_uri())
     with pytest.raises(reducer.ReducerError, match="cannot be reached"):
         reducer.bisect(bundle, releases="toycc")
+
+
+def test_a_projects_overrides_do_not_replace_the_pin(bundle, monkeypatch, tmp_path):
+    index = f'[[tool.uv.index]]\nurl = "{os.environ["UV_DEFAULT_INDEX"]}"\ndefault = true\n'
+    (tmp_path / "pyproject.toml").write_text(f'[tool.uv]\noverride-dependencies = ["toycc==1.1"]\n{index}')
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.chdir(tmp_path)
+    toolchains.install(tmp_path / "env", ["toycc==1.2"], None)
+    assert any(tmp_path.glob("env/lib/*/site-packages/toycc-1.2.dist-info"))
+
+
+def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
+    wrong = (tmp_path / "nothing").as_uri()
+    sections = {"global": wrong, "download": wrong, "install": os.environ["UV_DEFAULT_INDEX"]}
+    (tmp_path / "pip.conf").write_text("".join(f"[{name}]\nindex-url = {url}\n" for name, url in sections.items()))
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    assert toolchains.indexes() == [sections["install"]]
+    assert Path(toolchains.install(tmp_path / "env", ["toycc==1.2"], None)).exists()
+
+
+def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, tmp_path):
+    wheels = {"1+cpu-py3": "", "2-py38": "&gt;=3.8", "3-py3": "&gt;=3.99", "4-py399": "", "5-py2": ""}
+    links = (f'<a href="toycc-{name}-none-any.whl" data-requires-python="{need}">' for name, need in wheels.items())
+    (tmp_path / "toycc").mkdir()
+    (tmp_path / "toycc/index.html").write_text("".join(links))
+    monkeypatch.setenv("UV_INDEX", tmp_path.as_uri())
+    releases = Releases("toycc", open_bundle(bundle, Options()))
+    assert list(map(str, releases.dates)) == releases.between("1+cpu", "2") == ["1", "2"]
