@@ -19,6 +19,7 @@ ROOT = Path(__file__).parent.parent
 SHRINK = (sys.executable, "-m", "reducer", "shrink")
 OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh")
 QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
+CACHED = {"PYTHONDONTWRITEBYTECODE": ""}  # else a tool that is installed as source is compiled at every start
 
 
 @dataclass
@@ -40,7 +41,7 @@ def measure(
 ) -> Usage:
     usage, seen, started = Usage(), set[psutil.Process](), time.monotonic()
     with open(folder / "output.log", "ab") as log:
-        variables = {**os.environ, **QUIET, **(env or {})}
+        variables = {**os.environ, **QUIET, **CACHED, **(env or {})}
         job = subprocess.Popen(
             [*OFFLINE, *command], cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )

@@ -33,8 +33,11 @@ SLEEPER = (
     "sleep 1; [ $(grep -cxE 'line(7|130|131|402|555|556|800|993)' \"$1\") = 8 ] || exit 0; echo 'LLVM ERROR: x'; exit 1"
 )
 WITH_RAY = """
-import subprocess, sys, ray
+import subprocess, sys, time, psutil, ray
+started = time.monotonic()
 address = ray.init(num_cpus=16, include_dashboard=False, object_store_memory=100 << 20).address_info["address"]
+while psutil.cpu_percent(1) > 25 and time.monotonic() < started + 60:  # the cluster is starting
+    pass
 sys.exit(subprocess.run([*sys.argv[1:5], "--ray", address, *sys.argv[5:]]).returncode)
 """
 

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from importlib.util import find_spec
 from typing import Any
 
 import psutil
 
 from . import plugins
-from .contracts import Case, Command, Options, Oracle, Program, ReducerError, Request, Strategy
+from .contracts import Case, Command, Job, Options, Oracle, Program, ReducerError, Request, Strategy
 from .request import size_in_bytes
 from .sandbox.executor import DEFAULT_TIMEOUT, Executor, Limits
 from .sandbox.local import LocalExecutor
@@ -42,15 +43,16 @@ def workbench(
     extra_env: Mapping[str, str] | None = None,
 ) -> Iterator[Workbench]:
     """A stored bundle gives its strategy and command; a new input has them chosen."""
-    strategy_name, strategy = _strategy(request, strategy_name)
-    program = strategy.load(request)
-    implied = None if command or request.words else strategy.implied_command(program)
-    if implied:
-        request = replace(request, words=implied.words)
-    oracle_name, kind = _oracle(request, program)
     executor = _executor(request.options)
     threads = ThreadPoolExecutor(2 * executor.width + 2)  # cancelled runs take a moment to leave
     try:
+        executor.prepare(Job(("true",)))  # workers start while the input is read
+        strategy_name, strategy = _strategy(request, strategy_name)
+        program = strategy.load(request)
+        implied = None if command or request.words else strategy.implied_command(program)
+        if implied:
+            request = replace(request, words=implied.words)
+        oracle_name, kind = _oracle(request, program)
         calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT)
         oracle = kind(request, calls.run)
         case = Case(program, command or oracle.command(program))
@@ -99,6 +101,9 @@ def _executor(options: Options) -> Executor:
     memory = share if options.memory is None else size_in_bytes(options.memory)
     limits = Limits(memory, isolation=options.sandbox, writable=writable)
     if options.ray:
+        if not find_spec("ray"):
+            raise ReducerError("--ray needs Ray; install the `ray` extra, here and on each node.")
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         from .sandbox.cluster import RayExecutor
 
         return RayExecutor(options.ray, options.jobs, limits)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+from reducer.sandbox.cluster import posts
 from support.standins import compiler, numbers
 
 SCENARIO = """
@@ -11,9 +12,12 @@ import json, os, sys, threading, time
 from pathlib import Path
 from ray.cluster_utils import Cluster
 import reducer
+from reducer.contracts import Job
+from reducer.sandbox.cluster import RayExecutor
+from reducer.sandbox.executor import Cancel, Limits
 
 cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False, "object_store_memory": 100 << 20})
-doomed = cluster.add_node(num_cpus=2, object_store_memory=100 << 20)
+doomed = cluster.add_node(num_cpus=2, num_gpus=1, object_store_memory=100 << 20)
 nodes, results = Path("log/nodes"), {}
 
 def lose_a_node():
@@ -22,7 +26,15 @@ def lose_a_node():
     cluster.remove_node(doomed, allow_graceful=False)
     results["runs when lost"] = len(nodes.read_text().split())
 
+def placed():
+    executor = RayExecutor(cluster.address, 1, Limits(1 << 30))
+    try:
+        return executor.run(Job(("sh", "-c", "echo $RAY_RAYLET_PID $CUDA_VISIBLE_DEVICES"), gpu=True), Cancel()).output.split()
+    finally:
+        executor.close()
+
 try:
+    results |= {"placed": placed(), "with a card": doomed.all_processes["raylet"][0].process.pid}
     threading.Thread(target=lose_a_node, daemon=True).start()
     report = reducer.shrink("in.txt", ["./cc.sh", "{}"], ray=cluster.address, writable=["log"])
     results |= {"status": report.status, "runs": len(nodes.read_text().split())}
@@ -37,7 +49,7 @@ print(json.dumps(results))
 """
 
 
-def test_a_lost_node_costs_nothing_and_a_missing_toolchain_is_named(tmp_path, tool):
+def test_a_gpu_job_gets_a_card_a_lost_node_costs_nothing_and_a_missing_toolchain_is_named(tmp_path, tool):
     for name in ("log", "only-here"):
         (tmp_path / name).mkdir()
     numbers(tmp_path / "in.txt", 150_000)  # large enough to go through the object store
@@ -51,4 +63,11 @@ def test_a_lost_node_costs_nothing_and_a_missing_toolchain_is_named(tmp_path, to
     results = json.loads(done.stdout.splitlines()[-1])
     assert results["status"] == "minimal" and results["runs when lost"] < results["runs"]
     assert (tmp_path / "in.reduced/repro.txt").read_text().split() == ["line7", "line99999"]
+    assert results["placed"] == [str(results["with a card"]), "0"]
     assert "lacks the toolchain: it has no cc.sh" in results["lacking"]
+
+
+def test_crews_are_spread_over_the_nodes_and_never_exceed_the_width():
+    nodes = [{"NodeID": "head", "Resources": {}}, *({"NodeID": n, "Resources": {"CPU": 12, "GPU": 2}} for n in "ab")]
+    assert [(post.node, post.slots) for post in posts(nodes, 24, False)] == [("a", 1), ("b", 8), ("a", 8), ("b", 4), ("a", 3)]
+    assert [(post.node, post.slots) for post in posts(nodes, 6, True)] == [("a", 4), ("b", 2)]
