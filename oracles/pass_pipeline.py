@@ -10,7 +10,8 @@ Nested = tuple[tuple[str, ...], str]  # the ops that a pass is nested under, and
 
 _PIPELINE = re.compile(r"--?(?:pass-pipeline|p)(?:=|$)")
 _SETTING = re.compile(
-    r"--?(?:o$|o=|mlir-(?!to-)|allow-|split-|verify-|emit-|no-implicit|load-|irdl-|debug|dump-|stats|time-|color|log-|run-repro)"
+    r"--?(?:o$|o=|mlir-(?!to-)|allow-|split-|verify-|emit-|no-implicit|load-|irdl-|debug|dump-|stats|time-|color|log-"
+    r"|run-repro|output-split|profile-actions|elide-resource-data|remarks?-|threads=|print-pipeline-passes)"
 )
 _MARK = re.compile(r"\"[^\"]*\"|'[^']*'|[(){},]")
 

@@ -9,7 +9,7 @@ from . import syntax
 
 _START = re.compile(
     r"^(?:.*see current operation: *|E +)?[ \t]*"
-    r'(?P<op>(?:"?(?:builtin\.|gpu\.)?module"?|"?\w+\.func"?)(?=[ (]).*\{)[ \t]*$',
+    r'(?P<op>(?:"?(?:\w+\.)?module"?|"?\w+\.func"?)(?=[ (]).*\{)[ \t]*$',
     re.MULTILINE,
 )
 _SINGLE_OP = re.compile(
@@ -18,7 +18,10 @@ _SINGLE_OP = re.compile(
 _ALIAS_LINE = re.compile(r"[#!][\w.$-]+ = ")
 _DUMP = re.compile(r"IR Dump (Before|After) \S+(?: Failed)?(?: \(([\w-]+)\)|:? ([\w-]+)(?=[ {]))?")
 _ARGUMENTS = re.compile(r"Program arguments: (.*)")
-_IR_LINE = re.compile(r'[%^}"]|[a-z_]\w*\.[\w.]+|(?:return|call|module)\b|//')
+_IR_LINE = re.compile(
+    r'[%^})\]"]|[a-z_]\w*(?:\.\w| [%@^{])|(?:return|yield|call|module)\b|//'  # a region's own dialect needs no prefix
+    r"|case -?\d|(?:-?\d+|default): \^"  # the arms of a switch have lines of their own
+)
 _ELIDED = re.compile(r"^\s*(?:\.{3}|…|\[?\.{3}.*(?:truncated|omitted|snip).*|<snip>)\s*$")
 
 

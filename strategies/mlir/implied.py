@@ -8,7 +8,13 @@ import shutil
 
 from reducer.contracts import INPUT, ReducerError
 
-_RUN = re.compile(r"^\s*// *RUN: *((?:.*\\\n)*.*)", re.MULTILINE)
+from . import syntax
+
+_RUN = re.compile(r"//.*?RUN:((?:.*\\[ \t\r]*\n)*.*)")
+_FIRST_COMMAND = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|&>|[^|&;'"\\])*+""")
+_OUTPUT = re.compile(r"(?:[\d&]?>[>&]?|--?o(?:=|$))(.*)")
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
+_KEPT = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered|verify-each)")
 _PIPELINE = re.compile(
     r'\bpipeline: "((?:[^"\\]|\\.)*)"|^// configuration: +--?pass-pipeline=[\'"](.*)[\'"]', re.MULTILINE
 )
@@ -27,43 +33,66 @@ def installed(tool: str) -> str:
     return os.path.basename(max(found, key=lambda path: int(re.findall(r"\d+", path)[-1])))
 
 
+def _unescaped(string: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        code = escape[1]
+        return bytes([int(code, 16)]) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
+
+    return os.fsdecode(_ESCAPE.sub(byte, os.fsencode(string)))
+
+
 def embedded_pipeline(text: str) -> list[str]:
     hit = _PIPELINE.search(text) if "pipeline" in text else None
     if not hit:
         return []
-    pipeline = re.sub(r"\\([0-9A-F]{2})", lambda escape: chr(int(escape[1], 16)), hit[1] or hit[2] or "")
-    return [f"--pass-pipeline={pipeline}", *(["--mlir-disable-threading"] if "disable_threading: true" in text else [])]
+    settings = {"disable_threading: true": "--mlir-disable-threading", "verify_each: false": "--verify-each=false"}
+    pipeline = _unescaped(hit[1] or hit[2] or "")
+    return [f"--pass-pipeline={pipeline}", *(flag for entry, flag in settings.items() if entry in text)]
 
 
 def _words(line: str) -> list[str]:
+    """The first command of a shell line, less the places that its output goes to."""
     try:
-        words = shlex.split(line)
+        given = iter(shlex.split(next(_FIRST_COMMAND.finditer(line))[0]))
     except ValueError:
         return []
-    while words and words[0] in ("not", "--crash"):
-        del words[0]
-    words = words[: words.index("|")] if "|" in words else words
-    words = [word for word in words if word not in ("2>&1", "<")]
+    words: list[str] = []
+    for word in given:
+        if output := _OUTPUT.fullmatch(word):
+            if not output[1]:
+                next(given, None)
+        elif word != "<" and (words or word not in ("not", "--crash")):
+            words.append(word.removeprefix("<"))
     return words if words and _TOOL.fullmatch(os.path.basename(words[0])) else []
 
 
 def from_file(text: str) -> tuple[str, ...]:
+    """Of lit's substitutions only `%s` is known here; a line that needs another is passed over."""
     for hit in _RUN.finditer(text) if "RUN:" in text else ():
-        if words := _words(re.sub(r"\\\n\s*// *RUN:", " ", hit[1])):
-            return (installed(words[0]), *(word.replace("%s", INPUT) for word in words[1:]))
+        words = _words(re.sub(r"\\[ \t\r]*\n.*?RUN:", "", hit[1]))
+        if set(re.findall(r"%.", " ".join(words))) - {"%%"} == {"%s"}:
+            arguments = (re.sub("%.", lambda mark: INPUT if mark[0] == "%s" else "%", word) for word in words[1:])
+            return (installed(words[0]), *arguments)
     pipeline = embedded_pipeline(text)
     return (installed("mlir-opt"), INPUT, *pipeline) if pipeline else ()
 
 
 def _with_its_options(name: str, arguments: list[str]) -> str:
     """A dump's heading names the pass, and only the command line has its options."""
-    named = re.compile(rf"(?:^--?|[(, ]){re.escape(name)}(?:=(.*)|\{{(.*?)\}})")
-    hits = [hit for word in arguments for hit in named.finditer(word)]
-    return f"--{name}={hits[-1][1] or hits[-1][2]}" if hits else f"--{name}"
+    named = re.compile(rf"(?:^--?|[(, ]){re.escape(name)}(?:=(.*)|(?=\{{))")
+    options = [
+        hit[1] if hit[1] is not None else word[hit.end() + 1 : syntax.group_end(word, hit.end()) - 1]
+        for word in arguments
+        for hit in named.finditer(word)
+    ]
+    return f"--{name}={options[-1]}" if options else f"--{name}"
 
 
 def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tuple[str, ...]:
-    tool, *given = _words(arguments or "") or ["mlir-opt"]
+    tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or ["mlir-opt"]
     flags = embedded_pipeline(text) or ([_with_its_options(failing_pass, given)] if failing_pass else [])
-    flags = flags or [word for word in given if word.startswith("-") and not re.match(r"-o$|--?mlir-print-ir", word)]
+    if flags:
+        flags += [word for word in given if _KEPT.match(word) and word not in flags]
+    else:
+        flags = [word for word in given if word.startswith("-") and not re.match(r"-$|--?mlir-print-ir", word)]
     return (installed(tool), INPUT, *flags) if flags else ()

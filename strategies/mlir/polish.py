@@ -24,7 +24,7 @@ _WRAPPER = re.compile(
 
 def attributes(text: str) -> Iterator[Span]:
     """A dictionary whole, then each of its entries."""
-    for hit in _DICTIONARY.finditer(text.partition("{-#")[0]):
+    for hit in _DICTIONARY.finditer(text, 0, syntax.metadata_start(text)):
         end = syntax.group_end(text, hit.end() - 1)
         entries = syntax.items(text[hit.end() : end - 1])
         if "<" not in hit["lead"] and not _STRUCTURAL.search(text, hit.end(), end):
@@ -40,14 +40,14 @@ def attributes(text: str) -> Iterator[Span]:
 def suffixes(text: str) -> Iterator[Span]:
     """An integer attribute is an i64 unless it says otherwise, and `0.0` reads better than its long form."""
     yield from (Span(*hit.span()) for hit in re.finditer(r"(?<=\d) : i64(?=[,}])", text))
-    for hit in re.finditer(r"(?<![\w.])-?\d\.\d+e[+-]\d\d\b", text):
+    for hit in re.finditer(r"(?<![\w.])-?\d\.\d+[eE][+-]\d+\b", text):
         yield Span(*hit.span(), short if "e" not in (short := repr(float(hit[0]))) else "0.0")
 
 
 def extras(text: str) -> Iterator[Span]:
     yield from (Span(*span) for span in syntax.location_spans(text))
     yield from (Span(*hit.span()) for hit in re.finditer(r"^[ \t]*//.*\n|[ \t]+//[^\"\n]*$", text, re.MULTILINE))
-    if (start := text.find("{-#")) >= 0:
+    if (start := syntax.metadata_start(text)) < len(text):
         yield Span(len(text[:start].rstrip()) + 1, len(text))
 
 

@@ -9,8 +9,17 @@ STRING = r'"(?:[^"\\\n]|\\.)*+"'
 VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
 LABEL = re.compile(r"\^[\w.$-]+")
 SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
-ALIAS = re.compile(r"[#!][A-Za-z_][\w.$-]*")
+ALIAS = re.compile(r"[#!](?<![\w.$-]#)[\w.$-]+")  # `#0` may be one, but not in `%v#0`
 _MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
+_CODE = re.compile(rf'(?:{STRING}|[^"/]++|/(?!/))*+')
+
+
+def metadata_start(text: str) -> int:
+    """Where the `{-# ... #-}` section begins, or the text's end. In a string or a comment, the mark is none."""
+    at = text.find("{-#")
+    while at >= 0 and not _CODE.fullmatch(text, text.rfind("\n", 0, at) + 1, at):
+        at = text.find("{-#", at + 1)
+    return len(text) if at < 0 else at
 
 
 def _marks(text: str, start: int) -> Iterator[tuple[int, str, int]]:

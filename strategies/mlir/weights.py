@@ -7,7 +7,7 @@ from ..text.program import Span
 from ..text.splicing import text_pass
 
 LARGE = 1 << 14  # characters
-_ELEMENT = re.compile(r"> : \w+<[\dx]*(\w)")
+_ELEMENT = re.compile(r"> : \w+<[\dx]*(complex<)?(bf|tf|f)?")
 
 
 def large_literals(text: str) -> Iterator[Span]:
@@ -17,7 +17,8 @@ def large_literals(text: str) -> Iterator[Span]:
         if position - start < LARGE:
             continue
         if element := _ELEMENT.match(text, position):
-            yield Span(start, position, "0.0" if element[1] in "fb" else "0")
+            zero = "0.0" if element[2] else "0"
+            yield Span(start, position, f"({zero},{zero})" if element[1] else zero)
         elif text.startswith(",\n", position):  # a resource is still valid without its blob
             yield Span(text.rfind("\n", 0, start), position + 1)
         else:
