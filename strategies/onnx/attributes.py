@@ -17,9 +17,11 @@ _OPTIONAL = defs.OpSchema.FormalParameterOption.Optional
 
 
 def _schema(node: NodeProto, model: ModelProto) -> defs.OpSchema | None:
-    version = next((each.version for each in model.opset_import if each.domain == node.domain), 0)
+    default = ("", "ai.onnx")  # two names of one domain
+    domains = default if node.domain in default else (node.domain,)
+    version = next((each.version for each in model.opset_import if each.domain in domains), 0)
     try:
-        return defs.get_schema(node.op_type, version, node.domain)
+        return defs.get_schema(node.op_type, version, domains[0])
     except defs.SchemaError:  # a vendor's op: only a run can tell
         return None
 

@@ -30,7 +30,8 @@ def remove(case: Case[Model], keys: Sequence[str], session: Session) -> Case[Mod
             if dims is None:
                 return None
             if name in outputs:
-                ones = np.ones([dim or 1 for dim in dims], tensors.dtype_of(types[name].tensor_type.elem_type))
+                dtype = tensors.dtype_of(types[name].tensor_type.elem_type)
+                ones = np.full([1 if dim is None else dim for dim in dims], "" if dtype.kind == "O" else 1, dtype)
                 body.initializer.append(numpy_helper.from_array(ones, name))
             else:
                 draft.graph.input.append(protos.port(name, types[name]))

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
 
 from .. import dataflow
+
+_PLAIN_ATTRIBUTES = {AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -52,12 +54,20 @@ def model_nodes(model: ModelProto) -> Iterator[NodeProto]:
 
 
 def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
+    """Any of them may have external data: also the parts of a sparse one, and a function's defaults."""
+    attributes = [each for function in model.functions for each in function.attribute_proto]
+    attributes += [each for node in model_nodes(model) for each in node.attribute]
+    sparse = [*model.graph.sparse_initializer]
     yield from model.graph.initializer
-    for node in model_nodes(model):
-        for attribute in node.attribute:
-            yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
-        for body in bodies(node):
+    for attribute in attributes:
+        if attribute.type in _PLAIN_ATTRIBUTES:
+            continue
+        yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
+        sparse += [attribute.sparse_tensor] if attribute.HasField("sparse_tensor") else attribute.sparse_tensors
+        for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
             yield from body.initializer
+            sparse += body.sparse_initializer
+    yield from (part for each in sparse for part in (each.values, each.indices))
 
 
 def stored(graph: GraphProto) -> list[str]:

@@ -22,6 +22,8 @@ FREE_DIMENSION = 8  # what a symbolic dimension is taken to be: large enough to 
 SMALL_INTEGER = 9
 PORTABLE_BYTES = 8 << 20  # data up to this size is cheap enough to write out for each candidate
 STRUCTURE_ELEMENTS = 16  # an int64 constant this short is a shape, axes or pads, and no weight
+# By name, since older releases of ONNX lack some of these types.
+_PACKED_BITS = {"INT2": 2, "UINT2": 2, "INT4": 4, "UINT4": 4, "FLOAT4E2M1": 4, "FLOAT6E2M3": 6, "FLOAT6E3M2": 6}
 
 
 class Plainness(IntEnum):
@@ -63,7 +65,10 @@ def byte_size(tensor: TensorProto) -> int:
     if not is_external(tensor):
         return tensor.ByteSize()
     length = next((entry.value for entry in tensor.external_data if entry.key == "length"), None)
-    return int(length) if length else math.prod(tensor.dims) * dtype_of(tensor.data_type).itemsize
+    if length:
+        return int(length)
+    bits = _PACKED_BITS.get(TensorProto.DataType.Name(tensor.data_type)) or 8 * dtype_of(tensor.data_type).itemsize
+    return (math.prod(tensor.dims) * bits + 7) // 8
 
 
 def place(tensor: TensorProto) -> tuple[str, int]:

@@ -25,8 +25,8 @@ def _unused_values(draft: ModelProto) -> None:
 def _unused_functions(draft: ModelProto) -> None:
     count = None
     while count != (count := len(draft.functions)):
-        called = {(node.domain, node.op_type) for node in protos.model_nodes(draft)}
-        protos.retain(draft.functions, lambda function: (function.domain, function.name) in called)  # noqa: B023
+        called = {(node.domain, node.op_type, node.overload) for node in protos.model_nodes(draft)}
+        protos.retain(draft.functions, lambda each: (each.domain, each.name, each.overload) in called)  # noqa: B023
 
 
 def _unused_opsets(draft: ModelProto) -> None:

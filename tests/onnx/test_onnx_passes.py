@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import onnx
 import pytest
-from onnx_models import generated, op_types
-from reducer.strategies.onnx import infer_types
+from onnx_models import generated, op_types, parse
+from reducer.strategies.onnx import attributes, infer_types, nested, tidy
+from reducer.strategies.onnx.model import Model
 from reducer.strategies.onnx.names import shortened
 from reducer.strategies.onnx.plan import PASSES
 from reducer.strategies.onnx.reading import read_model
@@ -73,3 +74,22 @@ def test_short_names_keep_the_model_and_nothing_of_its_names(tmp_path):
 def test_variants_change_a_type_a_dimension_or_an_attribute(tmp_path):
     changes = {variant.change for seed in range(10) for variant in variants(case_of(seed, tmp_path))}
     assert {"float32 -> float64", "every dimension 6 -> 12", "LeakyRelu without its attribute alpha"} <= changes
+
+
+@pytest.mark.parametrize("kind", ["string[2]", "float[0]"])
+def test_a_bodys_result_becomes_a_constant_of_its_own_type(session, kind):
+    branches = (f"{way}_branch = {way} () => ({kind} {way}_y) {{ {way}_y = Identity(x) }}" for way in ("then", "else"))
+    model = Model(parse(f"g (bool c, {kind} x) => ({kind} y) {{ y = If <{', '.join(branches)}> (c) }}"), {}, {})
+    assert is_valid(nested.remove(Case(model, Command(())), ["then_y"], session).program)
+
+
+def test_the_default_domain_under_its_long_name():
+    proto = parse("g (float[1] x) => (int64[1] y) { y = Cast <to = 7> (x) }")
+    proto.opset_import[0].domain = "ai.onnx"
+    assert not list(attributes.optional_parts(Model(proto, {}, {})))
+
+
+def test_an_overload_that_nothing_calls_is_unused():
+    proto = parse("g (float[1] x) => (float[1] y) { y = local.f(x) }")
+    proto.functions.extend(onnx.FunctionProto(domain="local", name="f", overload=name) for name in ("", "other"))
+    assert [each.overload for each in tidy.tidied(Model(proto, {}, {}), ["functions"]).proto.functions] == [""]

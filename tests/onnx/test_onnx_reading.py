@@ -103,3 +103,17 @@ def test_a_file_that_is_no_npz_is_named(path):
         read_model(path, path.with_name("absent.npz"))
     with pytest.raises(ReducerError, match=r"is no \.npz"):
         read_model(path, path)
+
+
+def test_external_data_of_a_sparse_and_of_a_packed_tensor_without_a_length(path):
+    model = weighted()
+    packed = model.graph.initializer.add(name="packed", data_type=onnx.TensorProto.INT4, dims=[7])
+    values = model.graph.sparse_initializer.add().values
+    values.MergeFrom(onnx.TensorProto(name="sparse", data_type=onnx.TensorProto.FLOAT, dims=[1]))
+    for tensor in (packed, values):
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value="weights")
+    path.write_bytes(model.SerializeToString())
+    path.with_name("weights").write_bytes(b"1234")
+    graph = read_model(path, None).proto.graph
+    assert graph.initializer[-1].raw_data == graph.sparse_initializer[0].values.raw_data == b"1234"
