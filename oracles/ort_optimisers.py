@@ -14,12 +14,25 @@ RULES = (
     *("ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite"),
     "ReluQuantRewrite",
 )
+# Those of release 1.16, whose log names none.
+UNLOGGED = (
+    *("DoubleQDQPairsRemover", "ConstantSharing", "CommonSubexpressionElimination", "ConstantFolding"),
+    *("MatMulAddFusion", "ReshapeFusion", "QDQPropagationTransformer", "TransposeOptimizer", "QDQS8ToU8Transformer"),
+    *("QDQSelectorActionTransformer", "GemmActivationFusion", "MatMulIntegerToFloatFusion"),
+    *("DynamicQuantizeMatMulFusion", "ConvActivationFusion", "GeluFusion", "LayerNormFusion"),
+    *("SimplifiedLayerNormFusion", "AttentionFusion", "EmbedLayerNormFusion", "GatherToSplitFusion"),
+    *("GatherToSliceFusion", "MatmulTransposeFusion", "BiasGeluFusion", "SkipLayerNormFusion", "FastGeluFusion"),
+    *("QuickGeluFusion", "BiasSoftmaxFusion", "BiasDropoutFusion", "MatMulScaleFusion", "MatMulActivationFusion"),
+    *("QDQFinalCleanupTransformer", "NchwcTransformer", "NhwcTransformer", "ConvAddActivationFusion"),
+)
 _LOGGED = re.compile(r"GraphTransformer (\w+) modified: (\d)")
 
 
 def suspects(log: str) -> list[str]:
     """The optimisers that changed the model or may not have ended, in order, with rules before their transformer."""
-    trivial, _, real = log.partition("<model>")
+    trivial, loaded, real = log.partition("<model>")
+    if loaded and not _LOGGED.search(trivial):
+        return [*RULES, *UNLOGGED]
     runs = _LOGGED.findall(real)
     idle = {name for name, _ in runs} - {name for name, modified in runs if modified != "0"}
     if runs and "</model>" not in real:  # it may have failed on its second turn

@@ -9,6 +9,15 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
+# ONNX's numbers for the types that NumPy lacks. They are fed as raw zeros.
+RAW = {"bfloat16": 16, "float8e4m3fn": 17, "float8e4m3fnuz": 18, "float8e5m2": 19, "float8e5m2fnuz": 20}
+
+
+class Session(ort.InferenceSession):  # type: ignore[misc]
+    """When a provider fails, the base class tries again on the CPU, and with every optimiser on."""
+
+    _enable_fallback = property(lambda self: False, lambda self, value: None)
+
 
 def load(model: str, settings: dict[str, str]) -> Any:
     options = ort.SessionOptions()
@@ -20,7 +29,7 @@ def load(model: str, settings: dict[str, str]) -> Any:
             options.add_session_config_entry(key, value)
     providers = settings.get("providers", "CPUExecutionProvider").split(",")
     disabled = set(filter(None, settings.get("disable", "").split(",")))
-    return ort.InferenceSession(model, options, providers=providers, disabled_optimizers=disabled)
+    return Session(model, options, providers=providers, disabled_optimizers=disabled)
 
 
 def inputs(model: str, session: Any) -> dict[str, Any]:
@@ -31,9 +40,13 @@ def inputs(model: str, session: Any) -> dict[str, Any]:
         if each.name not in values:
             shape = [size if isinstance(size, int) and size >= 0 else 8 for size in each.shape]
             name = each.type.split("(")[-1].rstrip(")")
+            if name in RAW:
+                zeros = np.zeros(shape, "uint16" if name == "bfloat16" else "uint8")
+                values[each.name] = ort.OrtValue.ortvalue_from_numpy_with_onnx_type(zeros, RAW[name])
+                continue
             dtype = np.dtype({"float": "float32", "string": "str"}.get(name, name))
             value = np.asarray(random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype)
-            values[each.name] = [value] if each.type.startswith("seq") else value
+            values[each.name] = [value] if "seq(" in each.type else value
     return values
 
 
