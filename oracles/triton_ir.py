@@ -40,7 +40,11 @@ _WARM = Warm(
 
 class TritonIrOracle(CommandOracle):
     tracker = "https://github.com/triton-lang/triton/issues"
-    settings = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+    settings = (
+        *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"),
+        *("num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),  # of release 3.2
+        *("waves_per_eu", "matrix_instr_nonkdim", "kpack"),  # of AMD's back end
+    )
     _last_stage = ""
 
     @classmethod
@@ -55,6 +59,7 @@ class TritonIrOracle(CommandOracle):
         # A dump from before the conversion to TTGIR has its options only in its pipeline.
         named = re.findall(r"\b(num-(?:warps|stages|ctas))=(\d+)", text) if program.name.endswith(".ttir") else []
         options = {name.replace("-", "_"): value for name, value in named} | dict(self.request.options.settings)
+        options = {name: {"true": "1", "false": "0"}.get(value.lower(), value) for name, value in options.items()}
         if not all(value.isdigit() for value in options.values()):
             raise ReducerError(f"--set takes whole numbers for {', '.join(self.settings)}.")
         words = (PYTHON, DRIVER, INPUT, target, *(f"{name}={value}" for name, value in options.items()))
@@ -79,7 +84,7 @@ class TritonIrOracle(CommandOracle):
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         job = self.plain_job(case)
-        output = self.run(replace(job, env={**job.env, "MLIR_ENABLE_DUMP": "1"})).output
+        output = self.run(replace(job, env={**job.env, "MLIR_ENABLE_DUMP": "1", "MLIR_DUMP_PATH": None})).output
         dumps = list(re.finditer(r"// -----// IR Dump Before (\S+?):?(?: \(([\w-]+)\))? .*\n", output))
         if not dumps:
             return None
