@@ -6,10 +6,11 @@ from collections.abc import Hashable, Iterator
 from reducer.contracts import Pace
 
 from .operands import values
+from .rebuilding import copied
 from .rewrites import Rewrite, rewriting
 from .scopes import Index, Variable
 from .sites import free_parameters, functions, sites
-from .syntax import assign, callee, dotted, fresh, is_literal, name
+from .syntax import assign, callee, dotted, expression, fresh, is_literal, name
 
 
 def twins(index: Index) -> Iterator[Rewrite]:
@@ -29,15 +30,15 @@ def repeats(index: Index) -> Iterator[Rewrite]:
             groups.setdefault((index.scope[node], index.digest(node)), []).append(node)
     taken = {variable.name for variable in index.variables.values()} | index.unbound
     for first, *others in groups.values():
-        statement = index.statement(first)
         if not others:
             continue
+        statement = index.statement(first)
         if isinstance(statement, ast.Assign) and statement.value is first and dotted(statement.targets[0]):
-            yield Rewrite(first, dict.fromkeys(others, ast.parse(dotted(statement.targets[0]), mode="eval").body))
+            yield Rewrite(first, dict.fromkeys(others, expression(dotted(statement.targets[0]))))
             continue
         taken.add(new := fresh("x", taken))
-        copy = ast.parse(ast.unparse(first), mode="eval").body
-        yield Rewrite(first, {statement: [assign(new, copy), statement], **dict.fromkeys((first, *others), name(new))})
+        uses = dict.fromkeys((first, *others), name(new))
+        yield Rewrite(first, {statement: [assign(new, copied(first)), statement], **uses})
 
 
 def _merges(index: Index, exactly: bool) -> Iterator[Rewrite]:

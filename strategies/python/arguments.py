@@ -34,29 +34,29 @@ def options(index: Index) -> Iterator[Rewrite]:
         if keyword not in bound and not names_target(index, keyword.value):
             groups.setdefault(keyword.arg, []).append(keyword)
     for name, group in groups.items():
-        if name != "mask":
-            yield Rewrite(group[0], {keyword: [] for keyword in group}, name, by_label=True)
-        else:  # `other` says what a masked load gives
-            yield Rewrite(group[0], {keyword: [] for keyword in group + groups.get("other", [])}, name, by_label=True)
+        along = groups.get("other", []) if name == "mask" else []  # it says what a masked load gives
+        yield Rewrite(group[0], {keyword: [] for keyword in group + along}, name, by_label=True)
 
 
 def arguments(index: Index) -> Iterator[Rewrite]:
     bound = _bound(index)
     for node in index.order:
-        if isinstance(node, ast.expr) and names_target(index, node):
+        if not isinstance(node, ast.Call | ast.Tuple | ast.List | ast.Set | ast.Dict) or names_target(index, node):
             continue
         if isinstance(node, ast.Call):
             # A library's earlier arguments cannot go alone, unless they are a row of sizes.
             sizes = len(node.args) > 2 and all(map(is_literal, node.args))
             last = node.args if sizes else node.args[1:][-1:]
             for part in (*node.keywords, *last):
-                if part not in bound and not names_target(index, getattr(part, "value", None) or part):
+                if part not in bound and not names_target(index, part.value if isinstance(part, ast.keyword) else part):
                     yield Rewrite(part, {part: []}, callee(node))
         elif isinstance(node, ast.Tuple | ast.List | ast.Set) and _may_lose_items(node):
             # Rows of numbers in one call are a shape and its offsets or strides, which must keep one length.
             beside = ast.iter_child_nodes(index.parent[node]) if isinstance(index.parent[node], ast.Call) else ()
             rows = [row for row in beside if isinstance(row, ast.Tuple | ast.List) and len(row.elts) == len(node.elts)]
-            for at, part in reversed(list(enumerate(node.elts))) if rows[:1] in ([], [node]) else ():
+            if rows and rows[0] is not node:
+                continue  # the first row lists the edits for all
+            for at, part in reversed(list(enumerate(node.elts))):
                 yield Rewrite(part, {part: [], **{row.elts[at]: [] for row in rows}}, len(node.elts))
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):

@@ -1,14 +1,13 @@
 """Replace a branch, a loop, a `with` or a `try` by its body."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from reducer.contracts import Pace
 
-from .rebuilding import rebuild_all
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
-from .syntax import assign, callee, name
+from .syntax import Loop, assign, callee, name
 
 
 def bodies(index: Index) -> Iterator[Rewrite]:
@@ -16,7 +15,7 @@ def bodies(index: Index) -> Iterator[Rewrite]:
         if isinstance(node, ast.If | ast.While | ast.With | ast.Try):
             yield _unwrap(node, node.body, "body")
         elif isinstance(node, ast.For):
-            yield _unwrap(node, one_turn(index, node, 0), "first")
+            yield _unwrap(node, _one_turn(node, 0), "first")
 
 
 def alternatives(index: Index) -> Iterator[Rewrite]:
@@ -25,16 +24,22 @@ def alternatives(index: Index) -> Iterator[Rewrite]:
             yield _unwrap(node, node.orelse, "else")
         elif isinstance(node, ast.For) and isinstance(node.iter, ast.Tuple | ast.List):
             for turn in range(1, len(node.iter.elts)):
-                yield _unwrap(node, one_turn(index, node, turn), turn)
+                yield _unwrap(node, _one_turn(node, turn), turn)
         elif isinstance(node, ast.Match):
             for at, case in enumerate(node.cases):
                 yield _unwrap(node, case.body, at)
 
 
-def one_turn(index: Index, loop: ast.For, turn: int) -> list[ast.stmt]:
-    jumps = [node for node in ast.walk(loop) if isinstance(node, ast.Break | ast.Continue)]
-    body = rebuild_all(loop.body, {jump: [] for jump in jumps}) if jumps else loop.body
-    return [assign(loop.target, item(loop.iter, turn)), *body]
+def _one_turn(loop: ast.For, turn: int) -> list[ast.stmt]:
+    return [assign(loop.target, item(loop.iter, turn)), *loop.body]
+
+
+def _jumps(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Those of the loop around these nodes. An inner loop might never end without its own."""
+    for node in nodes:
+        if isinstance(node, ast.Break | ast.Continue):
+            yield node
+        yield from _jumps(node.orelse if isinstance(node, Loop) else ast.iter_child_nodes(node))
 
 
 def item(items: ast.expr, turn: int) -> ast.expr:
@@ -56,7 +61,9 @@ def item(items: ast.expr, turn: int) -> ast.expr:
 def _unwrap(node: ast.stmt, body: list[ast.stmt], label: object) -> Rewrite:
     """Named by its head, since edits to its body change nothing about it."""
     head = getattr(node, "test", None) or getattr(node, "iter", node)
-    return Rewrite(node, {node: body}, (ast.unparse(head).partition("\n")[0], label), by_label=True)
+    jumps = _jumps(body) if isinstance(node, Loop) else ()
+    changes = {node: body, **{jump: [] for jump in jumps}}
+    return Rewrite(node, changes, (ast.unparse(head).partition("\n")[0], label), by_label=True)
 
 
 BODIES = rewriting("blocks", bodies, Pace.HALVE)

@@ -1,7 +1,6 @@
 """Unwrap a class that is made once: its methods become functions, and its attributes variables."""
 
 import ast
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from reducer.contracts import Pace
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .sites import sites
-from .syntax import assign, callee, defaults, dotted, fresh, name, parameters
+from .syntax import assign, callee, changed, defaults, dotted, fresh, name, parameters
 
 _ENTRIES = {"__call__": "run", "forward": "forward"}  # what calling the instance runs, and its name as a function
 
@@ -36,12 +35,8 @@ def _unwrapped(index: Index, owner: ast.ClassDef, made: ast.Call) -> dict[ast.AS
 
     changes: dict[ast.AST, Any] = {member: ast.Name(new[member.attr], member.ctx) for member in members}
     changes[made] = next((name(new[entry]) for entry in _ENTRIES if entry in methods), ast.Constant(None))
-    functions = []
-    for word, method in methods.items():
-        changes[parameters(method)[0]] = []
-        functions.append(copy.copy(method))
-        functions[-1].name = new[word]
-    changes[owner] = [function for function in functions if function.name != new.get("__init__")]
+    changes |= {parameters(method)[0]: [] for method in methods.values()}
+    changes[owner] = [changed(method, name=new[word]) for word, method in methods.items() if word != "__init__"]
 
     fields = [node for node in owner.body if isinstance(node, ast.AnnAssign)]
     given: dict[str, ast.expr] = {dotted(node.target): node.value for node in fields if node.value}

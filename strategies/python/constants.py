@@ -2,9 +2,11 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import combinations
 
 from reducer.contracts import Pace
 
+from .rebuilding import copied
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .sites import free_parameters, functions, sites, without_parameter
@@ -31,8 +33,8 @@ def constants(index: Index) -> Iterator[Rewrite]:
             if not values[0] or len(variable.bindings) > 1 or any(given and not given.is_value for given in passed):
                 continue
             if _is_constant(index, values[0]) and len({value and index.digest(value) for value in values}) == 1:
-                copy = ast.parse(ast.unparse(values[0]), mode="eval").body  # the argument itself goes
-                changes = {**without_parameter(function, parameter, found), **dict.fromkeys(variable.uses, copy)}
+                uses = dict.fromkeys(variable.uses, copied(values[0]))
+                changes = {**without_parameter(function, parameter, found), **uses}
                 yield Rewrite(parameter, changes, index.digest(values[0]))
 
 
@@ -43,7 +45,8 @@ def unpackings(index: Index) -> Iterator[Rewrite]:
             case ast.Tuple(items) | ast.List(items):
                 yield Rewrite(star, {star: items})
             case ast.ListComp(item, [ast.comprehension(iter=ast.Call(ast.Name("range"), [ast.Constant(int(count))]))]):
-                yield Rewrite(star, {star: [item] * min(count, MOST_SPELT_OUT)})
+                if count <= MOST_SPELT_OUT:
+                    yield Rewrite(star, {star: [item] * count})
     for node in index.every(ast.Assign):
         if len(node.targets) > 1 or not isinstance(targets := node.targets[0], ast.Tuple):
             continue
@@ -54,7 +57,8 @@ def unpackings(index: Index) -> Iterator[Rewrite]:
         ]
         if isinstance(node.value, ast.Tuple) and len(node.value.elts) == len(targets.elts):
             pairs = list(zip(targets.elts, node.value.elts, strict=True))
-            if not any(names(t, ast.Store) & names(v) for at, (t, _) in enumerate(pairs) for _, v in pairs[at + 1 :]):
+            swaps = (names(target, ast.Store) & names(later) for (target, _), (_, later) in combinations(pairs, 2))
+            if not any(swaps):
                 yield Rewrite(node, {node: [assign(*pair) for pair in pairs]})
         elif len(read) == 1:
             part = ast.Subscript(node.value, ast.Constant(read[0]), ast.Load())

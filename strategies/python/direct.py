@@ -7,7 +7,7 @@ from reducer.contracts.tracing import Call
 from .rebuilding import rebuild
 from .scopes import Index
 from .script import parse
-from .syntax import Function, Import, callee, dotted, root
+from .syntax import Definition, Function, Import, callee, dotted, module, root
 
 _SETTERS = ("set", "enable", "disable", "use_", "manual_seed", "register")
 
@@ -17,7 +17,7 @@ def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
     body: list[ast.stmt] = []
     for statement in tree.body:
         reached = not call.line or (statement.end_lineno or 0) < call.line
-        if (reached and (with_history or _prepares(statement))) or isinstance(statement, Function | ast.ClassDef):
+        if (reached and (with_history or _prepares(statement))) or isinstance(statement, Definition):
             body.append(statement)
     added = parse(call.code).body
     imports = [statement for statement in added if isinstance(statement, Import)]
@@ -26,14 +26,14 @@ def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
     kernels = [node for node in ast.walk(tree) if isinstance(node, Function) and node.name == call.kernel]
     if kernels and not any(kernel in body for kernel in kernels):
         body.append(kernels[0])  # it was defined inside a function
-    module = ast.Module([*body, *(statement for statement in added if statement not in imports)], [])
-    return rebuild(module, {mark: [] for kernel in kernels for mark in kernel.decorator_list[:-1]})
+    body += (statement for statement in added if statement not in imports)
+    return rebuild(module(body), {mark: [] for kernel in kernels for mark in kernel.decorator_list[:-1]})
 
 
 def without_pytest(tree: ast.Module) -> ast.Module:
     """Without their marks, tests and fixtures are plain functions."""
     index = Index(tree)
-    marks = [mark for node in index.order if isinstance(node, Function | ast.ClassDef) for mark in node.decorator_list]
+    marks = [mark for node in index.order if isinstance(node, Definition) for mark in node.decorator_list]
     return rebuild(tree, {m: [] for m in marks if index.qualified(getattr(m, "func", m)).startswith("pytest.")})
 
 

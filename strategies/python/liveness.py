@@ -7,12 +7,13 @@ from collections.abc import Collection
 from .rebuilding import Changes
 from .scopes import Index
 from .sites import free_parameters, functions, sites, without_parameter
-from .syntax import Function, dotted, has_call
+from .syntax import Definition, dotted, has_call, is_future
 
 # (function or class, variable), or (".", attribute): names, so that they still mean the same after an edit.
 Key = tuple[str, str]
 
 _CALLED_BY_LIBRARIES = ("forward", "backward", "setup_context")
+_Defining = ast.alias | Definition | ast.Assign | ast.AugAssign | ast.AnnAssign
 
 
 class Liveness:
@@ -21,13 +22,13 @@ class Liveness:
         self.index, self._calls = index, calls
         self.gives: dict[ast.AST, set[Key]] = {}
         self._needs: dict[ast.AST | None, set[Key]] = defaultdict(set)
-        self._givers: dict[Key, list[ast.AST]] = defaultdict(list)
+        self.givers: dict[Key, list[ast.AST]] = defaultdict(list)
         owners: dict[ast.AST | None, ast.AST | None] = {None: None}
         for node in index.order:
-            if keys := self._defined(node):
+            if keys := isinstance(node, _Defining) and self._defined(node):
                 self.gives[node] = keys
                 for key in keys:
-                    self._givers[key].append(node)
+                    self.givers[key].append(node)
             owner = owners[node] = node if keys else owners[index.parent.get(node)]
             if isinstance(node, ast.Name) and node in index.variable and not isinstance(node.ctx, ast.Store):
                 self._needs[owner].add(self.key(node))
@@ -44,7 +45,7 @@ class Liveness:
         live: set[ast.AST] = set()
         waiting = [*kept, *self._needs[None]]
         while waiting:
-            for node in self._givers[waiting.pop()]:
+            for node in self.givers[waiting.pop()]:
                 if node not in live:
                     live.add(node)
                     waiting += self._needs[node]
@@ -64,20 +65,17 @@ class Liveness:
                 found |= {self.key(arg): without_parameter(function, arg, known) for arg in idle}
         return found
 
-    def _defined(self, node: ast.AST) -> set[Key]:
+    def _defined(self, node: _Defining) -> set[Key]:
         if isinstance(node, ast.alias):
-            future = getattr(self.index.parent[node], "module", "") == "__future__"
-            return set() if future or node.name == "*" else {self.key(node)}
-        member = isinstance(self.index.parent.get(node), ast.ClassDef)
-        if isinstance(node, Function | ast.ClassDef):
+            return set() if is_future(self.index.parent[node]) or node.name == "*" else {self.key(node)}
+        member = isinstance(self.index.parent[node], ast.ClassDef)
+        if isinstance(node, Definition):
             implicit = member and (node.name.startswith("__") or node.name in _CALLED_BY_LIBRARIES)
             return set() if implicit else {self.key(node)}
-        if member or not isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+        if member or (not self._calls and has_call(node)):
             return set()
         whole = node.targets if isinstance(node, ast.Assign) else [node.target]
         targets = [part for target in whole for part in (target.elts if isinstance(target, ast.Tuple) else [target])]
-        if not self._calls and has_call(node):
-            return set()
         if all(isinstance(target, ast.Name) for target in targets):
             return {self.key(target) for target in targets}
         own = [target for target in targets if isinstance(target, ast.Attribute) and dotted(target.value) == "self"]

@@ -14,7 +14,7 @@ from reducer.contracts import ReducerError, read_text
 from . import notebook
 from .modules import imported_files
 from .project import FOLDER, Project
-from .script import Script
+from .script import Script, check
 
 MOST_SCRIPT_BYTES = 2 << 20  # about 50,000 lines; each candidate is printed and compiled whole
 MOST_NESTING = 200  # printing takes three frames a level, of the thousand that Python allows
@@ -39,8 +39,7 @@ def load(path: Path) -> Script | Project:
         file = waiting.pop()
         for name in imported_files(scripts[file].tree, file, lambda name: name in written or beside(name).is_file()):
             if name not in scripts:
-                empty = name not in written and not beside(name).read_bytes().strip()
-                scripts[name] = _checked("" if empty else written.get(name) or _source(beside(name)), beside(name))
+                scripts[name] = _checked(written.get(name) or _module_source(beside(name)), beside(name))
                 waiting.append(name)
     return Project(scripts, {}, entry) if len(scripts) > 1 else scripts[entry]
 
@@ -53,6 +52,11 @@ def _source(path: Path) -> str:
     return read_text(path)
 
 
+def _module_source(path: Path) -> str:
+    """Unlike the input, a module may be empty."""
+    return _source(path) if path.read_bytes().strip() else ""
+
+
 def _checked(text: str, path: Path) -> Script:
     script = Script(text if text.endswith("\n") or not text else text + "\n")
     too_deep = ReducerError(f"{path} nests deeper than the limit of {MOST_NESTING} levels; split that expression.")
@@ -62,7 +66,7 @@ def _checked(text: str, path: Path) -> Script:
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
             raise too_deep
-        compile(script.text, "<candidate>", "exec", dont_inherit=True)
+        check(script.text)
     except (RecursionError, MemoryError):
         raise too_deep from None
     except UnicodeError:
@@ -100,7 +104,7 @@ def _folder(folder: Path) -> Project:
 def _script_or_none(path: Path) -> Script | None:
     """A file that the failure never imports may be anything at all."""
     try:
-        return Script(_checked(_source(path), path).text) if path.read_bytes().strip() else Script("")
+        return Script(_checked(_module_source(path), path).text)  # afresh, so that no tree of it stays in memory
     except ReducerError:
         return None
 

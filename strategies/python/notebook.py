@@ -9,6 +9,7 @@ from reducer.contracts import ReducerError, read_text
 from .script import parse
 
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun")  # cell magics whose body is Python
+_FUTURE = re.compile(r"^from __future__ import \w.*\n", re.MULTILINE)  # any cell may have one; a script, only its head
 _SPECIAL = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?(?:%(\w+)\s*(.*)|!(?!=).*|\?+[\w.]+|[\w.]+\?+|get_ipython\(\).*)")
 
 
@@ -35,7 +36,8 @@ def convert(path: Path) -> tuple[str, dict[str, str]]:
         raise ReducerError(f"{path} has no Python cell.")
     text = "\n\n".join(parts) + "\n"
     needs = {"os.environ[": "import os\n", "display(": "display = print\n"}
-    return "".join(line for use, line in needs.items() if use in text) + text, modules
+    first = [*_FUTURE.findall(text), *(line for use, line in needs.items() if use in text)]
+    return "".join(first) + _FUTURE.sub("", text), modules
 
 
 def _python(cell: str) -> str:

@@ -16,8 +16,8 @@ from .syntax import Function, dotted, expression, is_kernel, root
 def never_ran(script: Script, trace: Trace) -> Pass[Any, Any]:
     lines = trace.lines.get(script.name, frozenset())
 
-    def ran(node: ast.stmt) -> bool:
-        return not lines.isdisjoint(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+    def ran(*block: ast.stmt) -> bool:
+        return bool(block) and not lines.isdisjoint(range(block[0].lineno, (block[-1].end_lineno or 0) + 1))
 
     def cuts(index: Index) -> Iterator[Rewrite]:
         if index is not script.index:  # line numbers mean nothing on another text
@@ -25,15 +25,13 @@ def never_ran(script: Script, trace: Trace) -> Pass[Any, Any]:
         for node in index.every(ast.stmt):
             parent, scope = index.parent[node], index.scope[node]
             # A compiler reads the bodies that Python never enters.
-            entered = not isinstance(scope, Function) or any(map(ran, scope.body))
+            entered = not isinstance(scope, Function) or ran(*scope.body)
             if not entered or any(map(is_kernel, index.above(node))) or isinstance(node, ast.Global | ast.Nonlocal):
                 continue
             if not ran(node) and (not isinstance(parent, ast.stmt) or ran(parent)):
                 yield Rewrite(node, {node: []})
-            elif (
-                isinstance(node, ast.If) and ran(node) and not (any(map(ran, node.body)) and any(map(ran, node.orelse)))
-            ):
-                yield Rewrite(node, {node: node.body if any(map(ran, node.body)) else node.orelse})
+            elif isinstance(node, ast.If) and ran(node) and not (ran(*node.body) and ran(*node.orelse)):
+                yield Rewrite(node, {node: node.body if ran(*node.body) else node.orelse})
 
     return rewriting("never ran", cuts, Pace.HALVE, shortcut=True, exact=True)
 

@@ -42,9 +42,8 @@ def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[ast.Module]:
     program = case.program
     scripts: Mapping[str, Script] = program.scripts if isinstance(program, Project) else {program.name: program}
     calls = [call for call in trace.calls if call.file in scripts]
-    calls = calls[: MOST_CALLS - 1] + calls[MOST_CALLS - 1 :][-1:]
-    for with_history in (False, True):
-        for call in calls[:1] + calls[1:][-1:] if with_history else calls:
+    for with_history, inner in ((False, MOST_CALLS - 1), (True, 1)):
+        for call in dict.fromkeys([*calls[:inner], *calls[-1:]]):  # the outermost is the likeliest to hold
             tree = calling(scripts[call.file].tree, call, with_history)
             if isinstance(program, Project):
                 tree = flatten({**scripts, call.file: Script(ast.unparse(tree))}, call.file)

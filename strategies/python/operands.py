@@ -9,7 +9,7 @@ from .rewrites import Rewrite, rewriting
 from .scopes import Index
 from .syntax import callee, has_call, is_literal
 
-_ACCESSES = ("triton.language.load", "triton.language.store")
+_LOAD, _STORE = "triton.language.load", "triton.language.store"
 MOST_HOPS = 3  # through variables; `pointer = pointer + step` would go round for ever
 
 
@@ -38,7 +38,9 @@ def is_address(index: Index, node: ast.AST, depth: int = 0) -> bool:
         return parent.left is node and isinstance(parent.op, ast.Add) and is_address(index, parent, depth)
     if isinstance(parent, ast.Assign) and parent.targets[0] in index.variable and depth < MOST_HOPS:
         return any(is_address(index, use, depth + 1) for use in index.variable[parent.targets[0]].uses)
-    return isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in _ACCESSES
+    return (
+        isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in (_LOAD, _STORE)
+    )
 
 
 def operands(index: Index) -> Iterator[Rewrite]:
@@ -62,7 +64,7 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
     match node:
         case ast.BinOp(left, _, right):
             return [left] if is_address(index, node) else [left, right]
-        case ast.Call(args=[_, *_]) if index.qualified(node.func) == _ACCESSES[0]:
+        case ast.Call(args=[_, *_]) if index.qualified(node.func) == _LOAD:
             return []
         case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts):
             return parts
@@ -76,7 +78,7 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
             return [part]
         case ast.Call(function, arguments, keywords) if callee(node) != "ASTSource":
             receiver = [function.value] if isinstance(function, ast.Attribute) else []
-            return [*receiver, *arguments, *(keyword.value for keyword in keywords[: not arguments])]
+            return [*receiver, *(arguments or [keyword.value for keyword in keywords[:1]])]
         case ast.ListComp(part) | ast.GeneratorExp(part):
             return [ast.List([part], ast.Load())]
     return []

@@ -39,13 +39,12 @@ def expressions(index: Index) -> Iterator[Rewrite]:
         parent = index.parent[node]
         if isinstance(node, ast.Name | ast.Lambda | ast.Dict) or is_literal(node) or index.is_library(node):
             continue
-        if isinstance(parent, ast.Expr | ast.BinOp | ast.Assign | ast.Subscript) and node is not getattr(
-            parent, "slice", None
-        ):
+        is_index = node is getattr(parent, "slice", None)
+        if isinstance(parent, ast.Expr | ast.BinOp | ast.Assign | ast.Subscript) and not is_index:
             continue  # other passes make the same cut
         if _is_object(index, node) or (has_call(node) and _is_launched(index, parent)):
             continue
-        yield Rewrite(node, {node: ast.Constant(0 if node is getattr(parent, "slice", None) else 1)})
+        yield Rewrite(node, {node: ast.Constant(0 if is_index else 1)})
 
 
 def _is_object(index: Index, node: ast.expr) -> bool:

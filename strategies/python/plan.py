@@ -75,10 +75,7 @@ def shrink(session: Session) -> None:
     # A kernel that really runs would print from every thread.
     printing = (slices.SLICES, slices.STORES) if tracer and tracer.held() else ()
     session.search([*first, *(step for step in PASSES if step not in printing)])
-    if (
-        isinstance(script := session.best.program, Script)
-        and (tidy := Script.of(script.tree))
-        and tidy.text != script.text
-    ):
+    script = session.best.program
+    if isinstance(script, Script) and (tidy := Script.of(script.tree)) and tidy.text != script.text:
         session.attempt("comments", session.best.with_program(tidy))  # no edit held, and each would have done this
     session.search([flags.FLAGS, flags.VARIABLES])  # last, since each other environment starts a fork server

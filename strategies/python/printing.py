@@ -4,20 +4,20 @@ import ast
 import re
 from itertools import pairwise
 
+from .syntax import Definition, Import
+
 WIDTH = 110  # what a tracker shows of a code block without scrolling
-_STRING = r'''""".*?(?<!\\)"""|\'\'\'.*?(?<!\\)\'\'\'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*\''''
+_STRING = "|".join(rf"{quote}(?:\\.|[^\\])*?{quote}" for quote in ('"""', "'''", '"', "'"))
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _MARKS = re.compile(_STRING + r"|[][(){},]")
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def render(tree: ast.Module) -> str:
     parts = []
     for before, statement in zip([None, *tree.body], tree.body, strict=False):
-        if before and (isinstance(before, _DEFINITIONS) or isinstance(statement, _DEFINITIONS)):
+        if before and (isinstance(before, Definition) or isinstance(statement, Definition)):
             parts.append("\n\n")
-        elif isinstance(before, _IMPORTS) and not isinstance(statement, _IMPORTS):
+        elif isinstance(before, Import) and not isinstance(statement, Import):
             parts.append("\n")
         text = _STRINGS.sub(_double_quoted, ast.unparse(statement))
         multiline = '"""' in text or "'''" in text
@@ -35,15 +35,17 @@ def _wrap(line: str) -> list[str]:
     """Break the widest outermost bracket: its content on one line if that fits, else one item a line."""
     if len(line) <= WIDTH:
         return [line]
-    groups: list[list[int]] = []
+    groups: list[list[int]] = []  # for each outermost bracket, where its items start and the last one ends
     depth = 0
     for mark in _MARKS.finditer(line):
-        depth -= mark[0] in (")", "]", "}")
-        if mark[0] in ("(", "[", "{"):
-            groups += [] if depth else [[mark.end()]]
-            depth += 1
-        elif (mark[0] == "," and depth == 1) or (mark[0] in (")", "]", "}") and not depth):
-            groups[-1].append(mark.end() - (mark[0] != ","))
+        opens, closes = mark[0] in ("(", "[", "{"), mark[0] in (")", "]", "}")
+        if opens and depth == 0:
+            groups.append([mark.end()])
+        elif mark[0] == "," and depth == 1:
+            groups[-1].append(mark.end())
+        elif closes and depth == 1:
+            groups[-1].append(mark.start())
+        depth += opens - closes
     cuts = max(groups, key=lambda group: group[-1] - group[0], default=[0])
     if cuts[0] == cuts[-1]:
         return [line]

@@ -2,12 +2,10 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from .folding import fold
-from .syntax import Leaf
-
-N = TypeVar("N", bound=ast.AST)
+from .syntax import Atom, Leaf, N, changed
 
 # A node, and what stands in its place: another, several or none. These may hold nodes that are replaced in turn.
 Changes = Mapping[Any, ast.AST | Sequence[ast.AST]]
@@ -15,6 +13,11 @@ Changes = Mapping[Any, ast.AST | Sequence[ast.AST]]
 
 def rebuild(node: N, changes: Changes) -> N:
     return cast(N, _Copier(changes).copy(node)[0])
+
+
+def copied(node: N) -> N:
+    """For a replacement that must outlast a change to the node itself."""
+    return rebuild(node, {})
 
 
 def rebuild_all(nodes: Sequence[N], changes: Changes) -> list[N]:
@@ -34,9 +37,9 @@ class _Copier:
             copies = [new for part in ([change] if isinstance(change, ast.AST) else change) for new in self.copy(part)]
             self.changes[node] = change
             return copies
-        before = self.made
-        new = ast.AST.__new__(type(node))
-        vars(new).update(vars(node))
+        new, before = changed(node), self.made
+        if isinstance(node, Atom):
+            return [new]
         for field, value in ast.iter_fields(node):
             if isinstance(value, list):
                 items: list[object] = []
@@ -48,6 +51,7 @@ class _Copier:
         if self.made == before:
             return [new]
         if isinstance(node, ast.arguments) and isinstance(new, ast.arguments):
+            # Keyword-only parameters and their defaults are two lists of one length.
             kept = zip(node.kwonlyargs, node.kw_defaults, strict=True)
             new.kw_defaults = [value and self.copy(value)[0] for arg, value in kept if self.changes.get(arg) != []]  # type: ignore[misc]
         return _mend(new)

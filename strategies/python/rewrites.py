@@ -8,6 +8,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from reducer.contracts import Case, Pace, Pass, Session
@@ -39,35 +40,34 @@ def rewriting(
     """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and may touch held parts."""
 
     def listed(script: Script, session: Session) -> dict[Hashable, Rewrite]:
-        if lister not in script.memo:
-            held = session.oracle.held() if isinstance(session.oracle, Tracer) and not exact else frozenset()
-            script.memo[lister] = _named(script.index, lister(script.index), held)
-        found: dict[Hashable, Rewrite] = script.memo[lister]
-        return found
+        held = session.oracle.held() if isinstance(session.oracle, Tracer) and not exact else frozenset()
+        return script.asked(_named, lister, held)
 
     def edits(case: Case[Any], session: Session) -> list[Edit]:
         return [(file, key) for file, script in _scripts(case).items() for key in listed(script, session)]
 
     def apply(case: Case[Any], chosen: Sequence[Edit], session: Session) -> Case[Any] | None:
-        changed = {}
-        for file, script in _scripts(case).items():
-            if rewrites := [listed(script, session)[key] for where, key in chosen if where == file]:
-                if not (new := rewritten(script, _merged(rewrites), calls)):
-                    return None
-                changed[file] = new
+        scripts, changed = _scripts(case), {}
+        for file, group in groupby(chosen, key=lambda edit: edit[0]):
+            rewrites = listed(scripts[file], session)
+            if not (new := _rewritten(scripts[file], _merged(rewrites[key] for _, key in group), calls)):
+                return None
+            changed[file] = new
         return case.with_program(case.program.changing(changed) if isinstance(case.program, Project) else changed[""])
 
     return Pass(name, edits, apply, pace, shortcut)
 
 
-def rewritten(script: Script, changes: Changes, calls: bool = True) -> Script | None:
-    if calls not in script.memo:
-        liveness = Liveness(script.index, calls)
-        script.memo[calls] = liveness.loose_ends() | liveness.idle_parameters().keys()
-    before, after = script.index, pruned(rebuild(script.tree, changes), script.memo[calls], calls)
-    starred = any(alias.name == "*" for alias in after.every(ast.alias))
+def _rewritten(script: Script, changes: Changes, calls: bool) -> Script | None:
+    before, after = script.index, pruned(rebuild(script.tree, changes), script.asked(_unused, calls), calls)
     lost = (after.own_reads & before.members) - after.members
-    return None if lost or (after.unbound - before.unbound and not starred) else Script.of(after.tree)
+    return None if lost or after.unbound - before.unbound else Script.of(after.tree)
+
+
+def _unused(index: Index, calls: bool) -> set[Key]:
+    """What was unused before a cut stays, since it may be the very fault."""
+    liveness = Liveness(index, calls)
+    return liveness.loose_ends() | liveness.idle_parameters().keys()
 
 
 def pruned(tree: ast.Module, kept: Collection[Key], calls: bool = True) -> Index:
@@ -76,7 +76,8 @@ def pruned(tree: ast.Module, kept: Collection[Key], calls: bool = True) -> Index
         gone: dict[ast.AST, Any] = {node: [] for node in liveness.dead(kept)}
         if not gone and calls:
             for key, changes in liveness.idle_parameters().items():
-                gone |= {} if key in kept else changes
+                if key not in kept:
+                    gone |= changes
         if not gone:
             return liveness.index
         tree = rebuild(tree, gone)
@@ -86,12 +87,12 @@ def _scripts(case: Case[Any]) -> dict[str, Script]:
     return case.program.scripts if isinstance(case.program, Project) else {"": case.program}
 
 
-def _named(index: Index, rewrites: Iterable[Rewrite], held: frozenset[Part]) -> dict[Hashable, Rewrite]:
+def _named(index: Index, lister: Lister, held: frozenset[Part]) -> dict[Hashable, Rewrite]:
     """Names that hold no position, so that the search knows an edit again on a smaller program."""
     seen: Counter[Hashable] = Counter()
     named: dict[Hashable, Rewrite] = {}
     masks = _masks(index) if "masks" in held else set()
-    for rewrite in rewrites:
+    for rewrite in lister(index):
         if held and (_part(index, rewrite.at) in held or not masks.isdisjoint((rewrite.at, *rewrite.changes))):
             continue
         key = rewrite.label if rewrite.by_label else (index.place(rewrite.at), index.digest(rewrite.at), rewrite.label)

@@ -5,12 +5,15 @@ import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any
 
-from .syntax import Comprehension, Function, Leaf, Loop, bound_name, dotted
+from .syntax import Atom, Comprehension, Definition, Leaf, Loop, N, bound_name, dotted
 
-N = TypeVar("N", bound=ast.AST)
 _GIVEN = {*dir(builtins), "__file__", "__class__", "__builtins__", "__path__"}
+# Made once: a union that is written in place is built again for each node.
+_DECLARATION = ast.Global | ast.Nonlocal
+_HAS_OWN_BODY = Definition | ast.Lambda  # its decorators, defaults and bases belong to the scope around it
+_BINDS_ITS_NAME = Definition | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
 
 
 @dataclass(eq=False)
@@ -29,14 +32,16 @@ class Index:
         self.scope: dict[ast.AST, ast.AST] = {}
         self.variables: dict[tuple[ast.AST, str], Variable] = {}
         self.variable: dict[ast.AST, Variable] = {}  # of each binding and use
-        self._declared: dict[tuple[ast.AST, str], ast.AST] = {}
+        self._declared: dict[tuple[ast.AST, str], ast.Global | ast.Nonlocal] = {}
+        self._kinds: dict[type, list[Any]] = {}
         self._digests: dict[ast.AST, int] = {}
         self._visit(tree, tree)
-        for node in self.order:
-            if bound := _binds(node):
-                scope = self._home(node, bound)
-                self.variable[node] = self.variables.setdefault((scope, bound), Variable(bound, scope))
-                self.variable[node].bindings.append(node)
+        homes = {node: (self._home(node, name), name) for node in self.order if (name := _binds(node))}
+        for node in sorted(homes, key=lambda node: homes[node] in self._declared):  # `nonlocal` looks among the others
+            scope, name = homes[node]
+            outer = self.look_up(name, scope) if (scope, name) in self._declared else None
+            self.variable[node] = outer or self.variables.setdefault((scope, name), Variable(name, scope))
+            self.variable[node].bindings.append(node)
         self._reads = [node for node in self.every(ast.Name) if self._is_read(node)]
         for use in self._reads:
             if variable := self.look_up(use.id, self.scope[use]):
@@ -44,7 +49,9 @@ class Index:
                 variable.uses.append(use)
 
     def every(self, kind: type[N]) -> list[N]:
-        return [node for node in self.order if isinstance(node, kind)]
+        if kind not in self._kinds:
+            self._kinds[kind] = [node for node in self.order if isinstance(node, kind)]
+        return self._kinds[kind]
 
     def above(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parent:
@@ -52,7 +59,9 @@ class Index:
             yield node
 
     def statement(self, node: ast.AST) -> ast.stmt:
-        return next(outer for outer in (node, *self.above(node)) if isinstance(outer, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.parent[node]
+        return node
 
     def look_up(self, name: str, scope: ast.AST) -> Variable | None:
         start = scope
@@ -66,8 +75,7 @@ class Index:
     def definition(self, variable: Variable) -> ast.Assign | None:
         """The statement `variable = ...`, where that is all that binds it."""
         statement = self.parent[variable.bindings[0]]
-        alone = len(variable.bindings) == 1 and isinstance(statement, ast.Assign)
-        return statement if alone and isinstance(statement, ast.Assign) and len(statement.targets) == 1 else None
+        return statement if isinstance(statement, ast.Assign) and statement.targets == variable.bindings else None
 
     def is_library(self, node: ast.AST) -> bool:
         """Whether it is a builtin, an imported name or an attribute of one."""
@@ -89,7 +97,7 @@ class Index:
 
     def place(self, node: ast.AST) -> str:
         """The name of the function or class around it, which outlasts edits."""
-        named = (outer for outer in self.above(node) if isinstance(outer, Function | ast.ClassDef))
+        named = (outer for outer in self.above(node) if isinstance(outer, Definition))
         return next((outer.name for outer in named), "")
 
     def digest(self, node: ast.AST) -> int:
@@ -120,12 +128,14 @@ class Index:
 
     def _visit(self, node: ast.AST, scope: ast.AST) -> None:
         self.order[node], self.scope[node] = len(self.order), scope
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            home = self.tree if isinstance(node, ast.Global) else self.scope[scope]
-            self._declared.update({(scope, name): home for name in node.names})
-        opens = isinstance(node, Function | ast.Lambda | ast.ClassDef)
+        if isinstance(node, Atom):
+            return
+        if isinstance(node, _DECLARATION):
+            self._declared.update({(scope, name): node for name in node.names})
+        elif isinstance(node, Comprehension):
+            scope = node
         for key, value in ast.iter_fields(node):
-            inner = node if (opens and key == "body") or isinstance(node, Comprehension) else scope
+            inner = node if key == "body" and isinstance(node, _HAS_OWN_BODY) else scope
             for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, ast.AST) and not isinstance(child, Leaf):
                     self.parent[child] = node
@@ -137,14 +147,14 @@ class Index:
         scope = self.scope[node]
         while isinstance(scope, Comprehension) and isinstance(self.parent[node], ast.NamedExpr):
             scope = self.scope[scope]
-        return self._declared.get((scope, name), scope)
+        return self.tree if isinstance(self._declared.get((scope, name)), ast.Global) else scope
 
     def _is_read(self, node: ast.Name) -> bool:
         return not isinstance(node.ctx, ast.Store) or isinstance(self.parent[node], ast.AugAssign)
 
     def _is_bound(self, use: ast.Name) -> bool:
         variable = self.variable.get(use)
-        if not variable:
+        if not variable or all(isinstance(self.parent[node], ast.AugAssign) for node in variable.bindings):
             return use.id in _GIVEN
         if variable.scope is not self.scope[use] or isinstance(variable.scope, Comprehension | ast.ClassDef):
             return True
@@ -152,12 +162,16 @@ class Index:
         for binding in variable.bindings:
             if self.scope[binding] is not variable.scope:
                 return True
-            if self.statement(binding) is not statement or not isinstance(statement, ast.Assign | ast.AugAssign):
-                looped = any(isinstance(outer, Loop) and outer in self.above(use) for outer in self.above(binding))
-                guarded = looped and any(isinstance(outer, ast.If) for outer in self.above(use))
-                if guarded or self.order[self.statement(binding)] <= self.order[statement]:
-                    return True
+            if self.statement(binding) is statement and isinstance(statement, ast.Assign | ast.AugAssign):
+                continue  # it reads before it binds
+            if self.order[self.statement(binding)] <= self.order[statement] or self._may_wait(use, binding):
+                return True
         return variable.scope is self.tree and use.id in _GIVEN
+
+    def _may_wait(self, use: ast.Name, binding: ast.AST) -> bool:
+        """Whether a branch can keep it from being read until a later turn of a loop around both."""
+        looped = any(isinstance(outer, Loop) and outer in self.above(use) for outer in self.above(binding))
+        return looped and any(isinstance(outer, ast.If) for outer in self.above(use))
 
 
 def _binds(node: ast.AST) -> str | None:
@@ -166,7 +180,7 @@ def _binds(node: ast.AST) -> str | None:
     if isinstance(node, ast.arg):
         return node.arg
     if isinstance(node, ast.alias):
-        return bound_name(node)
-    if isinstance(node, Function | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-        return node.name
-    return None
+        return bound_name(node) if node.name != "*" else None
+    if isinstance(node, ast.MatchMapping):
+        return node.rest
+    return node.name if isinstance(node, _BINDS_ITS_NAME) else None

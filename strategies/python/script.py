@@ -3,13 +3,16 @@
 import ast
 import re
 import warnings
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from reducer.contracts import TextProgram
 
 from .printing import render
 from .scopes import Index
+
+T = TypeVar("T")
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _INTEGER = re.compile(r"\b\d{1,30}\b")
@@ -21,8 +24,9 @@ def parse(text: str) -> ast.Module:
     return ast.parse(text, "<candidate>")
 
 
-def tokens(text: str) -> int:
-    return len(_TOKEN.findall(text))
+def check(text: str) -> None:
+    """The parser alone lets some mistakes by, such as a `return` outside a function."""
+    compile(text, "<candidate>", "exec", dont_inherit=True)
 
 
 class Script(TextProgram):
@@ -30,17 +34,23 @@ class Script(TextProgram):
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self.memo: dict[object, Any] = {}  # what passes have worked out about it
+        self._answers: dict[Hashable, object] = {}
 
     @classmethod
     def of(cls, tree: ast.Module) -> "Script | None":
-        """None where Python would refuse it, as it does a `return` outside a function."""
-        text = render(tree)
+        """None where Python would refuse it, or has no way to write it, as with a backslash inside an f-string."""
         try:
-            compile(text, "<candidate>", "exec", dont_inherit=True)
+            check(text := render(tree))
         except (SyntaxError, ValueError):
             return None
         return cls(text)
+
+    def asked(self, question: Callable[..., T], *arguments: Hashable) -> T:
+        """`question(self.index, *arguments)`, worked out once for all the candidates that are made from this script."""
+        key = question, arguments
+        if key not in self._answers:
+            self._answers[key] = question(self.index, *arguments)
+        return cast(T, self._answers[key])
 
     @property
     def name(self) -> str:
@@ -65,4 +75,4 @@ class Script(TextProgram):
     @cached_property
     def size(self) -> tuple[Any, ...]:
         magnitude = sum(int(number).bit_length() for number in _INTEGER.findall(self.text))
-        return tokens(self.text), magnitude, len(self.text), self.text
+        return len(_TOKEN.findall(self.text)), magnitude, len(self.text), self.text

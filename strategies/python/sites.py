@@ -10,6 +10,8 @@ from .rebuilding import Changes
 from .scopes import Index
 from .syntax import Function, callee, defaults, dotted, parameters
 
+_Callable = Function | ast.Lambda
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -26,11 +28,11 @@ class Site:
     plain: bool = False  # `f(x)`
 
 
-def functions(index: Index) -> list[Function | ast.Lambda]:
-    return [node for node in index.order if isinstance(node, Function | ast.Lambda)]
+def functions(index: Index) -> list[_Callable]:
+    return [node for node in index.order if isinstance(node, _Callable)]
 
 
-def sites(index: Index, function: Function | ast.Lambda) -> list[Site]:
+def sites(index: Index, function: _Callable) -> list[Site]:
     """All of them, or none where the function is also used in some other way."""
     owner = index.parent[function]
     names = [arg.arg for arg in (*function.args.posonlyargs, *function.args.args)]
@@ -38,7 +40,8 @@ def sites(index: Index, function: Function | ast.Lambda) -> list[Site]:
     if isinstance(function, ast.Lambda):
         references = [function]
     elif isinstance(owner, ast.ClassDef):
-        names = names[not any(dotted(mark) == "staticmethod" for mark in function.decorator_list) :]
+        if "staticmethod" not in map(dotted, function.decorator_list):
+            names = names[1:]
         if function.name == "__init__":
             references = [*index.variable[owner].uses]
         else:
@@ -49,7 +52,7 @@ def sites(index: Index, function: Function | ast.Lambda) -> list[Site]:
     return [site for site in found if site] if all(found) else []
 
 
-def without_parameter(function: Function | ast.Lambda, parameter: ast.arg, found: list[Site]) -> Changes:
+def without_parameter(function: _Callable, parameter: ast.arg, found: list[Site]) -> Changes:
     gone: list[ast.AST] = [parameter]
     if parameter not in function.args.kwonlyargs and (default := defaults(function).get(parameter.arg)):
         gone.append(default)
@@ -57,9 +60,9 @@ def without_parameter(function: Function | ast.Lambda, parameter: ast.arg, found
     return {node: [] for node in gone}
 
 
-def free_parameters(index: Index, function: Function | ast.Lambda) -> list[ast.arg]:
+def free_parameters(index: Index, function: _Callable) -> list[ast.arg]:
     """Its parameters, less `self`."""
-    return parameters(function)[isinstance(index.parent[function], ast.ClassDef) :]
+    return parameters(function)[1:] if isinstance(index.parent[function], ast.ClassDef) else parameters(function)
 
 
 def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:

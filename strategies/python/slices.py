@@ -11,7 +11,7 @@ from reducer.contracts import Pace
 from .blocks import item
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
-from .syntax import Function, assign, blocks, bound_name, callee, dotted, expression, is_kernel, name, names
+from .syntax import Function, assign, blocks, bound_name, callee, changed, dotted, expression, is_kernel, name, names
 
 # A module, and a call that keeps a value alive on the device.
 _SINKS = {"triton.language": '{}.device_print("", 0)', "cutlass.cute": "{}.printf(0)"}
@@ -25,22 +25,17 @@ _PLAIN = {
 def slices(index: Index) -> Iterator[Rewrite]:
     found = []
     for statement in index.every(ast.Assign):
-        kernel = index.scope[statement]
-        calls = {callee(node) for node in ast.walk(statement.value) if isinstance(node, ast.Call)}
-        target = statement.targets[0]
-        value = target.elts[0] if isinstance(target, ast.Tuple) else target
-        if isinstance(kernel, Function) and is_kernel(kernel) and calls - _PLAIN and dotted(value):
-            sink = _sink(index, name(dotted(value)))
-            kept = _slice(index, statement)
-            if sink and not any(isinstance(node, ast.Return) and node.value for node in ast.walk(kernel)):
-                changes = {**{line: [] for line in kernel.body}, kernel.body[0]: _copies([*kept, sink])}
-                found.append((len(kept), Rewrite(statement, changes, (kernel.name, dotted(value)), by_label=True)))
+        kernel, target = index.scope[statement], statement.targets[0]
+        result = dotted(target.elts[0] if isinstance(target, ast.Tuple) and target.elts else target)
+        calls = (callee(node) for node in ast.walk(statement.value) if isinstance(node, ast.Call))
+        if not (isinstance(kernel, Function) and is_kernel(kernel) and result) or _PLAIN.issuperset(calls):
+            continue
+        returns = any(node.value and kernel in index.above(node) for node in index.every(ast.Return))
+        if not returns and (sink := _sink(index, name(result))):
+            body = [*_slice(index, statement), sink]
+            rewrite = Rewrite(statement, {kernel: changed(kernel, body=body)}, (kernel.name, result), by_label=True)
+            found.append((len(body), rewrite))
     yield from (rewrite for _, rewrite in sorted(found, key=lambda pair: pair[0]))
-
-
-def _copies(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """Copies, since the statements themselves are among those replaced."""
-    return [ast.parse(ast.unparse(statement)).body[0] for statement in statements]
 
 
 def stores(index: Index) -> Iterator[Rewrite]:

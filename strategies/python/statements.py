@@ -7,16 +7,18 @@ from reducer.contracts import Pace
 
 from .rewrites import Rewrite, rewriting
 from .scopes import Index
-from .syntax import Function, Import, callee, has_call, is_kernel, names
+from .syntax import Definition, Function, Import, callee, has_call, is_kernel, names
 
 
 def statements(index: Index) -> Iterator[Rewrite]:
     """Last first: a statement seldom needs a later one. Definitions go by themselves, with their last use."""
+    actions = [node for node in index.tree.body if not isinstance(node, Function | Import)]
     for node in reversed(index.every(ast.stmt)):
         member = isinstance(index.parent[node], ast.ClassDef)
-        if isinstance(node, ast.Pass | Import) or (isinstance(node, Function | ast.ClassDef) and not member):
+        if isinstance(node, ast.Pass | Import) or (isinstance(node, Definition) and not member):
             continue
-        if not (_is_only_binding(index, node) or _is_only_action(index, node) or _is_wanted_result(index, node)):
+        is_only_action = actions == [node]  # without it the script does nothing at all
+        if not (is_only_action or _is_only_binding(index, node) or _is_wanted_result(index, node)):
             yield Rewrite(node, {node: []})
 
 
@@ -31,7 +33,7 @@ def results(index: Index) -> Iterator[Rewrite]:
 
 def decorators(index: Index) -> Iterator[Rewrite]:
     for node in index.order:
-        if isinstance(node, Function | ast.ClassDef):
+        if isinstance(node, Definition):
             marks = node.decorator_list[:-1] if is_kernel(node) else node.decorator_list
             for mark in [*marks, *getattr(node, "bases", ())]:
                 yield Rewrite(mark, {mark: []}, node.name)
@@ -51,11 +53,6 @@ def _is_wanted_result(index: Index, node: ast.stmt) -> bool:
         return False
     calls = (index.parent[use] for use in index.variable[function].uses)
     return any(not isinstance(index.parent[call], ast.Expr) and callee(call) for call in calls if call in index.parent)
-
-
-def _is_only_action(index: Index, node: ast.stmt) -> bool:
-    """Without it the script does nothing at all."""
-    return [other for other in index.tree.body if not isinstance(other, Function | Import)] == [node]
 
 
 STATEMENTS = rewriting("statements", statements, Pace.HALVE)

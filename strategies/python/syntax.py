@@ -1,12 +1,18 @@
 """Small questions about syntax trees, and ways to make a node."""
 
 import ast
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Container, Iterable, Iterator
+from typing import TypeVar
+
+N = TypeVar("N", bound=ast.AST)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 Loop = ast.For | ast.While | ast.AsyncFor
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Atom = ast.Name | ast.Constant  # about half of all nodes, with nothing below them to visit
 Leaf = ast.expr_context | ast.operator | ast.unaryop | ast.cmpop | ast.boolop  # the parser shares these
 
 
@@ -20,6 +26,22 @@ def name(identifier: str) -> ast.Name:
 
 def assign(target: ast.expr | str, value: ast.expr) -> ast.Assign:
     return ast.Assign([ast.Name(target, ast.Store()) if isinstance(target, str) else target], value, lineno=0)
+
+
+def changed(node: N, **fields: object) -> N:
+    """A node like this one, with the same children but for these fields."""
+    new = ast.AST.__new__(type(node))  # several times quicker than `copy.copy`
+    vars(new).update(vars(node), **fields)
+    return new
+
+
+def module(body: Iterable[ast.stmt]) -> ast.Module:
+    """Statements from several places as one file, in which imports from `__future__` must come first."""
+    return ast.Module(sorted(body, key=is_future, reverse=True), [])
+
+
+def is_future(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.module == "__future__"
 
 
 def dotted(node: ast.AST) -> str:
@@ -86,6 +108,6 @@ def is_kernel(node: ast.AST) -> bool:
     return any(dotted(mark).rpartition(".")[2] in ("jit", "kernel") for mark in marks)
 
 
-def fresh(wanted: str, taken: Iterable[str]) -> str:
-    used = set(taken)
-    return next(new for new in (wanted, *(f"{wanted}{n}" for n in range(2, len(used) + 3))) if new not in used)
+def fresh(wanted: str, taken: Container[str]) -> str:
+    numbered = (f"{wanted}{number}" for number in itertools.count(2))
+    return next(new for new in itertools.chain([wanted], numbered) if new not in taken)

@@ -1,6 +1,7 @@
 """Write a value where it is used, when it is used once."""
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from reducer.contracts import Pace
@@ -12,6 +13,7 @@ from .syntax import has_call
 
 
 def temporaries(index: Index) -> Iterator[Rewrite]:
+    reached = {node: uses for each in index.variables.values() for node, uses in _reached(index, each).items()}
     grown: dict[ast.AST, int] = {}  # what each statement gains if all the edits before are made
 
     def width(node: ast.AST) -> int:
@@ -21,7 +23,7 @@ def temporaries(index: Index) -> Iterator[Rewrite]:
         variable = index.variable.get(statement.targets[0])
         if not variable or len(statement.targets) > 1 or isinstance(variable.scope, ast.ClassDef):
             continue
-        uses = _reached(index, variable, statement)
+        uses = reached.get(statement.targets[0])
         if not uses or not all(isinstance(use.ctx, ast.Load) for use in uses):
             continue
         if has_call(statement.value) and (len(uses) > 1 or index.scope[uses[0]] is not variable.scope):
@@ -32,16 +34,22 @@ def temporaries(index: Index) -> Iterator[Rewrite]:
             yield Rewrite(statement, {statement: [], **dict.fromkeys(uses, statement.value)})
 
 
-def _reached(index: Index, variable: Variable, statement: ast.Assign) -> list[ast.Name]:
-    """The uses that see this assignment. None are given where a branch or loop leaves that open."""
+def _reached(index: Index, variable: Variable) -> dict[ast.AST, list[ast.Name]]:
+    """The uses that see each binding. None are given where a branch or loop leaves that open."""
     if len(variable.bindings) == 1:
-        return variable.uses
-    binders = [index.statement(node) for node in variable.bindings if not isinstance(node, ast.arg)]
-    if any(index.parent[other] is not variable.scope for other in binders):
-        return []
-    start = index.order[statement]
-    end = min((index.order[other] for other in binders if index.order[other] > start), default=len(index.order))
-    return [use for use in variable.uses if start < index.order[index.statement(use)] <= end]
+        return {variable.bindings[0]: variable.uses}
+    bindings = [node for node in variable.bindings if not isinstance(node, ast.arg)]
+    if any(index.parent[index.statement(node)] is not variable.scope for node in bindings):
+        return {}
+
+    def position(node: ast.AST) -> int:
+        return index.order[index.statement(node)]
+
+    reached: dict[ast.AST, list[ast.Name]] = {}
+    for use in variable.uses:
+        if earlier := bisect_left(bindings, position(use), key=position):
+            reached.setdefault(bindings[earlier - 1], []).append(use)
+    return reached
 
 
 TEMPORARIES = rewriting("temporaries", temporaries, Pace.HALVE, exact=True)

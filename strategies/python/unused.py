@@ -15,9 +15,9 @@ from .syntax import Function, assign, callee, is_kernel
 def unused(index: Index) -> Iterator[Rewrite]:
     liveness = Liveness(index)
     ends = liveness.loose_ends()
-    dead = [node for node in liveness.dead() if liveness.gives[node] <= ends]
-    for key in dict.fromkeys(min(liveness.gives[node]) for node in dead):
-        nodes = [node for node in dead if key in liveness.gives[node]]
+    dead = {node: min(liveness.gives[node]) for node in liveness.dead() if liveness.gives[node] <= ends}
+    for key in dict.fromkeys(dead.values()):
+        nodes = [node for node in liveness.givers[key] if node in dead]
         yield Rewrite(nodes[0], {node: [] for node in nodes}, key, by_label=True)
     for key, changes in liveness.idle_parameters().items():
         yield Rewrite(next(iter(changes)), changes, key, by_label=True)

@@ -9,7 +9,7 @@ from reducer.contracts import Case, Variant
 from .numbers import equal_integers
 from .rebuilding import Changes, rebuild
 from .script import Script
-from .syntax import callee, is_kernel
+from .syntax import callee, changed, is_kernel
 
 _OTHER_TYPES = {
     "float16": ("float32", "bfloat16"),
@@ -36,15 +36,16 @@ def _numbers(script: Script) -> Iterator[tuple[str, Changes]]:
     for value, nodes in equal_integers(script.index).items():
         # A zero is an offset or an axis, unless it stands alone as a size.
         sizes = [node for node in nodes if value or getattr(script.index.parent[node], "args", ()) == [node]]
-        for new in (2 * value, 4 * value, 8 * value)[: 3 if value < 8 else 1] if value else (2,):
-            for group in [[node] for node in sizes] + [sizes] * (len(sizes) > 1):
-                where = f"every {value}" if len(group) > 1 else _context(script, group[0])
-                yield f"{where}: {value} -> {new}", dict.fromkeys(group, ast.Constant(new))
+        for new in (2 * value, 4 * value, 8 * value) if 0 < value < 8 else (2 * value or 2,):
+            for node in sizes:
+                yield f"{_context(script, node)}: {value} -> {new}", {node: ast.Constant(new)}
+            if len(sizes) > 1:
+                yield f"every {value}: {value} -> {new}", dict.fromkeys(sizes, ast.Constant(new))
 
 
 def _context(script: Script, node: ast.Constant) -> str:
     parent = script.index.parent[node]
-    items = getattr(parent, "elts", None) or getattr(parent, "args", [])
+    items = parent.args if isinstance(parent, ast.Call) else getattr(parent, "elts", [])
     position = f"item {items.index(node) + 1} of " if len(items) > 1 and node in items else ""
     return f"{position}`{ast.unparse(parent)[:60]}`"
 
@@ -56,7 +57,7 @@ def _types(script: Script) -> Iterator[tuple[str, Changes]]:
     for word, nodes in groups.items():
         for other in _OTHER_TYPES.get(_SPELLINGS.get(word, word), ()):
             new = {plain: spelt for spelt, plain in _SPELLINGS.items()}[other] if word in _SPELLINGS else other
-            yield f"dtype {word} -> {new}", {node: ast.Attribute(node.value, new, node.ctx) for node in nodes}
+            yield f"dtype {word} -> {new}", {node: changed(node, attr=new) for node in nodes}
 
 
 def _options(script: Script) -> Iterator[tuple[str, Changes]]:
@@ -68,7 +69,7 @@ def _options(script: Script) -> Iterator[tuple[str, Changes]]:
             others = [keyword for keyword in call.keywords if keyword.arg != option]
             for value in values:
                 keywords = [*others, ast.keyword(option, ast.Constant(value))]
-                yield f"{option}={value}", {call: ast.Call(call.func, call.args, keywords)}
+                yield f"{option}={value}", {call: changed(call, keywords=keywords)}
 
 
 def _targets(script: Script) -> Iterator[tuple[str, Changes]]:

@@ -1,23 +1,31 @@
 import ast
 import symtable
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reducer.strategies.python.direct import calling
 from reducer.strategies.python.flatten import flatten
 from reducer.strategies.python.plan import PASSES
 from reducer.strategies.python.printing import render
 from reducer.strategies.python.scopes import _GIVEN
 from reducer.strategies.python.script import Script
+from reducer.strategies.python.variants import variants
 
 from reducer.contracts import Case, Command
+from reducer.contracts.tracing import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 SAMPLES = sorted((Path(__file__).parents[2] / "samples/python").glob("*.py"))
+AWKWARD = Path(__file__).with_name("awkward.txt")
 SESSION = SimpleNamespace(oracle=None)
 BY_NAME = {step.name: step for step in PASSES}
+# These copy a value or add a statement, so they may lengthen a program. The search drops such a candidate unrun.
+TRADES = {"constants", "unpackings", "classes", "slices", "blocks", "other branches", "stores", "helpers"}
+TRADES |= {"placeholders", "grid positions", "temporaries", "repeats", "imports", "twins", "lookalikes"}
 
 
 def applied(name, text, pick=slice(None)):
@@ -37,7 +45,7 @@ def undefined(text):
     return read - bound - _GIVEN
 
 
-@pytest.mark.parametrize("path", [*SAMPLES, Path(ast.__file__), Path(symtable.__file__)], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [*SAMPLES, AWKWARD, Path(ast.__file__)], ids=lambda path: path.name)
 def test_printing_keeps_the_tree_and_is_stable(path):
     tree = ast.parse(path.read_text())
     text = render(tree)
@@ -48,31 +56,76 @@ def test_printing_keeps_the_tree_and_is_stable(path):
 @settings(max_examples=150)
 @given(st.lists(st.text("'\"\\\n,([{ a", max_size=40), max_size=6))
 def test_printing_keeps_any_strings(strings):
-    tree = ast.parse(f"call({strings!r}, f'{{x!r}} {{y[0]}}', more={strings!r})")
+    docstrings = "".join(f"def f():\n    {each!r}\n    return 'a', 'b'\n" for each in strings)
+    tree = ast.parse(f"{docstrings}call({strings!r}, f'{{x!r}} {{y[0]}}', more={strings!r})")
     assert ast.dump(ast.parse(render(tree))) == ast.dump(tree)
+
+
+def tidy(path):
+    return Case(Script.of(ast.parse(path.read_text())), Command(()))
+
+
+def checked(step, case, edits):
+    """The candidate, if there is one, once it has been held to all that a pass promises."""
+    if result := step.apply(case, edits, SESSION):
+        compile(result.program.text, "candidate", "exec")
+        assert undefined(result.program.text) <= undefined(case.program.text), step.name
+        assert result.size < case.size or step.name in TRADES, step.name
+    return result
 
 
 @settings(max_examples=15)
 @given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
-def test_any_run_of_edits_gives_programs_that_compile_and_bind_every_name(path, random):
-    case = Case(Script(path.read_text()), Command(()))
+def test_any_run_of_edits_gives_smaller_programs_that_compile_and_bind_every_name(path, random):
+    case = tidy(path)
     for step in random.sample(PASSES, 8):
         edits = step.edits(case, SESSION)
         assert len(set(edits)) == len(edits)
         chosen = sorted(random.sample(range(len(edits)), min(len(edits), 4)))
-        if result := chosen and step.apply(case, [edits[at] for at in chosen], SESSION):
-            compile(result.program.text, "candidate", "exec")
-            assert not undefined(result.program.text)
-            case = result
+        case = (chosen and checked(step, case, [edits[at] for at in chosen])) or case
 
 
-@pytest.mark.parametrize("name", ["unused", "statements", "operands", "arguments", "numbers", "keywords"])
-def test_a_cut_makes_the_program_smaller(name, samples):
-    text = (samples / "python/gpu_wrong_result.py").read_text() + "import json\n"
-    step, case = BY_NAME[name], Case(Script.of(ast.parse(text)), Command(()))
-    results = [step.apply(case, [edit], SESSION) for edit in step.edits(case, SESSION)[::3]]
-    assert any(results)
-    assert all(result.size < case.size for result in results if result)
+def test_edits_of_awkward_syntax_are_sound_and_leave_their_case_as_it_was():
+    case = tidy(AWKWARD)
+    for step in PASSES:
+        for edit in step.edits(case, SESSION):
+            checked(step, case, [edit])
+    assert ast.dump(case.program.tree) == ast.dump(ast.parse(case.program.text))
+
+
+@pytest.mark.parametrize("name", ["unused", "constants", "unpackings", "helpers", "temporaries", "imports"])
+def test_an_exact_edit_of_awkward_syntax_keeps_the_meaning(name):
+    def shown(case):
+        values = []
+        exec(case.program.text, {"show": lambda *more: values.extend(more)})
+        return values
+
+    step, case = BY_NAME[name], tidy(AWKWARD)
+    for result in filter(None, (checked(step, case, [edit]) for edit in step.edits(case, SESSION))):
+        assert shown(result) == shown(case), result.program.text
+
+
+def test_a_loop_that_is_unwrapped_loses_its_own_jumps_and_no_others():
+    text = "for i in range(3):\n    while True:\n        go()\n        break\n    continue\n"
+    assert applied("blocks", text, slice(1)) == "while True:\n    go()\n    break\n"
+    assert applied("blocks", text) == "go()\n"
+
+
+def test_listing_edits_takes_no_quadratic_time():
+    case = Case(Script("def f(x):\n" + "    x = g(x)\n" * 1500 + "    return x\n"), Command(()))
+    start = time.process_time()
+    for step in PASSES:
+        step.edits(case, SESSION)
+    assert time.process_time() - start < 6  # some five times what it takes
+
+
+def test_a_number_in_a_lambda_has_variants():
+    assert next(variants(Case(Script("go(lambda: 3)\n"), Command(())))).case.program.text == "go(lambda: 6)\n"
+
+
+def test_a_direct_call_leaves_future_imports_first():
+    tree = ast.parse('"""Words."""\nfrom __future__ import annotations\n')
+    assert Script.of(calling(tree, Call("repro.py", "import os\nos.abort()"), with_history=True))
 
 
 def test_a_cut_takes_along_what_only_it_used():
@@ -135,6 +188,26 @@ def test_flattening_keeps_apart_the_names_that_modules_share():
     exec(text, names)
     assert names["out"] == (3, 7, 2, 9)
     assert [line for line in text.splitlines() if "import" in line] == ["import math"]
+
+
+COUNTER = "n = 1\ndef step():\n    global n\n    n += 1\n    return n\n"
+
+
+@pytest.mark.parametrize(
+    "main, module",
+    [
+        (f"import a\n{COUNTER}out = a.step() * step() - 2", COUNTER),
+        ("import a\ntry:\n    raise KeyError(2)\nexcept KeyError as e:\n    (out,) = e.args", "e = 1"),
+        ("import a\nfrom math import *\nout = floor(2.5)", "from os.path import *"),
+        ("from __future__ import annotations\nimport a\nout = 2", "import sys\npath = sys.path"),
+        ("from a import out", "if __name__ == '__main__':\n    out = 1\nelse:\n    out = 2"),
+    ],
+    ids=["global", "except", "stars", "future", "main"],
+)
+def test_flattening_keeps_the_meaning(main, module):
+    names = {"__name__": "__main__"}
+    exec(render(flatten({"repro/main.py": Script(main), "repro/a.py": Script(module)}, "repro/main.py")), names)
+    assert names["out"] == 2
 
 
 def test_held_masks_and_inputs_are_not_offered_for_editing(samples):

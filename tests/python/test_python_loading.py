@@ -55,6 +55,7 @@ def test_a_notebook_loses_its_magics_and_keeps_their_python(tmp_path):
         tmp_path / "a.ipynb",
         "!pip install \\\n  thing\n%load_ext autoreload\n%env MODE=it's on",
         "%%bash\necho no",
+        "from __future__ import annotations",
         "%%time\nx = (7\n  % 4)\nif x:\n    %time y = x + 1\nlen?",
         "display(y, os.environ['MODE'])",
     )
