@@ -3,8 +3,10 @@
 import ast
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,15 +17,38 @@ _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _SANDBOXED = re.compile(r"Read-only file system|Permission denied|Network is unreachable|failure in name resolution")
 
 
-def imported_modules(source: bytes) -> list[str]:
+@cache  # several oracles ask about each file of a project
+def imported_modules(source: bytes) -> tuple[str, ...]:
     """The modules that a script imports by absolute name."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
-        return []
-    plain = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    named = [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
-    return list(dict.fromkeys(plain + named))
+        return ()
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return tuple(dict.fromkeys(names))
+
+
+def imported_packages(sources: Iterable[bytes]) -> list[str]:
+    """The commonest first."""
+    counts = Counter(module.partition(".")[0] for source in sources for module in imported_modules(source))
+    return [package for package, _ in counts.most_common()]
+
+
+def command_imports(request: Request, package: str) -> bool:
+    """Whether a script that the user's command names imports this package."""
+    scripts = (Path(word).read_bytes() for word in request.words if word.endswith(".py") and os.path.isfile(word))
+    return package in imported_packages(scripts)
+
+
+def starts_python(command: Command) -> bool:
+    """Whether it is `python SCRIPT` or `python -m MODULE`, with no flag that only a fresh interpreter can take."""
+    words = command.words
+    return words[0] == PYTHON and len(words) > 1 and (words[1] == "-m" or not words[1].startswith("-"))
 
 
 class CommandOracle(Oracle):
@@ -54,8 +79,8 @@ class CommandOracle(Oracle):
         return imported_modules(Path(first).read_bytes()) if os.path.isabs(first) and os.path.isfile(first) else ()
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        job, words = self.plain_job(case, python), case.command.words
-        if words[0] == PYTHON and len(words) > 1 and (words[1] == "-m" or not words[1].startswith("-")):
+        job = self.plain_job(case, python)
+        if starts_python(case.command):
             return replace(job, warm=Warm.importing(self.preload(case)))
         # Symbolising a stack costs five times a small run, and the addresses tell stacks apart as well.
         return replace(job, env={**job.env, "LLVM_DISABLE_SYMBOLIZATION": "1"})

@@ -22,6 +22,7 @@ from reducer.contracts import (
 )
 
 from . import gpu
+from .command import starts_python
 from .python import PythonOracle, imports
 
 ARCH = "CUTE_DSL_ARCH"
@@ -93,7 +94,11 @@ class CuteOracle(PythonOracle):
         return Findings(input_valid=True if self._cut == "binary" else None)
 
     def lower(self, case: Case[Any]) -> Lowered | None:
-        found = self.watch(case, dump=True).unfinished("ir") if self._cut != "traced" and self.can_probe(case) else None
+        found = (
+            self.watch(case, dump=True).unfinished("ir")
+            if self._cut != "traced" and starts_python(case.command)
+            else None
+        )
         if not found:
             return None
         text, _, settings = found

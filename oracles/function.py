@@ -21,8 +21,9 @@ from reducer.contracts import (
 )
 
 from . import drivers
+from .script import declared
 
-_SAYS = "the oracle returns true for this input"
+_SAYS = "the oracle returns true for this input"  # as drivers/call.py words it
 
 
 class CallableOracle(Oracle):
@@ -45,4 +46,4 @@ class CallableOracle(Oracle):
         return replace(self.plain_job(case, python), warm=Warm.importing(["dill", "pathlib"]))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        return Signature("custom", _SAYS, _SAYS) if run.status == 1 and _SAYS in run.output[-200:] else found
+        return declared(run, _SAYS) or found

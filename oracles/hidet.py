@@ -1,16 +1,14 @@
 """Hidet, through its ONNX importer: by the user's script, or by a driver that feeds the declared types."""
 
-import os
 import re
 import site
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Program, ReducerError, Request, Signature
 
 from . import drivers
-from .command import imported_modules
+from .command import command_imports
 from .onnx_model import MODEL, OnnxOracle, declared_types, setting_words
 
 _ARGUMENT = re.compile(r"(\w+)=(b?float\d+|u?int\d+|bool)")
@@ -22,9 +20,7 @@ class HidetOracle(OnnxOracle):
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        scripts = [Path(word) for word in request.words if word.endswith(".py") and os.path.isfile(word)]
-        modules = (module for script in scripts for module in imported_modules(script.read_bytes()))
-        return 10 if program.name == MODEL and any(name.partition(".")[0] == "hidet" for name in modules) else 0
+        return 10 if program.name == MODEL and command_imports(request, "hidet") else 0
 
     def command(self, program: Program) -> Command:
         if program.name != MODEL:

@@ -54,7 +54,7 @@ class Journal:
         return list(reversed(entered.values())) or raised
 
     def _graph(self) -> Graph | None:
-        graph = next((fields[0] for fields in reversed(self.every("graph"))), None)
+        graph = next((fields[0] for fields in reversed(self.every("graph"))), None)  # None once it has compiled
         if not graph:
             return None
         named = set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", self.output))

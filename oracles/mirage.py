@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from reducer.contracts import Case, Command, DoesNotFail, Findings, Job, Program, Request, Run, Signature, Warm
 from reducer.contracts.recording import BuilderCall
 
 from . import drivers
-from .command import imported_modules
+from .command import command_imports, starts_python
 from .python import PythonOracle, imports
 
 WARM = Warm.importing(["mirage"])
@@ -20,12 +19,6 @@ NO_GPU = r"Cuda failure: (?:35|100)\n|Found no NVIDIA driver|No CUDA GPUs are av
 STOPPED = "<stopped: past the failure>"
 # A candidate is smaller than the input, so one that runs this much longer has got past the failure.
 SLOWER, SLACK_SECONDS = 3, 1.0
-
-
-def _imports_mirage(script: str) -> bool:
-    path = Path(script)
-    modules = imported_modules(path.read_bytes()) if script.endswith(".py") and path.is_file() else []
-    return any(name.partition(".")[0] == "mirage" for name in modules)
 
 
 class MirageOracle(PythonOracle):
@@ -37,7 +30,7 @@ class MirageOracle(PythonOracle):
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        return 20 if "mirage" in imports(program) or any(map(_imports_mirage, request.words)) else 0
+        return 20 if "mirage" in imports(program) or command_imports(request, "mirage") else 0
 
     def command(self, program: Program) -> Command:
         self._on_input = True
@@ -49,7 +42,7 @@ class MirageOracle(PythonOracle):
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         job = self.plain_job(case, python)
-        if not self.can_probe(case):
+        if not starts_python(case.command):
             return job
         if self._seconds is None or job.argv[1] == "-m":
             return replace(job, warm=WARM)
@@ -72,7 +65,7 @@ class MirageOracle(PythonOracle):
         return None if wants_gpu or STOPPED in run.output else found
 
     def record(self, case: Case[Any]) -> Sequence[BuilderCall]:
-        if not self.can_probe(case):
+        if not starts_python(case.command):
             return ()
         run = self.run(replace(self._under("mirage_record.py", self.plain_job(case)), collect=("calls",)))
         entries: dict[int, dict[str, Any]] = {}

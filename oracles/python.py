@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -27,10 +25,9 @@ from reducer.contracts import (
 from reducer.contracts.tracing import Part, Trace
 
 from . import drivers, journal
-from .command import CommandOracle
+from .command import CommandOracle, imported_packages, starts_python
 
 PACKAGE = "reducer_probe"
-_IMPORT = re.compile(rb"(?:^|;)[ \t]*(?:from (\w[\w.]*) import|import (\w[\w., ]*))", re.MULTILINE)
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
 _NOT_PRELOADED = {"__future__", "antigravity", "this", "tkinter", "turtle", "pycuda", "jax", "tensorflow", "mpi4py"}
 MOST_PRELOADED = 40  # the most often imported; a large project names hundreds that one test never loads
@@ -41,10 +38,7 @@ def sources(program: Program) -> list[bytes]:
 
 
 def imports(program: Program) -> list[str]:
-    """The packages that it imports, the commonest first."""
-    lists = ((named or plain).decode() for data in sources(program) for named, plain in _IMPORT.findall(data))
-    found = Counter(re.split(r"[. ]", name.strip())[0] for names in lists for name in names.split(","))
-    return [name for name, _ in found.most_common() if name]
+    return imported_packages(sources(program))
 
 
 class PythonOracle(CommandOracle):
@@ -86,17 +80,13 @@ class PythonOracle(CommandOracle):
     ) -> Job:
         """A warm run under the probe; a plain one where the command is not Python's own."""
         job = self.plain_job(case, python)
-        if not self.can_probe(case):
+        if not starts_python(case.command):
             return replace(job, env={**job.env, **env})
         self._warm = self._warm or self._server(case)
         options = json.dumps({"backend": next(iter(self.hooks), None), **self.always, **settings})
         argv = (job.argv[0], "-m", f"{PACKAGE}.probe", options, *job.argv[1:])
         files, variables = {**job.files, **self._probe}, {**job.env, **self.warm_env, **env}
         return replace(job, argv=argv, files=files, env=variables, warm=self._warm, collect=(journal.FILE,))
-
-    def can_probe(self, case: Case[Any]) -> bool:
-        words = case.command.words
-        return words[0] == PYTHON and len(words) > 1 and (words[1] == "-m" or not words[1].startswith("-"))
 
     def watch(self, case: Case[Any], **settings: Any) -> journal.Journal:
         return journal.Journal(self.run(self.probed(case, {"trace": True, **settings})))
@@ -111,7 +101,7 @@ class PythonOracle(CommandOracle):
             raise ReducerError(f"pytest ran no test ({signature.summary}); check the path and `-k` in the command.")
 
     def trace(self, case: Case[Any]) -> Trace:
-        if not self.can_probe(case):
+        if not starts_python(case.command):
             return Trace()
         seen = self.watch(case)
         self.learn(seen)
@@ -136,17 +126,13 @@ class PythonOracle(CommandOracle):
         local = {part.removesuffix(".py") for name in case.program.files for part in PurePosixPath(name).parts}
         words = case.command.words
         runner = [words[words.index("-m") + 1].partition(".")[0]] if "-m" in words[:-1] else []
-        wanted = [
-            name for name in dict.fromkeys([*runner, *imports(case.program)]) if name not in local | _NOT_PRELOADED
-        ]
-        return wanted[:MOST_PRELOADED]
+        wanted, barred = dict.fromkeys([*runner, *imports(case.program)]), local | _NOT_PRELOADED
+        return [name for name in wanted if name not in barred][:MOST_PRELOADED]
 
     def _server(self, case: Case[Any]) -> Warm:
-        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up]
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
-        return Warm(
-            "".join(f"try: {step}\nexcept BaseException: pass\n" for step in [*steps, "import gc; gc.freeze()"])
-        )
+        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
+        return Warm("".join(f"try: {step}\nexcept BaseException: pass\n" for step in steps))
 
 
 def _last_words(output: str) -> str:

@@ -13,16 +13,17 @@ from typing import Any
 from reducer.contracts import INPUT, Case, Findings, Job, Program, Run, Signature
 from reducer.contracts.tracing import Part
 
+from .command import starts_python
 from .journal import Journal
 from .python import PythonOracle, sources
 
 _CHECK = re.compile(r"not close|[Nn]ot equal|[Mm]ismatch|differ|wrong|incorrect")
 _FRAME = re.compile(r'File "([^"]+)"|^(\S+\.py):\d+: ', re.MULTILINE)
+_LAUNCH = re.compile(r"^(?:E|>)?\s+(\w+)\[.*\]\(", re.MULTILINE)
 MOST_NEIGHBOURS = 12  # each costs a run
 SLOWER, SLACK_SECONDS = 5, 5.0  # a guard that takes this much longer than it did on the input hangs
 # The driver makes contexts one at a time, and stalls them all while it clears up after a fault (so 2 for faults).
 WORKERS_ON_A_CARD = 4
-_LAUNCH = re.compile(r"^(?:E|>)?\s+(\w+)\[.*\]\(", re.MULTILINE)
 _LIKELY_OWN = "A kernel that faults or miscalculates is more often wrong itself than miscompiled."
 
 
@@ -36,7 +37,7 @@ class Guard:
         return replace(oracle.probed(case, self.settings, self.env), timeout=self.timeout)
 
     def passed_by(self, oracle: PythonOracle, case: Case[Any]) -> "Guard | None":
-        run = oracle.run(self.job(oracle, case)) if oracle.can_probe(case) else None
+        run = oracle.run(self.job(oracle, case)) if starts_python(case.command) else None
         return replace(self, timeout=SLOWER * run.seconds + SLACK_SECONDS) if run and run.ok else None
 
 
@@ -79,7 +80,8 @@ def for_wrong_result(oracle: PythonOracle, case: Case[Any]) -> Safeguards:
 
 def _same_outputs(oracle: PythonOracle, case: Case[Any]) -> Guard | None:
     seen = Journal(oracle.run(oracle.probed(case, {"outputs": True, "unchecked": True}))).every("outputs")
-    return Guard({"outputs": seen[0][0], "unchecked": True}).passed_by(oracle, case) if seen and seen[0][0] else None
+    written = seen[0][0] if seen else None
+    return Guard({"outputs": written, "unchecked": True}).passed_by(oracle, case) if written else None
 
 
 def is_self_check(signature: Signature, output: str) -> bool:

@@ -15,6 +15,11 @@ if "$test" "$work/$name"; then echo '{says}'; exit 1; fi
 """
 
 
+def declared(run: Run, sentence: str) -> Signature | None:
+    """The failure that a wrapper around the user's own test declares, by printing this and exiting 1."""
+    return Signature("custom", sentence, sentence) if run.status == 1 and sentence in run.output else None
+
+
 class ScriptOracle(Oracle):
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -28,4 +33,4 @@ class ScriptOracle(Oracle):
         return Command(("sh", "interesting.sh", str(test), INPUT), drivers={"interesting.sh": os.fsencode(wrapper)})
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        return Signature("custom", _SAYS, _SAYS) if run.status == 1 and _SAYS in run.output[-200:] else None
+        return declared(run, _SAYS)

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 from reducer.contracts import Case, Findings, Job, Program, ReducerError, Request, Run, Runner, Signature, Variant
 
 from . import gpu
+from .command import starts_python
 from .python import PythonOracle, sources
 
-_USES = (b"torch.compile", b"_dynamo", b"_inductor", b".compile(")
+_SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor")
 
 
 class TorchOracle(PythonOracle):
@@ -32,9 +33,9 @@ class TorchOracle(PythonOracle):
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         texts = [text for text in sources(program) if b"torch" in text]
-        if any(use in text for text in texts for use in _USES[:3]):
+        if any(sign in text for text in texts for sign in _SURE_SIGNS):
             return 9 if request.options.target else 11  # before Triton, whose kernels such a script may hold too
-        return 6 if any(_USES[3] in text for text in texts) else 0
+        return 6 if any(b".compile(" in text for text in texts) else 0  # perhaps a module's own method
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         if gpu.is_missed(signature):
@@ -54,4 +55,4 @@ class TorchOracle(PythonOracle):
         yield Variant("eager mode", case.with_command(env={**case.command.env, "TORCHDYNAMO_DISABLE": "1"}))
 
     def _eager(self, case: Case[Any]) -> Job:
-        return self.probed(case, {"eager": True}, {} if self.can_probe(case) else {"TORCHDYNAMO_DISABLE": "1"})
+        return self.probed(case, {"eager": True}, {} if starts_python(case.command) else {"TORCHDYNAMO_DISABLE": "1"})

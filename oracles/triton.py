@@ -24,6 +24,7 @@ from reducer.contracts import (
 from reducer.contracts.tracing import Part
 
 from . import drivers, gpu, journal, runtime
+from .command import starts_python
 from .python import PythonOracle, imports, sources
 
 NO_GPU = "no_gpu.py"
@@ -65,8 +66,8 @@ class TritonOracle(PythonOracle):
             return replace(command, env={**command.env, "CUDA_LAUNCH_BLOCKING": "1"}) if gpu.is_present() else command
         if not _TARGET.fullmatch(target):
             raise ReducerError(f"--target {target} names no GPU; write it as cuda:90 or hip:gfx942.")
-        if command.words[0] != PYTHON:
-            raise ReducerError("--target needs a command that starts with python, such as: -- python -m pytest {}")
+        if not starts_python(command):
+            raise ReducerError("--target needs a command that starts with `python SCRIPT` or `python -m MODULE`.")
         words = (PYTHON, NO_GPU, target, *command.words[1:])
         return replace(command, words=words, drivers={NO_GPU: drivers.source(NO_GPU)})
 
@@ -127,7 +128,7 @@ class TritonOracle(PythonOracle):
         return Findings(input_valid=True if self._cut in self.milestones[1:] else None)
 
     def lower(self, case: Case[Any]) -> Lowered | None:
-        if self._runtime or not self.can_probe(case):
+        if self._runtime or not starts_python(case.command):
             return None
         found = self.watch(case, dump=True).unfinished("ir")
         if not found:

@@ -1,4 +1,4 @@
-"""record.py SCRIPT|-m MODULE [ARGUMENT...]: run it, and write each call of Mirage's builders to `calls`.
+"""mirage_record.py SCRIPT|-m MODULE [ARGUMENT...]: run it, and write each call of Mirage's builders to `calls`.
 
 A line is written as a call starts and another as it returns, so an abort leaves the failing call open at the end.
 """

@@ -1,4 +1,4 @@
-"""watch.py SECONDS PATTERN SCRIPT [ARGUMENT...]: run it, and exit 0 once it outlasts SECONDS or prints PATTERN.
+"""mirage_watch.py SECONDS PATTERN SCRIPT [ARGUMENT...]: run it, and exit 0 once it outlasts SECONDS or prints PATTERN.
 
 Mirage's search holds the interpreter's lock, so only another process can stop it.
 """

@@ -91,10 +91,8 @@ def tensors_on_cpu(target: GPUTarget) -> None:
         "get_device_properties": properties,
     }
     for name, answer in answers.items():
-        original = getattr(torch.cuda, name)
-        if isinstance(original, type):  # torch goes on to use these as classes
-            original = type(name, (), {"__new__": constant(answer)})
-        setattr(torch.cuda, name, original if isinstance(original, type) else constant(answer))
+        is_class = isinstance(getattr(torch.cuda, name), type)  # torch goes on to use these as classes
+        setattr(torch.cuda, name, type(name, (), {"__new__": constant(answer)}) if is_class else constant(answer))
     # No kernel runs, so a check of its results would stop the program short of the later kernels.
     torch.testing.assert_close, torch.allclose = idle, constant(True)
     OnCpu().__enter__()

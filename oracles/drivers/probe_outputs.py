@@ -33,7 +33,7 @@ def install(probe: Probe) -> None:
             tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)]
             before = [summary(tensor) for tensor in tensors]
             result = launcher(kernel, grid)(*args, **kwargs)
-            written[:] = [now for tensor, old in zip(tensors, before) for now in [summary(tensor)] if now != old]
+            written[:] = [now for now, old in zip(map(summary, tensors), before) if now != old]
             return result
 
         return launch

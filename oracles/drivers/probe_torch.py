@@ -20,6 +20,8 @@ from .probe_values import Unwritable, Writer
 if TYPE_CHECKING:
     from .probe import Probe
 
+_VARIABLE = re.compile(r"(?<![\w.])\w+\b(?! ?=[^=])")  # a word that is no attribute and no keyword
+# What Dynamo puts around an input's own name, as in `l_self_modules_norm_parameters_weight_`.
 _HOLDER = re.compile(r"^[lg]_(?:.*_(?:modules|buffers|parameters)_)?(?:self_)?|_$")
 
 
@@ -73,12 +75,9 @@ def describe(module: Any, options: dict[str, Any]) -> dict[str, Any]:
         short = _HOLDER.sub("", node.name) if given else node.name
         free = short.isidentifier() and short not in (*names.values(), *sources, *code.globals)
         names[node.name] = short if free else node.name
-        source = (
-            "" if given else re.sub(r"(?<![\w.])\w+\b(?! ?=[^=])", lambda m: names.get(m[0], m[0]), sources[node.name])
-        )
-        nodes.append(
-            [names[node.name], source, example(writer, node), str(getattr(node.target, "__name__", node.target))]
-        )
+        source = "" if given else _VARIABLE.sub(lambda word: names.get(word[0], word[0]), sources[node.name])
+        target = str(getattr(node.target, "__name__", node.target))
+        nodes.append([names[node.name], source, example(writer, node), target])
     header = ["import torch", "from math import inf, nan"]
     for name, value in code.globals.items():
         with contextlib.suppress(Unwritable):

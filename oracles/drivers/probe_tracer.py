@@ -46,6 +46,32 @@ def chains(node: ast.AST, names: Any) -> Iterator[Any]:
             yield from chains(child, names)
 
 
+@lru_cache(maxsize=None)
+def chains_of(code: CodeType, filename: str, names: frozenset[str]) -> dict[str, Any]:
+    """By their text. The file is a part of the key because equal functions of two files have equal code."""
+    lines, tree = read(filename)
+    functions = (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == code.co_name)
+    function = min(functions, key=lambda node: abs(node.lineno - code.co_firstlineno), default=None)
+    found = chains(function, names) if function else ()
+    return {lines[n.lineno - 1][n.col_offset : n.end_col_offset].decode(errors="replace"): n for n in found}
+
+
+@lru_cache(maxsize=None)
+def evaluated_on(filename: str, line: int) -> Any:
+    """The expression of the simple statement on this line, if there is one."""
+    kinds = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
+    simple = (n for n in ast.walk(read(filename)[1]) if isinstance(n, kinds))
+    return next((n.value for n in simple if n.lineno <= line <= (n.end_lineno or 0)), None)
+
+
+def root_cause(error: BaseException) -> BaseException:
+    seen = set()
+    while id(error) not in seen:  # `raise error from error` makes a ring
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__ or error
+    return error
+
+
 def evaluate(node: ast.expr, frame: FrameType) -> Any:
     return eval(compile(ast.Expression(node), "<probe>", "eval"), frame.f_globals, dict(frame.f_locals))
 
@@ -81,9 +107,7 @@ class Tracer:
                 self.probe.write("line", self.own(place[0]), place[1])
         elif event == "exception" and not issubclass(argument[0], (StopIteration, GeneratorExit)):
             self.raising = frame
-            cause = argument[1]
-            while cause.__cause__ or cause.__context__:
-                cause = cause.__cause__ or cause.__context__
+            cause = root_cause(argument[1])
             self.probe.write("raise", f"{id(cause)} {type(cause)}", [self.statement(frame), self.entry(frame)])
         elif event == "return":
             self.leave(frame, argument)
@@ -107,18 +131,14 @@ class Tracer:
 
     def values(self, frame: FrameType) -> None:
         code = frame.f_code
-        lines, tree = read(code.co_filename)
-        functions = (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == code.co_name)
-        function = min(functions, key=lambda node: abs(node.lineno - code.co_firstlineno), default=None)
-        found = chains(function, frame.f_locals) if function else ()
-        for text, node in {lines[n.lineno - 1][n.col_offset : n.end_col_offset]: n for n in found}.items():
+        for text, node in chains_of(code, code.co_filename, frozenset(frame.f_locals)).items():
             writer, written = Writer(frame.f_globals), ""
             with contextlib.suppress(Exception):
                 value = evaluate(node, frame)
                 plain = isinstance(value, (type(None), int, float, str, tuple, type)) or "dtype" in type(value).__name__
                 written = writer.write(value) if plain else ""
             usable = not writer.imports and len(written) <= LONGEST_VALUE
-            self.probe.write("value", code.co_name, text.decode(errors="replace"), written if usable else "")
+            self.probe.write("value", code.co_name, text, written if usable else "")
 
     def entry(self, frame: FrameType) -> list[Any] | None:
         """The call of this frame's function."""
@@ -144,9 +164,10 @@ class Tracer:
     def statement(self, frame: FrameType) -> list[Any] | None:
         """What the frame is evaluating, with values in the place of its variables."""
         with contextlib.suppress(Exception):
-            lines, tree = read(frame.f_code.co_filename)
-            simple = (n for n in ast.walk(tree) if isinstance(n, (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)))
-            node: Any = next(n.value for n in simple if n.lineno <= frame.f_lineno <= (n.end_lineno or 0))
+            lines, _ = read(frame.f_code.co_filename)
+            node = evaluated_on(frame.f_code.co_filename, frame.f_lineno)
+            if not node:
+                return None
             names = dict(frame.f_locals)
             if frame.f_code.co_name == "<module>":
                 names = {key: value for key, value in names.items() if not (callable(value) or inspect.ismodule(value))}

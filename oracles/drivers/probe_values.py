@@ -113,9 +113,9 @@ class Writer:
         items = "".join(f"{self.write(item)}, " for item in value)
         if hasattr(value, "_fields"):
             return f"{self.named(type(value))}({items})"
-        return (
-            f"[{items}]" if isinstance(value, list) else f"set([{items}])" if isinstance(value, set) else f"({items})"
-        )
+        if isinstance(value, set):
+            return f"set([{items}])"
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
 
     def _library_value(self, value: Any, library: str) -> str | None:
         kind = type(value).__name__

@@ -71,6 +71,11 @@ def test_an_abort_is_traced_too(tmp_path):
     assert result(shrink(tmp_path / "a.py", tmp_path)) == "import os\n\nos.abort()\n"
 
 
+def test_an_exception_that_is_its_own_cause_is_traced(tmp_path):
+    write(tmp_path, {"a.py": "try:\n    1 / 0\nexcept Exception as error:\n    raise error from error\n"})
+    assert result(shrink(tmp_path / "a.py", tmp_path, budget=20)) == "1 / 0\n"
+
+
 def test_a_parametrised_test_with_fixtures_ends_as_one_file(tmp_path):
     files = {
         "src/lib/__init__.py": "",
