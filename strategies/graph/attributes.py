@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from reducer.contracts import Case, Pass, Session
 
-from .graph import INPUT, MIRAGE, OUTPUT, Graph, Op, mapped
+from .graph import DEFAULT_DTYPE, INPUT, MIRAGE, OUTPUT, Graph, Op, mapped
 from .program import GraphProgram, with_ops
 
 Attribute = tuple[int, str]
 
-DTYPE, DEFAULT_DTYPE = "dtype", "float16"
+DTYPE = "dtype"
 _REQUIRED = ("input_map", "output_map", "dim", "normalized_shape")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from reducer.contracts.recording import BuilderCall
 
 from .. import dataflow
-from .graph import INPUT, MIRAGE, OUTPUT, Call, Graph, Op, Value, mapped
+from .graph import DEFAULT_DTYPE, INPUT, MIRAGE, OUTPUT, Call, Graph, Op, Value, mapped
 from .rules import dense
 from .script import DERIVED, FED_STRIDES
 
@@ -61,7 +61,7 @@ class _Builders:
         kind = _PORTS.get(call.name, call.name)
         attrs = {name: value for name, value in given.items() if not _holds(value, "tensor")}
         if kind == INPUT and call.receiver not in self.blocks:
-            dims, dtype = attrs.pop("dims", ()), attrs.pop("dtype", {"dtype": "float16"})
+            dims, dtype = attrs.pop("dims", ()), attrs.pop("dtype", {"dtype": DEFAULT_DTYPE})
             value = Value(results[0].name if results else "failed", tuple(_items(dims)), dtype["dtype"])
             return Op(INPUT, (), (value,), attrs)
         operands = [

@@ -13,6 +13,7 @@ from .program import GraphProgram, with_ops
 Axis = tuple[str, int]
 
 CAPS = (1, 2, 8, 16, 64)  # 8 and 16 are what vector loads and tensor cores need; 64 is the usual tile
+FEW_AXES = 6  # up to this many of one size, each axis and each pair is also tried alone
 DIVIDERS = ("grid_dim", "forloop_range")
 USUAL = {"block_dim": [128, 1, 1], "reduction_dimx": 64}  # a smaller block is outside what Mirage's kernels assume
 
@@ -47,7 +48,7 @@ def _resizes(graph: Graph) -> Iterator[Resize]:
     for size, group in groups.items():
         targets = [new for new in dict.fromkeys((1, 2, size // 8, size // 2)) if 0 < new < size]
         parts = [group]
-        if graph.dialect == MIRAGE and len(group) <= 6:  # the rules refuse a wrong guess for free
+        if graph.dialect == MIRAGE and len(group) <= FEW_AXES:  # the rules refuse a wrong guess for free
             parts += [[one] for one in group] + [[one, other] for at, one in enumerate(group) for other in group[:at]]
         yield from (Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets)
 

@@ -30,6 +30,11 @@ def field(holder: Mapping[str, Any], name: str, kind: type[T], place: str, defau
     return expect(default if value is None else value, kind, f"{place}.{name}".lstrip("."))
 
 
+def others(holder: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
+    """The fields that only pass through."""
+    return {key: value for key, value in holder.items() if key not in known}
+
+
 def shape(sizes: Sequence[Any], place: str) -> Shape:
     if not all(type(size) is int and size >= 0 for size in sizes):
         raise Malformed(place, "must hold sizes: integers that are not negative")
@@ -44,7 +49,10 @@ def word(name: str, place: str) -> str:
 
 
 def wired(ops: Sequence[Op], places: Mapping[int, str], outer: set[str] | None, seen: set[str]) -> tuple[Op, ...]:
-    """The ops of one level, in an order in which each value is written before it is read."""
+    """The ops of one level, in an order in which each value is written before it is read.
+
+    `outer` holds the values of the level around it, if there is one, and `seen` those of all levels so far.
+    """
     writer = {}
     for at, op in enumerate(ops):
         for name in op.writes if outer is None or op.kind != OUTPUT else ():

@@ -12,6 +12,8 @@ from typing import Any
 
 INPUT, OUTPUT, ACCUMULATE = "input", "output", "forloop_accum"
 MIRAGE = "mirage"
+DEFAULT_DTYPE = "float16"  # of Mirage's inputs
+BLOCK_ATTRIBUTES = ("grid_dim", "block_dim", "forloop_range", "reduction_dimx")  # in the order that Mirage takes them
 
 Shape = tuple[int, ...]
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .fields import Malformed, expect, field, shape, wired, word
-from .graph import ACCUMULATE, INPUT, MIRAGE, OUTPUT, Graph, Op, Value
+from .fields import Malformed, expect, field, others, shape, wired, word
+from .graph import ACCUMULATE, BLOCK_ATTRIBUTES, INPUT, MIRAGE, OUTPUT, Graph, Op, Value
 from .rules import BINARY, UNARY, accumulated, dense
 
 DTYPES = {900: "int8", 910: "uint16", 920: "bfloat16", 921: "float16", 930: "float32", 940: "float64"}
@@ -24,7 +24,6 @@ _ALONG = re.compile(r"(reduction|concat)_(\d)(_to_dimx)?")
 _KNOWN = (*UNARY, *BINARY, "matmul", "rms_norm", INPUT, OUTPUT, "customized")
 _WIRING = ("op_type", "input_tensors", "output_tensors", "dtensor", "bgraph")
 _TENSOR = ("guid", "num_dims", "dim", "data_type", "after_accum")
-_BLOCK = ("grid_dim", "block_dim", "forloop_range", "reduction_dimx")
 
 
 def _triple(holder: Mapping[str, Any], key: str, place: str) -> list[int]:
@@ -43,7 +42,7 @@ class _Reader:
         entry = expect(entry, dict, place)
         dims = shape(field(entry, "dim", list, place)[: field(entry, "num_dims", int, place)], f"{place}.dim")
         code = field(entry, "data_type", int, place)
-        extra = {key: value for key, value in entry.items() if key not in _TENSOR}
+        extra = others(entry, _TENSOR)
         return Value(f"{scope}{field(entry, 'guid', int, place)}", dims, DTYPES.get(code, f"type_{abs(code)}"), extra)
 
     def tensors(self, entry: Mapping[str, Any], key: str, place: str, scope: str) -> tuple[Value, ...]:
@@ -58,18 +57,17 @@ class _Reader:
             raise Malformed(f"{place}.op_type", f"is the unknown op {spelt!r}; ops there are named {level}_NAME_op")
         kind, attrs, body = word(match[1], f"{place}.op_type"), dict[str, Any](), None
         inputs, outputs = (self.tensors(entry, key, place, scope) for key in ("input_tensors", "output_tensors"))
-        extra = {key: value for key, value in entry.items() if key not in _WIRING}
+        extra = others(entry, _WIRING)
         if kind == "customized" and not outer:
             block, inner = field(entry, "bgraph", dict, place), f"{place}.bgraph"
             attrs = {
-                key: _triple(block, key, inner) if key[-4:] == "_dim" else field(block, key, int, inner)
-                for key in _BLOCK
+                key: _triple(block, key, inner) if key.endswith("_dim") else field(block, key, int, inner)
+                for key in BLOCK_ATTRIBUTES
             }
             ports, listed = (list(inputs), list(outputs)), enumerate(field(block, "operators", list, inner, []))
-            body = tuple(
-                self.op(each, f"{inner}.operators[{at}]", f"{len(self.places) - at}:", ports) for at, each in listed
-            )
-            extra["bgraph"] = {key: value for key, value in block.items() if key not in (*_BLOCK, "operators")}
+            own_scope = f"{len(self.places)}:"  # two bodies may use the same guids
+            body = tuple(self.op(each, f"{inner}.operators[{at}]", own_scope, ports) for at, each in listed)
+            extra["bgraph"] = others(block, (*BLOCK_ATTRIBUTES, "operators"))
             inputs = outputs = ()
         elif kind in (INPUT, OUTPUT):
             if (len(inputs), len(outputs)) != ((0, 1) if kind == INPUT else (1, 0)):

@@ -4,14 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .fields import DEEPEST, Malformed, expect, field, shape, wired, word
+from .fields import DEEPEST, Malformed, expect, field, others, shape, wired, word
 from .graph import INPUT, MIRAGE, OUTPUT, Call, Graph, Op, Value
 
 FORMAT, VERSION = "reducer-graph", 1
-
-
-def _others(entry: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if key not in known}
 
 
 class _Reader:
@@ -32,7 +28,7 @@ class _Reader:
             field(entry, "name", str, place),
             shape(field(entry, "shape", list, place, []), f"{place}.shape"),
             dtype and self.name(dtype, f"{place}.dtype"),
-            _others(entry, ("name", "shape", "dtype")),
+            others(entry, ("name", "shape", "dtype")),
         )
 
     def op(self, entry: Any, place: str, depth: int) -> Op:
@@ -53,7 +49,7 @@ class _Reader:
             self.named(entry, "attrs", place),
             self.ops(entry, "body", place, depth + 1) if "body" in entry else None,
             tuple(operands),
-            _others(entry, ("op", "inputs", "outputs", "attrs", "body", "operands")),
+            others(entry, ("op", "inputs", "outputs", "attrs", "body", "operands")),
         )
         self.places[op.id] = place
         return op

@@ -55,11 +55,10 @@ class GraphProgram(TextProgram):
         """Ops that compute come first, since a cut pays for removing one with an input and an output."""
         ops = [op for graph in self.graphs for op in graph.all_ops]
         volume = sum(math.prod(op.outputs[0].shape) for graph in self.graphs for op in graph.ops if op.kind == INPUT)
-        numbers = (value for op in ops if op.body is not None for value in op.attrs.values())
-        ranges = sum(
-            each for value in numbers for each in (value if isinstance(value, list) else [value]) if type(each) is int
-        )
-        return len(self.graphs), sum(not op.is_glue for op in ops), len(ops), volume, ranges, *super().size[1:]
+        ranges = sum(_total(value) for op in ops if op.body is not None for value in op.attrs.values())
+        attributes = sum(len(op.attrs) for op in ops)  # Mirage's JSON is no shorter for one that is at its default
+        computing = sum(not op.is_glue for op in ops)
+        return len(self.graphs), computing, len(ops), volume, ranges, attributes, *super().size[1:]
 
     def emptied(self) -> "GraphProgram":
         return GraphProgram([Graph((), dialect=self.graph.dialect)], self.form)
@@ -67,6 +66,13 @@ class GraphProgram(TextProgram):
     def companions(self) -> dict[str, bytes]:
         alone = self.form is not Form.PLAIN and len(self.graphs) == 1
         return {COMPANION: plain_json.write(self.graph).encode()} if alone else {}
+
+
+def _total(value: Any) -> int:
+    """Of the integers in an attribute."""
+    if isinstance(value, list):
+        return sum(map(_total, value))
+    return abs(value) if type(value) is int else 0
 
 
 def with_graph(case: Case[GraphProgram], graph: Graph) -> Case[GraphProgram]:

@@ -69,6 +69,11 @@ def _shape(op: Op, shapes: Sequence[Shape], block: Op | None) -> Shape | None:
     return None
 
 
+def _shared_bytes(op: Op) -> int:
+    in_place = op.kind in UNARY or (op.is_glue and op.kind != INPUT)
+    return 0 if in_place else sum(math.prod(value.shape) * _WIDTHS.get(value.dtype, 2) for value in op.outputs)
+
+
 def accumulated(body: Sequence[Op]) -> set[str]:
     """The values that exist only once the loop has ended."""
     after: set[str] = set()
@@ -107,13 +112,7 @@ class _Walk:
                 self.illegal.add(op.id)
             self.values.update((value.name, value) for value in op.outputs)
             done.append(op)
-        held = (
-            value
-            for op in done
-            if op.kind not in UNARY and (op.kind == INPUT or not op.is_glue)
-            for value in op.outputs
-        )
-        if block and sum(math.prod(value.shape) * _WIDTHS.get(value.dtype, 2) for value in held) > SHARED_MEMORY:
+        if block and sum(map(_shared_bytes, done)) > SHARED_MEMORY:
             self.illegal.add(block.id)
         return tuple(done)
 
@@ -129,6 +128,7 @@ class _Walk:
             }
             return op.having(**strides) if strides else op
         if block and op.kind != INPUT:
+            # An output reads after the loop, an accumulation inside it, and no op does both.
             late = {name in after for name in op.inputs}
             _require(late == {op.kind == OUTPUT} if op.kind in (OUTPUT, ACCUMULATE) else len(late) <= 1)
         shape = _shape(op, [value.shape for value in operands], block)

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .graph import INPUT, OUTPUT, Call, Graph, Op
+from .graph import BLOCK_ATTRIBUTES, DEFAULT_DTYPE, INPUT, OUTPUT, Call, Graph, Op
 from .rules import dense
 
-BLOCK_ATTRIBUTES = ("grid_dim", "block_dim", "forloop_range", "reduction_dimx")
 FED_STRIDES = "fed_strides"  # an input's strides as the transpiler is told them, where the builder was told others
 DERIVED = "of the inputs"  # the value of the option `input_strides`, where it has one entry for each input
 # The parameters after the tensors, which are passed by position for as long as none is left out.
@@ -79,16 +78,15 @@ class _Printer:
             self.emit(op, f"{builder}.{op.kind}([{operands}], {block})", "y", op.writes)
         elif top and op.kind == INPUT:
             (value,), attrs = op.outputs, dict(op.lacking([FED_STRIDES]).attrs)
-            attrs |= {"dtype": {"dtype": value.dtype}} if value.dtype not in ("", "float16") else {}
+            attrs |= {"dtype": {"dtype": value.dtype}} if value.dtype not in ("", DEFAULT_DTYPE) else {}
             self.emit(op, f"g.new_input({_arguments([literal(value.shape)], attrs, ['strides'])})", "x", op.writes)
         elif top and op.kind == OUTPUT:
             self.emit(op, f"g.mark_output({_arguments(self.operands(op), op.attrs, ['strides'])})", "y", ())
         else:
             method = f"new_{op.kind}" if op.is_port else op.kind
             arguments = _arguments(self.operands(op), op.attrs, () if op.operands else _POSITIONAL.get(op.kind, ()))
-            self.emit(
-                op, f"{builder}.{method}({arguments})", "y" if top else "t", () if op.kind == OUTPUT else op.writes
-            )
+            results = () if op.kind == OUTPUT else op.writes  # those of a body come from the op that holds it
+            self.emit(op, f"{builder}.{method}({arguments})", "y" if top else "t", results)
 
     def call(self, call: Call) -> None:
         options = dict(call.options)

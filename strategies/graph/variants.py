@@ -7,7 +7,7 @@ from typing import Any
 from reducer.contracts import Case, Variant
 
 from . import attributes, dimensions, options
-from .graph import INPUT, MIRAGE, Op, mapped
+from .graph import DEFAULT_DTYPE, INPUT, MIRAGE, Op, mapped
 from .program import GraphProgram, with_graph, with_ops
 
 _NEIGHBOURS = {"square": "exp", "sqrt": "exp", "silu": "exp", "exp": "silu", "mul": "add", "div": "add", "add": "mul"}
@@ -42,11 +42,9 @@ def _changes(case: Case[GraphProgram]) -> Iterator[tuple[str, Case[GraphProgram]
     for op in graph.all_ops if graph.dialect == MIRAGE else ():
         if op.kind in _NEIGHBOURS:
             yield f"{op.kind} -> {_NEIGHBOURS[op.kind]}", _replacing(case, replace(op, kind=_NEIGHBOURS[op.kind]))
-        if op.kind == INPUT and not op.inputs and (value := op.outputs[0]).dtype == attributes.DEFAULT_DTYPE:
-            yield (
-                f"{called(op)}: float16 -> float32",
-                _replacing(case, replace(op, outputs=(replace(value, dtype="float32"),))),
-            )
+        if op.kind == INPUT and not op.inputs and (value := op.outputs[0]).dtype == DEFAULT_DTYPE:
+            wider = replace(op, outputs=(replace(value, dtype="float32"),))
+            yield f"{called(op)}: {DEFAULT_DTYPE} -> float32", _replacing(case, wider)
     for call in graph.calls:
         for target in _TARGETS if "target_cc" in call.options else ():
             other = replace(call, options={**call.options, "target_cc": target})

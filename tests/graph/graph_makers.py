@@ -47,8 +47,8 @@ def document(seed):
     return {"format": "reducer-graph", "dialect": "mirage", "ops": [*ops, {"op": "output", "inputs": [x]}]}
 
 
-def generated(seed):
-    return Case(GraphProgram([plain_json.read(document(seed))], Form.SCRIPT), Command(()))
+def generated(seed, form=Form.SCRIPT, dialect="mirage"):
+    return Case(GraphProgram([plain_json.read({**document(seed), "dialect": dialect})], form), Command(()))
 
 
 def candidates(case, passes, session):

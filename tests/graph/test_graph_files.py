@@ -37,8 +37,12 @@ def op(kind, result, *inputs):
 
 
 def test_printing_what_was_read_changes_nothing(load):
+    def filled(entry):
+        return {key: value for key, value in entry.items() if value not in ([], {})}
+
     for seed in range(30):
         text = load(document(seed)).text
+        assert json.loads(text) == {"version": 1, **json.loads(json.dumps(document(seed)), object_hook=filled)}
         assert load(text.encode()).text == text
 
 

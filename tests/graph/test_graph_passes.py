@@ -1,9 +1,13 @@
 import json
 import subprocess
 
+import pytest
 from graph_makers import candidates, generated
-from reducer.strategies.graph import plain_json, rules
+from reducer.strategies.graph import mirage_json, plain_json, rules
 from reducer.strategies.graph.plan import PASSES
+from reducer.strategies.graph.program import Form, GraphProgram
+
+from reducer.contracts import Case, Command
 
 # Each script runs in a fork of its own, since the builder aborts on what it refuses.
 BUILD = """import json, os, sys, mirage
@@ -16,17 +20,34 @@ for script in json.load(sys.stdin):
 """
 
 
-def test_edits_give_smaller_well_formed_graphs(session):
+def starts(kind, samples):
+    if kind == "Mirage's JSON":
+        graphs = mirage_json.read(json.loads((samples / "graph/checkpoint.json").read_text()))
+        return [Case(GraphProgram([graph], Form.MIRAGE), Command(())) for graph in graphs]
+    return [generated(seed) if kind == "script" else generated(seed, Form.PLAIN, "") for seed in range(4)]
+
+
+@pytest.mark.parametrize("kind", ["script", "Mirage's JSON", "no dialect"])
+def test_edits_give_smaller_well_formed_graphs(kind, samples, session):
     seen = set()
-    for seed in range(8):
-        case = generated(seed)
-        assert not rules.illegal(case.program.graph)
+    for case in starts(kind, samples):
+        before = plain_json.write(case.program.graph)
         for name, candidate in candidates(case, PASSES, session):
             graph = candidate.program.graph
-            assert candidate.size < case.size or candidate.digest == case.digest, (seed, name)
+            assert candidate.size < case.size or candidate.digest == case.digest, name
             assert plain_json.write(plain_json.read(json.loads(plain_json.write(graph)))) == plain_json.write(graph)
+            assert not (graph.dialect and rules.illegal(graph)), name
+            if kind == "Mirage's JSON":
+                mirage_json.read(json.loads(candidate.program.text))
             seen.add(name)
+        assert plain_json.write(case.program.graph) == before
     assert {"ops", "ops in bodies", "dimensions", "bypass", "attributes", "inputs and outputs"} <= seen
+
+
+def test_a_negative_attribute_can_be_dropped(session):
+    graph = plain_json.read({"format": "reducer-graph", "ops": [{"op": "f", "attrs": {"axis": -1}, "body": []}]})
+    case = Case(GraphProgram([graph], Form.PLAIN), Command(()))
+    assert dict(candidates(case, PASSES, session))["attributes"].size < case.size
 
 
 def test_the_real_builder_accepts_what_edits_produce(session, mirage):
