@@ -27,6 +27,8 @@ from .command import CommandOracle
 
 _TOOL = re.compile(r"(?P<project>[\w.+-]*?)-?(?P<role>opt|translate|compile|(?:cpu-)?runner|reduce)(?P<release>-\d+)?")
 _NEEDED_TO_PARSE = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered)")
+_ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
+_BEGUN = re.compile(r"IR Dump Before [^\n]*? \(([\w-]+)\)")
 _TRACKERS = {
     "triton": "https://github.com/triton-lang/triton/issues",
     "iree": "https://github.com/iree-org/iree/issues",
@@ -60,6 +62,12 @@ class MlirOracle(CommandOracle):
 
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         return _printed(self._first_passes(case, count, form))
+
+    def last_begun(self, case: Case[Any]) -> Sequence[int]:
+        flags = (flag for flag in _ANNOUNCING if flag.lstrip("-") not in " ".join(case.command.words))
+        begun = _BEGUN.findall(self.run(self.job(case.with_command(words=(*case.command.words, *flags)))).output)
+        names = (re.split(r"[={ ]", step.lstrip("-"))[0] for step in self.steps(case.command))
+        return [at for at, name in enumerate(names) if name in begun[-1:]]
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         tool, parsed = case.command.words[0], self._through_opt(case, [], "readable")

@@ -1,6 +1,6 @@
 """Everything that a strategy or an oracle needs from the core. None of it names a format or a toolchain."""
 
-from .capabilities import Form, Pipeline, Printer
+from .capabilities import Announcer, Form, Pipeline, Printer
 from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgram, read_text
 from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
@@ -14,6 +14,7 @@ from .strategy import Provenance, Session, Strategy, Variant
 __all__ = [
     "INPUT",
     "PYTHON",
+    "Announcer",
     "Case",
     "Command",
     "Culprit",

@@ -25,3 +25,11 @@ class Pipeline(Protocol):
 
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         """The program after the first `count` steps, or None if they fail."""
+
+
+@runtime_checkable
+class Announcer(Protocol):
+    """A pipeline that can say each step's name as it begins."""
+
+    def last_begun(self, case: Case[Any]) -> Sequence[int]:
+        """The positions of the step that was at work when the command failed: several, where they share a name."""

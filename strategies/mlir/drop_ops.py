@@ -25,14 +25,16 @@ def levels(module: Module) -> Iterator[list[Op]]:
         parents = [op for op in ops if op.regions]
 
 
-def without(module: Module, uids: Sequence[int], fill: Fill) -> Module:
+def without(module: Module, uids: Sequence[int], fill: Fill) -> Module | None:
+    """None where the ops only give way to as much in placeholders or stores."""
     chosen = set(uids)
 
     def thinned(block: Block) -> Block:  # `rewrite` would do, at three times the cost on the largest candidates
         ops = tuple([with_blocks(op, thinned) if op.regions else op for op in block.ops if op.uid not in chosen])
         return block if ops == block.ops else block._replace(ops=ops)
 
-    return mended(module, with_blocks(module.root, thinned), fill)
+    result = mended(module, with_blocks(module.root, thinned), fill)
+    return result if result.units < module.units or result.size < module.size else None
 
 
 def _at_depth(depths: slice) -> Callable[[Module], list[int]]:

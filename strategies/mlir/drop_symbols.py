@@ -26,15 +26,7 @@ def definitions(module: Module) -> list[int]:
 
 def declarations(module: Module) -> Iterator[tuple[int, bool]]:
     """Unused ones first. One is worth another try once it has lost its uses."""
-    named = syntax.SYMBOL.findall(module.body)
-    uses = dict.fromkeys(named, 0)
-    for name in named:
-        uses[name] += 1
-    found = [
-        (op.uid, uses.get(op.symbol or "", 0) > (not isinstance(op, Generic)))
-        for op in members(module.root)
-        if op.count == 1
-    ]
+    found = [(op.uid, module.is_used(op)) for op in members(module.root) if op.count == 1]
     return iter(sorted(found, key=lambda edit: edit[1]))
 
 

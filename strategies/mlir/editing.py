@@ -12,6 +12,12 @@ E = TypeVar("E", bound=Hashable)
 FINE_UP_TO = 2000  # ops; on a larger module a run is too dear to spend on one operand or number
 
 
+def once(edits: Callable[[Case[Module], Session], Sequence[E]]) -> Callable[[Case[Module], Session], Sequence[E]]:
+    """For guesses from what a run says. That does not change as the module shrinks, so they are worth one sweep."""
+    fresh = iter([edits])
+    return lambda case, session: [edit for find in fresh for edit in find(case, session)]
+
+
 def module_pass(
     name: str,
     edits: Callable[[Module], Iterable[E]],

@@ -76,12 +76,6 @@ def is_return(op: Op) -> bool:
     return op.name.endswith("return")
 
 
-def is_called(function: Op, body: str) -> bool:
-    symbol = function.symbol
-    mentions = re.findall(re.escape(symbol) + r"(?![\w.$-])", body) if symbol and symbol in body else []
-    return len(mentions) > (not isinstance(function, Generic))
-
-
 def with_returns(op: Generic, keep: Sequence[int], added: Sequence[tuple[str, str]] = ()) -> Generic:
     """Keep the results at these positions, and return more values."""
 

@@ -1,35 +1,27 @@
 """Keep only the ops that the error points at, and what feeds them. One such call often removes 99%."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from reducer.contracts import Case, Pace, Pass, Session
 
-from . import syntax
+from . import clues, syntax
 from .control_flow import with_edges
+from .editing import once
 from .functions import is_function
 from .ir import Block, Generic, Op, is_container, is_terminator, walk
 from .mend import Fill, mended
 from .module import Module
 
 WORTH_IT = 60  # ops; halving deals with fewer in as few calls
-RARE = 200  # an op is rare when at most one in this many has its name
 Guess = tuple[frozenset[int], int]  # the suspects, and how many steps of their producers stay; -1 also drops their nest
 
 
-def _located(module: Module, output: str, ops: list[Op]) -> list[Op]:
-    line = re.search(rf"{re.escape(module.name)}\"?:(\d+):", output)
-    lines = module.text.split("\n", int(line[1])) if line else []
-    quoted = lines[int(line[1]) - 1].strip() if line and 0 < int(line[1]) <= len(lines) else None
-    return [op for op in ops if quoted and not op.symbol and op.text.startswith(quoted)][:1]
-
-
-def _named(evidence: str, ops: list[Op], counts: Counter[str]) -> list[Op]:
-    """By a message that says `tt.scan`, or a file or frame that says `ScanOp`."""
-    classes = {name.lower() for name in re.findall(r"([A-Z][A-Za-z0-9]+?)Op(?![a-z])", evidence)}
-    names = {n for n in counts if "." in n and (n in evidence or n.rpartition(".")[2].replace("_", "") in classes)}
-    return [op for op in ops if op.name in names and not op.symbol and not is_container(op)]
+def _located(module: Module, session: Session, ops: list[Op]) -> list[Op]:
+    line = clues.error_line(module.name, session) or 0
+    lines = module.text.split("\n", line) if line else []
+    quoted = lines[line - 1].strip() if 0 < line <= len(lines) else None
+    return [op for op in ops if quoted and op.text.startswith(quoted) and not op.symbol][:1]
 
 
 def guesses(case: Case[Module], session: Session) -> list[Guess]:
@@ -38,12 +30,12 @@ def guesses(case: Case[Module], session: Session) -> list[Guess]:
         return []
     ops = list(walk(module.root.children()))
     counts = Counter(op.name for op in ops)
-    rare = {name for name, count in counts.items() if count <= max(module.units // RARE, 1)}
-    located = _located(module, session.output, ops)
-    named = _named(f"{session.signature.summary}\n{session.signature.excerpt}", ops, counts)
-    unusual = [
-        op for op in ops if op.name in rare and not op.symbol and not is_container(op) and (op.results or op.regions)
-    ]
+    located = _located(module, session, ops)
+    named, rare = (
+        [op for op in ops if op.name in names and not op.symbol and not is_container(op)]
+        for names in (clues.named_ops(counts, session), clues.rare_ops(counts))
+    )
+    unusual = [op for op in rare if op.results or op.regions]
     found = [(located, -1), (located, 2), (named, 0), (named, 3), (unusual, 2)]
     return [
         (frozenset(op.uid for op in suspects), steps)
@@ -108,10 +100,4 @@ def slice_around(case: Case[Module], chosen: Sequence[Guess], session: Session) 
 
 
 def guess_once() -> Pass[Module, Guess]:
-    """What the error says does not change as the module shrinks, so one sweep is all that it is worth."""
-    fresh = iter([guesses])
-
-    def edits(case: Case[Module], session: Session) -> list[Guess]:
-        return [guess for find in fresh for guess in find(case, session)]
-
-    return Pass("guess", edits, slice_around, Pace.CHOOSE, shortcut=True)
+    return Pass("guess", once(guesses), slice_around, Pace.CHOOSE, shortcut=True)

@@ -10,7 +10,7 @@ from .module import Source
 
 _HOW_TO_DUMP = {
     ".mlir": "run the tool with --mlir-pass-pipeline-crash-reproducer=repro.mlir",
-    "triton": "run with TRITON_KERNEL_DUMP=1 TRITON_DUMP_DIR=dump, or shrink the Python script itself",
+    "triton": "run with TRITON_KERNEL_DUMP=1 TRITON_DUMP_DIR=dump (3.2 and later), or shrink the Python script itself",
 }
 
 

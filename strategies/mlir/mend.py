@@ -71,7 +71,7 @@ def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozense
 
 
 def _function(op: Op, old: Op, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
-    free = not functions.is_called(old, module.body)  # else its callers fix its signature
+    free = not module.is_used(old)  # else its callers fix its signature
     if fill is Fill.ORPHAN and free:
         op, alive = keep_alive.without_lost_uses(op), alive | _uses(old)
     mender = _Mender(old, fill, can_add=free)
@@ -186,6 +186,7 @@ class _Mender:
         fresh = f"%_{user.uid}_{re.sub(r'[^0-9A-Za-z]', '', name)[-8:]}"
         if self.can_add:
             return self.arguments.setdefault((name, kind), fresh)
+        offers.setdefault(kind, []).append(fresh)
         self._placeholders.append(
             Generic.of(fresh_uid(fresh), "builtin.unrealized_conversion_cast", [], [(fresh, kind)])
         )

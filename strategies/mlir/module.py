@@ -1,6 +1,7 @@
 """MLIR as a program: parsed (`Module`), or as it was given or will be delivered (`Source`, `Bytecode`)."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from reducer.contracts import Files, Program, Provenance, Stats, TextProgram
 
 from ..text.program import Text
 from . import syntax
-from .ir import Op
+from .ir import Generic, Op
 
 INDENTED_UP_TO = 3000  # ops; a larger module is not for reading, and indenting would cost more than printing
 _OP_LINE = re.compile(r'^[ \t]*[%"A-Za-z](?![\w.]*: ["{])', re.MULTILINE)
@@ -79,7 +80,16 @@ class Module(TextProgram):
 
     @cached_property
     def size(self) -> tuple[Any, ...]:
-        return self.units, self.data.count(b"^"), *super().size[1:]
+        units, marks, *rest = super().size
+        return units, self.data.count(b"^"), marks - 2 * self.data.count(b"()"), *rest  # an empty list holds nothing
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        return Counter(syntax.SYMBOL.findall(self.body))
+
+    def is_used(self, definition: Op) -> bool:
+        """In the custom form, a symbol's own definition is one of its mentions."""
+        return self._mentions[definition.symbol or ""] > (not isinstance(definition, Generic))
 
     def with_root(self, root: Op) -> "Module":
         """Aliases and blobs that nothing uses any more go too."""

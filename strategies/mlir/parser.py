@@ -25,7 +25,7 @@ _WHOLE_GENERIC = re.compile(r'(?:%\S+ = )?"(?=.*\) -> )')
 _NAME = re.compile(r"[A-Za-z_][\w.$]*")
 _ALIAS = re.compile(r"([#!][\w.$-]+)\s*=\s*(.*)")
 _HEADER = re.compile(r"(\^[\w.$-]+)\s*(?:\((.*)\))?\s*:")
-_CODE = re.compile(rf'(?:{syntax.STRING}|[^"/]++|/(?!/))*+')
+_OP_AFTER_LABEL = re.compile(r'(\^[\w.$-]++(?:\([^\n"]*?\))?:) +(?=[%"]|\w+\.)')
 _STRING = re.compile(syntax.STRING)
 _ENTRY = re.compile(r'(?:[\w.$-]+|"[^"]*")\s*(?:=|,)')
 _GOES_ON = re.compile(
@@ -59,7 +59,8 @@ class _Open:
 
 def parse(text: str, suffix: str = ".mlir", uids: Iterator[int] | None = None) -> Module:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEEPEST))  # edits recurse a few frames a region
-    body, mark, resources = text.partition("{-#")
+    cut = syntax.metadata_start(text)
+    body, resources = _OP_AFTER_LABEL.sub("\\1\n", text[:cut]), text[cut:].rstrip()
     collecting = gc.isenabled()
     gc.disable()  # a million new objects would be scanned over and over, and none of them is garbage
     try:
@@ -69,7 +70,7 @@ def parse(text: str, suffix: str = ".mlir", uids: Iterator[int] | None = None) -
     finally:
         if collecting:
             gc.enable()
-    return Module(root, aliases, (mark + resources).rstrip() + "\n" * bool(mark), suffix)
+    return Module(root, aliases, resources and f"{resources}\n", suffix)
 
 
 def _balance(line: str) -> int:
@@ -79,8 +80,8 @@ def _balance(line: str) -> int:
 
 def _statements(text: str) -> Iterator[str]:
     """Lines without comments, joined where one thing was written over several."""
-    lines = [(_CODE.match(line) or [line])[0].strip() if "//" in line else line.strip() for line in text.split("\n")]
-    lines = [*filter(None, lines), "^"]
+    code = ((syntax.CODE.match(line) or [line])[0] if "//" in line else line for line in text.split("\n"))
+    lines = [*filter(None, map(str.strip, code)), "^"]
     pending: list[str] = []
     depth = 0
     for line, following in pairwise(lines):
@@ -149,7 +150,7 @@ class _Parser:
     def _bind(self, header: str) -> None:
         """A custom op's header names the arguments of its region: they are the values that nothing defined before."""
         top = self.stack[-1]
-        fresh = [name for name in syntax.VALUE.findall(header) if name not in self.scope] if header[0] != '"' else []
+        fresh = [name for name in syntax.values(header) if name not in self.scope] if header[0] != '"' else []
         top.binds += tuple(fresh)
         self._define(fresh, top)
 
@@ -208,7 +209,7 @@ def _op(uid: int, parts: list[str], regions: tuple[Region, ...], scope: set[str]
         name = head or _NAME.match(parts[0])
         if not name:
             raise Unparsable(f"{line[:60]!r} is no op")
-        used = (value for value in syntax.VALUE.findall(" ".join(parts)) if value not in (binds or ()))
+        used = (value for value in syntax.values(" ".join(parts)) if value not in (binds or ()))
         operands = tuple(value for value in used if binds is not None or value in scope or "{" not in line)
         op = Op(uid, results, name[1] if head else name[0], operands, tuple(parts))
         op.binds = binds or ()

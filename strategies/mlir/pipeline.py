@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reducer.contracts import Case, Form, Pace, Pass, Pipeline, Session
+from reducer.contracts import Announcer, Case, Form, Pace, Pass, Pipeline, Session
 
+from .editing import once
 from .ir import Generic
 from .module import Module
 from .parser import parse
 
 Step = tuple[str, int]  # its text, and how many equal ones stand before it
+Alone = tuple[int, int]  # how many steps are run once beforehand, and the position of the one that stays
+WORTH_ASKING = 4  # steps; halving deals with fewer in as few calls
 _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|$)")
 
 
@@ -38,14 +41,37 @@ def prefixes(case: Case[Module], session: Session) -> list[tuple[Step, ...]]:
     return [tuple(listed[:count]) for count in range(len(listed) - 1, 0, -1)]
 
 
+def _after(case: Case[Module], count: int, kept: Sequence[int], session: Session) -> Case[Module] | None:
+    """The IR that the first `count` steps make, under the steps at these positions."""
+    pipeline, module = _pipeline(session), case.program
+    if pipeline and count:
+        form: Form = "explicit" if any(isinstance(op, Generic) for op in module.root.children()) else "readable"
+        text = pipeline.advance(case, count, form)
+        if text is None:
+            return None
+        module = parse(text, module.suffix)
+    return Case(module, pipeline.keeping(case.command, kept)) if pipeline else None
+
+
 def skip_prefix(case: Case[Module], chosen: Sequence[tuple[Step, ...]], session: Session) -> Case[Module] | None:
-    pipeline, count = _pipeline(session), len(chosen[0])
-    form: Form = "explicit" if any(isinstance(op, Generic) for op in case.program.root.children()) else "readable"
-    text = pipeline.advance(case, count, form) if pipeline else None
-    if not pipeline or text is None:
-        return None
-    rest = range(count, len(pipeline.steps(case.command)))
-    return Case(parse(text, case.program.suffix), pipeline.keeping(case.command, rest))
+    count = len(chosen[0])
+    return _after(case, count, range(count, len(steps(case, session))), session)
+
+
+def failing_steps(case: Case[Module], session: Session) -> list[Alone]:
+    """The step that fails, on the IR as it is and then on its own input. A hang would not end in time to say which."""
+    oracle, worth_it = session.oracle, len(steps(case, session)) >= WORTH_ASKING and session.signature.kind != "hang"
+    found = oracle.last_begun(case)[::-1] if worth_it and isinstance(oracle, Announcer) else ()
+    return [(0, at) for at in found] + [(at, at) for at in found if at]
+
+
+def keep_alone(case: Case[Module], chosen: Sequence[Alone], session: Session) -> Case[Module] | None:
+    [(count, at)] = chosen
+    return _after(case, count, [at], session)
+
+
+def failing_step_once() -> Pass[Module, Alone]:
+    return Pass("failing pass", once(failing_steps), keep_alone, Pace.CHOOSE, shortcut=True, costly=True)
 
 
 def options(case: Case[Module], session: Session) -> list[tuple[int, str]]:

@@ -7,7 +7,6 @@ from reducer.contracts import Case, Form, Printer, ReducerError, Session
 
 from .. import text
 from ..flags import FLAGS, VARIABLES
-from ..text.program import Span, spliced, splices
 from . import (
     branches,
     drop_operands,
@@ -15,25 +14,24 @@ from . import (
     drop_symbols,
     hoist,
     names,
+    outline,
     pipeline,
     polish,
     shapes,
     signatures,
-    syntax,
 )
 from .bypass import BYPASS
 from .drop_blocks import BLOCKS
 from .guess import guess_once
 from .implied import embedded_pipeline
+from .locations import without_locations
 from .module import Bytecode, Module, Source
 from .parser import Unparsable, parse
 from .weights import WEIGHTS
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
-STRUCTURE = (
-    drop_symbols.FUNCTIONS,
-    BLOCKS,
-    drop_ops.OPS,
+COARSE = (drop_symbols.FUNCTIONS, BLOCKS, drop_ops.OPS)
+FINE = (
     drop_symbols.DECLARATIONS,
     signatures.UNUSED_ARGUMENTS,
     pipeline.STEPS,
@@ -60,6 +58,7 @@ STRUCTURE = (
     shapes.NUMBERS,
     shapes.CONSTANTS,
 )
+STRUCTURE = (*COARSE, *FINE)
 POLISH = (
     polish.EXTRAS,
     polish.ATTRIBUTES,
@@ -73,17 +72,17 @@ POLISH = (
 
 def shrink(session: Session) -> None:
     if isinstance(session.best.program, Source):
-        session.search([polish.CHUNKS, WEIGHTS])
+        session.search([polish.CHUNKS, WEIGHTS, *outline.passes(session.best.program)])
         session.attempt("pipeline", _with_explicit_pipeline(session))
     start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
-    generic = start and (session.probe([guess, *STRUCTURE[:3]], start) or session.attempt("generic form", start))
+    generic = start and (session.probe([guess, *COARSE], start) or session.attempt("generic form", start))
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
     if not generic and not _parse_as_given(session):
         session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
         session.search(text.PASSES)
         return
-    session.search([guess, *STRUCTURE])
+    session.search([guess, *COARSE, pipeline.failing_step_once(), *FINE])
     module: Module = session.best.program
     readable = _reprinted(session, "readable")
     if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):
@@ -93,14 +92,7 @@ def shrink(session: Session) -> None:
 
 def _reprinted(session: Session, form: Form) -> str | None:
     printed = session.oracle.reprint(session.best, form) if isinstance(session.oracle, Printer) else None
-    return printed and _without_locations(printed).rstrip() + "\n"
-
-
-def _without_locations(source: str) -> str:
-    if "loc(" not in source:
-        return source
-    lines = "".join(line for line in source.splitlines(keepends=True) if not (line[0] == "#" and " = loc(" in line))
-    return spliced(lines, splices(lines, (Span(*span) for span in syntax.location_spans(lines))))
+    return printed and without_locations(printed).rstrip() + "\n"
 
 
 def _parsed(session: Session, source: str | None) -> Case[Any] | None:
@@ -114,7 +106,7 @@ def _parsed(session: Session, source: str | None) -> Case[Any] | None:
 def _parse_as_given(session: Session) -> bool:
     """For a tool that prints no generic form, or a crash that needs what printing loses, such as locations."""
     source = session.best.program.text
-    return any(session.attempt("parse", _parsed(session, each)) for each in (_without_locations(source), source))
+    return any(session.attempt("parse", _parsed(session, each)) for each in (without_locations(source), source))
 
 
 def _with_explicit_pipeline(session: Session) -> Case[Any] | None:

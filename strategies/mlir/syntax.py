@@ -11,15 +11,21 @@ LABEL = re.compile(r"\^[\w.$-]+")
 SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
 ALIAS = re.compile(r"[#!](?<![\w.$-]#)[\w.$-]+")  # `#0` may be one, but not in `%v#0`
 _MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
-_CODE = re.compile(rf'(?:{STRING}|[^"/]++|/(?!/))*+')
+CODE = re.compile(rf'(?:{STRING}|[^"/]++|/(?!/))*+')  # a line up to its comment
+_VALUE_OR_STRING = re.compile(rf"{STRING}|({VALUE.pattern})")
 
 
 def metadata_start(text: str) -> int:
     """Where the `{-# ... #-}` section begins, or the text's end. In a string or a comment, the mark is none."""
     at = text.find("{-#")
-    while at >= 0 and not _CODE.fullmatch(text, text.rfind("\n", 0, at) + 1, at):
+    while at >= 0 and not CODE.fullmatch(text, text.rfind("\n", 0, at) + 1, at):
         at = text.find("{-#", at + 1)
     return len(text) if at < 0 else at
+
+
+def values(text: str) -> list[str]:
+    """The values that a text names outside its strings."""
+    return [name for name in _VALUE_OR_STRING.findall(text) if name]
 
 
 def _marks(text: str, start: int) -> Iterator[tuple[int, str, int]]:

@@ -57,12 +57,11 @@ def test_the_verifier_accepts_what_edits_make(tool, samples, flags, least):
     assert share >= least
 
 
-def test_edits_make_the_module_smaller(tool):
+def test_every_edit_makes_the_module_smaller(tool):
     opt, rng = tool("mlir-opt-19"), random.Random(1)
-    modules = [parse(through(opt, generate(seed), "--mlir-print-op-generic")) for seed in range(6)]
-    smaller = [each.size < module.size for module in modules for _, each in candidates(module, STRUCTURE, rng)]
-    # The rest put a placeholder or an argument where an op was; the engine never runs those.
-    assert len(smaller) > 300 and sum(smaller) / len(smaller) > 0.85
+    modules = [parse(through(opt, generate(seed), "--mlir-print-op-generic")) for seed in range(12)]
+    made = [(name, each.size < module.size) for module in modules for name, each in candidates(module, STRUCTURE, rng)]
+    assert len(made) > 300 and not {name for name, smaller in made if not smaller}
 
 
 @settings(max_examples=300)
@@ -96,3 +95,18 @@ def test_any_subset_of_a_nested_pipeline_is_that_subset(kept):
     names = ["a{x=1, y={p,q(r)}}", *"bcdef"]
     assert pass_pipeline.passes(words) == names
     assert pass_pipeline.passes(pass_pipeline.keeping(words, kept)) == [names[at] for at in sorted(kept)]
+
+
+@pytest.mark.parametrize(
+    ("body", "operands"),
+    [
+        ('// {-#\ncf.assert %c, "100%d {-#"', [("%c",), ()]),
+        ('cf.br ^next\n^next: cf.assert %c, "a"', [(), ("%c",), ()]),
+        ("cf.br ^next(%c : i1)\n^next(%d: i1): %e = arith.andi %d, %c : i1", [("%c",), ("%d", "%c"), ()]),
+    ],
+)
+def test_strings_comments_and_labels_as_people_write_them(tool, body, operands):
+    source = f"func.func @f(%c: i1) {{\n{body}\nreturn\n}}\n"
+    module, opt = parse(source), tool("mlir-opt-19")
+    assert [op.operands for op in module.root.children()[0].children()] == operands
+    assert through(opt, module.text) == through(opt, source)
