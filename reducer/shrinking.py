@@ -15,7 +15,7 @@ from .bundle.folder import Folder, hold, is_bundle
 from .bundle.privacy import scrub
 from .bundle.publish import publish
 from .bundle.recorder import Recorder
-from .bundle.report import PassRecord, Report
+from .bundle.report import PassRecord, Report, share
 from .bundle.stored import open_bundle
 from .contracts import DoesNotFail, Options, ReducerError
 from .progress import Progress
@@ -23,6 +23,7 @@ from .request import make_request
 from .sandbox import isolation
 from .search import baseline
 from .search.confirm import confirm
+from .search.flaky import tries_to_see
 from .search.judge import Outcome
 from .search.session import ShrinkSession
 from .workbench import Workbench, workbench
@@ -79,7 +80,8 @@ def _shrink(
             baseline.require_stored(earlier.signature, bench.judge)
         progress.note(f"The failure: {session.signature.summary}")
         if bench.judge.rate < 1:
-            progress.note(f"It shows in {bench.judge.rate:.0%} of runs, so each candidate is repeated.")
+            rate = bench.judge.rate
+            progress.note(f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(rate)} runs.")
         recorder = Recorder(folder, bench, session, earlier, started)
         try:
             _search(bench, session, finished=bool(earlier and earlier.status == "minimal"))
@@ -104,9 +106,9 @@ def _search(bench: Workbench, session: ShrinkSession, finished: bool) -> None:
         session.at_work("confirmation")
         run, misses = confirm(session.best, judge)
         if misses and judge.rate == 1 and session.signature.kind != "hang" and session.seconds_left() > 0:
-            rate = baseline.sample(session.best, judge, bench.threads, baseline.RATE_SAMPLES)
+            rate = baseline.rate_of(session.best, judge, bench.threads)
             if 0 < rate < 1:
-                session.note(f"The failure shows in only {rate:.0%} of runs; searching again with repeats.")
+                session.note(f"The failure shows in only {share(rate)} of runs; searching again with repeats.")
                 judge.rate, finished = rate, False
                 judge.cache.clear()
                 continue
@@ -136,7 +138,8 @@ def _apply_strategy(bench: Workbench, session: ShrinkSession) -> None:
 def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Report:
     case, judge = session.best, bench.judge
     session.at_work("report")
-    rate = baseline.sample(case, judge, bench.threads, baseline.RATE_SAMPLES) if judge.rate < 1 else 1.0
+    measurable = judge.rate < 1 and session.seconds_left() > 0
+    rate = baseline.rate_of(case, judge, bench.threads) if measurable else judge.rate
     findings = bench.oracle.findings(case, session.signature)
     for note in findings.notes:
         session.note(note)

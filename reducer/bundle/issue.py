@@ -10,7 +10,7 @@ from ..contracts import PYTHON, Files
 from . import markdown, script
 from .folder import LOCAL
 from .privacy import scrub
-from .report import Report
+from .report import Report, share
 
 ISSUE_LIMIT = 65_536  # characters of a GitHub issue's body
 ZIP_LIMIT = 25_000_000  # bytes of a GitHub attachment
@@ -75,7 +75,9 @@ def _facts(report: Report) -> list[str]:
         ["The input is valid by the toolchain's own checks."] if report.input_valid and not report.user_fault else []
     )
     if report.rate_after < 1:
-        facts.append(f"It fails in about {report.rate_after:.0%} of runs ({report.rate_before:.0%} before shrinking).")
+        facts.append(
+            f"It fails in about {share(report.rate_after)} of runs ({share(report.rate_before)} before shrinking)."
+        )
     if (report.bundle / "ir").is_dir():
         facts.append("The archive's `ir/` holds the same crash as compiler IR.")
     return [" ".join(facts)] if facts else []

@@ -91,6 +91,11 @@ class Report:
         return report
 
 
+def share(rate: float) -> str:
+    """Two figures, so that a rare failure does not read as 0%."""
+    return f"{float(f'{100 * rate:.2g}'):g}%"
+
+
 def _known(kind: type, record: dict[str, Any]) -> dict[str, Any]:
     names = {each.name for each in fields(kind)}
     return {key: value for key, value in record.items() if key in names}

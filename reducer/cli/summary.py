@@ -4,7 +4,7 @@ import os
 import shlex
 
 from ..bundle import script
-from ..bundle.report import Report
+from ..bundle.report import Report, share
 from .display import counted
 
 SHOWN_LINES = 60
@@ -27,7 +27,7 @@ def summary(report: Report) -> str:
         f"in {counted(report.calls, 'call')} and {report.seconds:.1f} s{ending}"
     )
     if report.rate_after < 1:
-        lines.append(f"  It fails in {report.rate_after:.0%} of runs ({report.rate_before:.0%} before).")
+        lines.append(f"  It fails in {share(report.rate_after)} of runs ({share(report.rate_before)} before).")
     steps = [("See it fail", f"{bundle}/run.sh")]
     steps += [] if report.status == "minimal" else [("Go on", f"reducer shrink {bundle}")]
     steps += [("The same as IR", f"{bundle}/ir")] if (report.bundle / "ir").is_dir() else []

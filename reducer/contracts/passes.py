@@ -6,6 +6,7 @@ The contract that every pass keeps:
   engine does not retry a refused edit until its closing rounds.
 - `apply` gets a subset of the listed edits, in their order, and the case that they were listed on. It returns a
   well-formed case, or None where it cannot make one. None, or a case that is no smaller, costs no run.
+- Both may be called on a case that has not run yet, so `session.output` can be that of a larger one.
 - An exception switches the pass off and is reported; the search goes on.
 """
 

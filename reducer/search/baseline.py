@@ -11,7 +11,9 @@ from .judge import Judge
 
 RETRIES, RETRY_SECONDS = 20, 3.0  # 20 runs miss a failure of rate 0.3 once in a thousand times
 CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
-RATE_SAMPLES = 30
+RATE_SAMPLES = 30  # runs in a batch
+RATE_HITS = 8  # from fewer, the estimate is easily twice the truth, and good candidates are then refused as too rare
+MOST_SAMPLES, RATE_SECONDS = 900, 30
 _BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
 
 
@@ -72,26 +74,34 @@ def check_steadiness(case: Case[Any], run: Run, judge: Judge, threads: ThreadPoo
     due = run.seconds < CHEAP_SECONDS or judge.calls.total > LONG_SEARCH
     if due and not judge.sampled and not run.timed_out:
         judge.sampled = True
-        if sample(case, judge, threads, 2) < 1:
+        if _sample(case, judge, threads, 2) < 2:
             _measure_rate(case, judge, threads)
 
 
 def _measure_rate(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor) -> None:
-    judge.sampled, judge.rate = True, max(sample(case, judge, threads, RATE_SAMPLES), 1 / RATE_SAMPLES)
+    judge.sampled, judge.rate = True, rate_of(case, judge, threads) or 1 / MOST_SAMPLES
     for digest, outcome in list(judge.cache.items()):  # one run was not enough to refuse these
         if not outcome.same:
             del judge.cache[digest]
 
 
-def sample(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor, count: int) -> float:
-    """The share of runs that fail alike. One input that dies of a bad pointer in several places has one bug."""
+def rate_of(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor) -> float:
+    """A rare failure is sampled for longer, while time allows."""
+    hits, runs, started = 0, 0, time.monotonic()
+    while hits < RATE_HITS and runs < MOST_SAMPLES and time.monotonic() - started < RATE_SECONDS:
+        hits, runs = hits + _sample(case, judge, threads, RATE_SAMPLES), runs + RATE_SAMPLES
+    return hits / runs
+
+
+def _sample(case: Case[Any], judge: Judge, threads: ThreadPoolExecutor, count: int) -> int:
+    """How many runs fail alike. One input that dies of a bad pointer in several places has one bug."""
     job = judge.job(case)
     runs = list(threads.map(lambda _: judge.calls.run(job, "sampling"), range(count)))
     for run in runs:
         outcome = judge.verdict(run)
         if outcome.signature and not outcome.same and outcome.signature.kind == judge.targets[0].kind == "signal":
             judge.targets.append(outcome.signature)
-    return sum(judge.verdict(run).same for run in runs) / count
+    return sum(judge.verdict(run).same for run in runs)
 
 
 def _alike(one: Signature | None, other: Signature | None) -> bool:

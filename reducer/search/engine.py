@@ -10,7 +10,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 from ..contracts import Case, Pass, Session
 from ..sandbox.executor import Cancel, Cancelled
@@ -37,6 +38,13 @@ class Flight:
     trial: Trial
     cancel: Cancel
     grounded: bool  # every gain that it assumes has held at least once, so a refusal is worth remembering
+
+
+class Guess(NamedTuple):
+    negated_chance: float
+    order: int
+    reach: Callable[[], Trial | None]
+    grounded: bool
 
 
 class Engine:
@@ -94,12 +102,14 @@ class Engine:
     def _launch(self, root: Trial) -> None:
         """Fill the workers with the likeliest open trials under `root`."""
         order = itertools.count()
-        frontier = [(-1.0, next(order), root, True)]
+        frontier = [Guess(-1.0, next(order), lambda: root, True)]
         wanted: dict[Trial, bool] = {}
         for _ in range(LOOK_AHEAD):
             if not frontier or len(wanted) == self.width:
                 break
-            negated, _, trial, grounded = heapq.heappop(frontier)
+            negated, _, reach, grounded = heapq.heappop(frontier)
+            if not (trial := reach()):  # listed only now, as most guesses never reach a worker
+                continue
             held = self._settled(trial)
             if held is None:
                 wanted[trial] = grounded
@@ -108,9 +118,9 @@ class Engine:
                 continue
             chance = self._chance(trial) if held is None else float(held)
             for outcome, weight in ((False, 1 - chance), (True, chance)):
-                if -negated * weight > UNLIKELY and (following := trial.peek(outcome)):
+                if -negated * weight > UNLIKELY:
                     firm = grounded and (not outcome or chance >= LIKELY)
-                    heapq.heappush(frontier, (negated * weight, next(order), following, firm))
+                    heapq.heappush(frontier, Guess(negated * weight, next(order), partial(trial.peek, outcome), firm))
         keys = {trial.key for trial in wanted}
         self._cancel(lambda flight: flight.trial.key not in keys and not self._telling(flight, root))
         for trial, grounded in wanted.items():

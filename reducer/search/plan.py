@@ -31,6 +31,7 @@ class Round:
     faults: dict[str, str]
     refused: set[Key] = field(default_factory=set)
     resting: dict[str, int] = field(default_factory=dict)  # pass -> units when it ran out of patience
+    openings: dict[tuple[int, Case[Any]], "Trial | None"] = field(default_factory=dict)  # each pass lists a case once
 
     def guarded(self, step: Pass[Any, Any], work: Callable[[], T]) -> T | None:
         """A fault in one pass costs that pass alone."""
@@ -43,16 +44,22 @@ class Round:
             return None
 
     def first_trial(self, case: Case[Any], start: int = 0, ahead: bool = False) -> "Trial | None":
-        """The first trial from the pass at `start` on. Looking `ahead`, a costly pass ends the look."""
+        """The first trial from the pass at `start` on. A look `ahead` leaves out the costly passes."""
         for index, step in enumerate(self.passes[start:], start):
-            if (self.closing and step.shortcut) or self._rests(step, case):
+            if (self.closing and step.shortcut) or self._rests(step, case) or (ahead and step.costly):
                 continue
-            if ahead and step.costly:
-                return None
-            if edits := self._open_edits(step, case):
+            if (index, case) not in self.openings:
+                edits = self._open_edits(step, case)
                 pace = Pace.EACH if self.closing and step.pace is Pace.HALVE else step.pace
-                return Trial(self, index, case, edits, Sweep.over(len(edits), pace), case)
+                sweep = Sweep.over(len(edits), pace)
+                self.openings[index, case] = Trial(self, index, case, edits, sweep, case) if edits else None
+            if trial := self.openings[index, case]:
+                return trial
         return None
+
+    def leave(self, case: Case[Any]) -> None:
+        """The search has moved on to `case`, so it cannot come back to a larger one."""
+        self.openings = {key: trial for key, trial in self.openings.items() if key[1].size <= case.size}
 
     def _rests(self, step: Pass[Any, Any], case: Case[Any]) -> bool:
         return step.name in self.resting and 2 * case.program.stats.units > self.resting[step.name]
@@ -92,10 +99,8 @@ class Trial:
         return self.round.guarded(self.step, build)
 
     def peek(self, held: bool) -> "Trial | None":
-        """The trial that would follow, where that can be known without a run."""
-        if held not in self._next and (trial := self._follow(held, ahead=True)):
-            self._next[held] = trial
-        return self._next.get(held)
+        """The trial that would follow, as far as that can be known without a run."""
+        return self._follow(held, ahead=True)
 
     def advance(self, held: bool) -> "Trial | None":
         """Record how this trial went. None ends the round."""
@@ -105,7 +110,9 @@ class Trial:
         self.round.refused.update((self.step.name, (self.edits[i],)) for i in sweep.needed[len(self.sweep.needed) :])
         if self._tired(sweep):
             self.round.resting[self.step.name] = self.current.program.stats.units
-        return self._next.get(held) or self._follow(held, ahead=False)
+        if held and self.candidate:
+            self.round.leave(self.candidate)
+        return self._follow(held, ahead=False)
 
     def _tired(self, sweep: Sweep) -> bool:
         return not self.round.closing and sweep.misses >= PATIENCE and sweep.left > PATIENCE
@@ -115,10 +122,11 @@ class Trial:
         return bool(units > LARGE_UNITS and OUTGROWN * current.program.stats.units < units)
 
     def _follow(self, held: bool, ahead: bool) -> "Trial | None":
+        if held in self._next:
+            return self._next[held]
         current = (held and self.candidate) or self.current
         sweep = self.sweep.after(held)
         if not sweep.done and not self._tired(sweep) and not (held and self._outgrown(current)):
-            return Trial(self.round, self.index, self.base, self.edits, sweep, current)
-        if ahead and (sweep.taken or current is not self.round.session.best):
-            return None  # passes may read the output of the best case, and this one has none yet
+            self._next[held] = Trial(self.round, self.index, self.base, self.edits, sweep, current)
+            return self._next[held]
         return self.round.first_trial(current, 0 if sweep.taken else self.index + 1, ahead)
