@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from reducer.contracts import (
@@ -27,11 +26,14 @@ from reducer.contracts import (
 )
 
 from . import drivers, ort_optimisers
-from .command import imported_modules
+from .command import command_imports
 from .onnx_model import MODEL, OnnxOracle, setting_words
 
 RUN, COMPARE = "run_model.py", "compare.py"
 LEVELS = ("none", "basic", "extended", "all")
+NEWER_LEVEL = "layout"  # the last before "all"; older releases lack it
+# What the Python bindings of a release cannot do. That is no bug in running the model.
+_UNBOUND = re.compile(r"No corresponding Numpy type|ortvalue_from_numpy_with_onnx_type|ORT_ENABLE_LAYOUT")
 _COMPARING = ("against", "rtol", "atol")
 _WRONG = re.compile(r"^Wrong result against (\w+) in .*, (values|shape|emptiness|finiteness): (.*)$", re.MULTILINE)
 _EXCESS = re.compile(r"(\S+) times the tolerance")
@@ -70,8 +72,8 @@ def _with(case: Case[Any], **changes: str) -> Case[Any]:
 def _checked(settings: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """The settings as the drivers take them, and the variables that they need."""
     for key, value in settings.items():
-        if key == "level" and value not in LEVELS:
-            raise ReducerError(f"--set level takes one of {', '.join(LEVELS)}, not {value!r}.")
+        if key == "level" and value not in (*LEVELS, NEWER_LEVEL):
+            raise ReducerError(f"--set level takes one of {', '.join(LEVELS)} or {NEWER_LEVEL}, not {value!r}.")
         number = r"\d+" if key == "threads" else r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
         if key.startswith(("threads", "rtol", "atol")) and not re.fullmatch(number, value):
             raise ReducerError(f"--set {key} takes a number that is not negative, not {value!r}.")
@@ -100,9 +102,7 @@ class OnnxRuntimeOracle(OnnxOracle):
     def claims(cls, request: Request, program: Program) -> int:
         if program.name != MODEL:
             return 0
-        scripts = [Path(word) for word in request.words if word.endswith(".py") and os.path.isfile(word)]
-        modules = (module for script in scripts for module in imported_modules(script.read_bytes()))
-        return 9 if not request.words or any(name.partition(".")[0] == "onnxruntime" for name in modules) else 0
+        return 9 if not request.words or command_imports(request, "onnxruntime") else 0
 
     def command(self, program: Program) -> Command:
         if program.name != MODEL:
@@ -148,6 +148,11 @@ class OnnxRuntimeOracle(OnnxOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
+        if _is_own(case.command) and _UNBOUND.search(signature.summary):
+            raise ReducerError(
+                f"This ONNX Runtime's Python interface cannot run the model so ({signature.summary}); "
+                "name a newer release, or give a script of your own after `--`."
+            )
         self._target = signature
         if excess := _EXCESS.search(signature.excerpt):
             self._least_excess = min(math.sqrt(float(excess[1])), CLEAR_EXCESS)
@@ -205,7 +210,7 @@ class OnnxRuntimeOracle(OnnxOracle):
             off = ",".join(filter(None, [settings.get("disable"), culprit.name]))
             yield Variant(f"optimiser {culprit.name} off", _with(case, disable=off))
         level = settings.get("level", "all")
-        for lower in LEVELS[: LEVELS.index(level)]:
+        for lower in LEVELS[: LEVELS.index("all" if level == NEWER_LEVEL else level)]:
             yield Variant(f"optimisation level {level} -> {lower}", _with(case, level=lower))
         if settings.get("providers", "CPUExecutionProvider") != "CPUExecutionProvider":
             yield Variant("provider -> CPUExecutionProvider", _with(case, providers="CPUExecutionProvider"))

@@ -21,7 +21,10 @@ from .probe_values import Writer
 if TYPE_CHECKING:
     from .probe import Probe
 
-OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion")
+OPTIONS = (
+    *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "waves_per_eu", "matrix_instr_nonkdim"),
+    *("kpack", "num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),
+)
 
 
 def install(probe: Probe) -> None:

@@ -4,7 +4,7 @@ import signal
 import sys
 
 from .app import app
-from .arguments import split_command
+from .arguments import CANNOT_TELL, WRONG_USAGE, split_command
 
 
 def main() -> None:
@@ -12,4 +12,9 @@ def main() -> None:
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     arguments, command = split_command(sys.argv[1:])
-    app(arguments, prog_name="reducer", obj=command)
+    try:
+        app(arguments, prog_name="reducer", obj=command)
+    except SystemExit as stop:
+        if arguments[:1] == ["check"] and stop.code == WRONG_USAGE:  # `git bisect run` would blame the commit
+            sys.exit(CANNOT_TELL)
+        raise

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+WRONG_USAGE, CANNOT_TELL, INTERRUPTED = 2, 125, 130
+
 
 def split_command(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Everything after `--` is the user's command, whatever it looks like."""

@@ -12,8 +12,8 @@ import reducer
 
 from ..contracts import ReducerError
 from . import display
+from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
-CANNOT_TELL, INTERRUPTED = 125, 130
 BISECT_SHARE = 0.5  # of a common budget, kept back from shrinking
 
 
@@ -23,7 +23,7 @@ def _errors(code: int | None = None) -> Iterator[None]:
         yield
     except (ReducerError, OSError) as error:
         print(f"reducer: {error}", file=sys.stderr)
-        sys.exit(code or getattr(error, "exit_code", 2))
+        sys.exit(code or getattr(error, "exit_code", WRONG_USAGE))
     except KeyboardInterrupt as stop:
         print(" ".join(["reducer: interrupted.", *getattr(stop, "__notes__", ())]), file=sys.stderr)
         sys.exit(INTERRUPTED)
@@ -39,7 +39,6 @@ def _show(as_json: bool, record: object, text: str) -> None:
 def shrink(
     input: str, words: list[str], options: dict[str, Any], settings: list[str], bisection: dict[str, Any], as_json: bool
 ) -> None:
-    from ..bisection.run import check_options
     from ..bundle.report import Report
     from ..shrinking import bundle_for
     from . import github
@@ -51,6 +50,8 @@ def shrink(
             raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
         options["settings"] = dict(setting.split("=", 1) for setting in settings)
         if bisects:
+            from ..bisection.run import check_options
+
             check_options(**bisection)
             options["budget"] = budget and budget * (1 - BISECT_SHARE)
         bundle = bundle_for(input, options["output"])

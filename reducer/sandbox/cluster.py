@@ -38,7 +38,7 @@ class Post:
 
 def posts(nodes: list[dict[str, Any]], width: int, gpu: bool) -> list[Post]:
     """Spread over the nodes. The first crew has one slot, so that one free CPU is enough for work to begin."""
-    by_node = []
+    by_node: list[list[Post]] = []
     for node in nodes:
         count = int(node["Resources"].get("GPU" if gpu else "CPU", 0))
         alone = int(count > 0 and not any(by_node))
@@ -112,7 +112,9 @@ class RayExecutor:
             if gpu not in self._idle:
                 wanted = posts([node for node in ray.nodes() if node["Alive"]], self.width, gpu)
                 if not wanted:
-                    raise ReducerError(f"The runs need a {'GPU' if gpu else 'CPU'}, and no node of the cluster has one.")
+                    raise ReducerError(
+                        f"The runs need a {'GPU' if gpu else 'CPU'}, and no node of the cluster has one."
+                    )
                 self._idle[gpu] = queue.LifoQueue()
                 for post in wanted:
                     self._staff(post)

@@ -54,3 +54,7 @@ def test_one_sentence_and_nothing_left_behind(here, cli, arguments, code, says):
 def test_an_argument_that_names_the_input_stands_for_it(here, cli):
     assert cli("shrink", "in.txt", "--", "./cc.sh", "in.txt", cwd=here).returncode == 0
     assert (here / "in.reduced/repro.txt").read_text() == "line7\n"
+
+
+def test_wrong_usage_of_check_is_no_verdict_for_git_bisect(here, cli):
+    assert cli("check", "in.reduced", "--pyhton", "x", cwd=here).returncode == 125

@@ -178,6 +178,11 @@ def test_a_value_of_another_type_is_the_users_fault(shrink):
     assert "fed float64, but the model declares float32" in report.user_fault
 
 
+def test_what_the_bindings_cannot_return_is_no_crash(shrink):
+    with pytest.raises(ReducerError, match="Python interface cannot"):
+        shrink(parse("g (float[2] x) => (bfloat16[2] y) { y = Cast<to=16>(x) }"))
+
+
 def test_hidet_names_the_task_and_the_users_mistake(shrink, samples, tool):
     tool("g++")
     model = parse("g (int64[1] i, float[1] w) => (float[1] y) { y = Gather(w, i) }", opset=13)

@@ -4,8 +4,9 @@ import json
 import subprocess
 import sys
 
-from reducer.sandbox.cluster import posts
 from support.standins import compiler, numbers
+
+from reducer.sandbox.cluster import posts
 
 SCENARIO = """
 import json, os, sys, threading, time
@@ -69,5 +70,11 @@ def test_a_gpu_job_gets_a_card_a_lost_node_costs_nothing_and_a_missing_toolchain
 
 def test_crews_are_spread_over_the_nodes_and_never_exceed_the_width():
     nodes = [{"NodeID": "head", "Resources": {}}, *({"NodeID": n, "Resources": {"CPU": 12, "GPU": 2}} for n in "ab")]
-    assert [(post.node, post.slots) for post in posts(nodes, 24, False)] == [("a", 1), ("b", 8), ("a", 8), ("b", 4), ("a", 3)]
+    assert [(post.node, post.slots) for post in posts(nodes, 24, False)] == [
+        ("a", 1),
+        ("b", 8),
+        ("a", 8),
+        ("b", 4),
+        ("a", 3),
+    ]
     assert [(post.node, post.slots) for post in posts(nodes, 6, True)] == [("a", 4), ("b", 2)]
