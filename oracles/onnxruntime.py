@@ -45,16 +45,19 @@ _TRIVIAL = bytes.fromhex(
     "620f0a0179120a0a08080112040a0208014202100d"
 )
 # The first session registers every op, which takes longer than a small run. With one thread it starts no pool.
-WARM = Warm(f"""import contextlib, os, zipfile
+WARM = Warm(
+    f"""import contextlib, os, zipfile
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 with contextlib.suppress(Exception):
     import numpy.random, onnxruntime
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     onnxruntime.InferenceSession({_TRIVIAL!r}, options, providers=["CPUExecutionProvider"])
-""")
+""",
+    faithful=True,
+)
 # The evaluator imports its ops only once it is given a model.
-WARM_WITH_REFERENCE = Warm(WARM.setup + Warm.importing(["onnx.reference.ops"]).setup)
+WARM_WITH_REFERENCE = Warm(WARM.setup + Warm.importing(["onnx.reference.ops"]).setup, faithful=True)
 
 
 def _is_own(command: Command) -> bool:

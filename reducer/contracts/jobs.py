@@ -18,6 +18,7 @@ class Warm:
     """
 
     setup: str
+    faithful: bool = False  # the job is a driver that is known to act alike when forked, so no cold run checks that
 
     @classmethod
     def importing(cls, modules: Iterable[str]) -> "Warm":

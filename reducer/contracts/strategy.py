@@ -76,6 +76,9 @@ class Strategy(ABC):
     @abstractmethod
     def shrink(self, session: Session) -> None: ...
 
+    def prepare(self, case: Case[Any], oracle: object) -> None:  # noqa: B027
+        """Do, while the input has its first run, what `shrink` will need whatever that run says."""
+
     def empty(self, program: Program) -> Program | None:
         """A program of this kind with nothing in it. A failure that it shows too is not the input's."""
         return None

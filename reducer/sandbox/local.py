@@ -1,19 +1,25 @@
 """Runs jobs on this machine, on a pool of workers that start as they are needed."""
 
 import threading
+from collections.abc import Iterable
 
 from ..contracts import Job, Run
 from .executor import Cancel, Cancelled, Limits
 from .worker import Worker, server_key
 
 IDLE_PER_SLOT = 3  # the toolchain, a second toolchain or a checker, and plain commands
+SHARE_SECONDS = 0.3  # our own tools end sooner than a second server for them would start
+
+
+def _serves(key: object, workers: Iterable[Worker]) -> bool:
+    return any(worker.key == key for worker in workers)
 
 
 class LocalExecutor:
     def __init__(self, width: int, limits: Limits) -> None:
         self.width, self._limits = width, limits
         self._slots = threading.Semaphore(width)
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
         self._closed = False
@@ -49,9 +55,11 @@ class LocalExecutor:
 
     def _take(self, job: Job) -> Worker:
         with self._lock:
+            key = server_key(job)
+            if job.warm and not job.counted:
+                self._lock.wait_for(lambda: _serves(key, self._idle) or not _serves(key, self._busy), SHARE_SECONDS)
             if self._closed:
                 raise Cancelled
-            key = server_key(job)
             worker = next((w for w in reversed(self._idle) if w.key == key and w.alive), None)
             if worker:
                 self._idle.remove(worker)
@@ -62,6 +70,7 @@ class LocalExecutor:
     def _give_back(self, worker: Worker) -> None:
         with self._lock:
             self._busy.discard(worker)
+            self._lock.notify_all()
             if self._closed or not worker.alive:
                 spare = worker
             else:

@@ -25,10 +25,11 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
 
     quick, plain, blank = judge.job(case), judge.oracle.plain_job(case), strategy.empty(case.program)
     first = threads.submit(run, quick)
-    cold = threads.submit(run, plain) if quick.warm else None
+    cold = threads.submit(run, plain) if quick.warm and not quick.warm.faithful else None
     empty = threads.submit(run, judge.job(case.with_program(blank))) if blank else None
     if quick.warm and not quick.gpu:  # the servers import their toolchain while the input has its first run
         judge.calls.prepare(quick)
+    strategy.prepare(case, judge.oracle)
     failing = first.result()
     if cold and not _alike(judge.read(failing), judge.read(cold.result())):
         failing, judge.plain = cold.result(), True

@@ -19,6 +19,7 @@ def _is_bytecode(path: Path) -> bool:
 class MlirStrategy(Strategy):
     def __init__(self) -> None:
         self._from_log: tuple[str | None, str | None] | None = None
+        self._printed: dict[str, str | None] = {}  # the generic form, by the digest of its case
 
     def claims(self, request: Request) -> int:
         if not request.input.is_file():
@@ -58,10 +59,15 @@ class MlirStrategy(Strategy):
 
         return Source("", Path(program.name).suffix)
 
+    def prepare(self, case: Case[Any], oracle: object) -> None:
+        from .stages import printed_ahead
+
+        self._printed = printed_ahead(case, oracle)
+
     def shrink(self, session: Session) -> None:
         from .stages import shrink
 
-        shrink(session)
+        shrink(session, self._printed)
 
     def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
         from .lit import lit_test

@@ -21,7 +21,10 @@ def members(container: Op) -> Iterator[Op]:
 
 
 def definitions(module: Module) -> list[int]:
-    return [op.uid for op in members(module.root) if op.count > 1]
+    """Where one function is all there is, dropping it gives the empty module, which is known to pass."""
+    found = list(members(module.root))
+    alone = len(found) == 1 and module.units - found[0].count <= 1
+    return [] if alone else [op.uid for op in found if op.count > 1]
 
 
 def declarations(module: Module) -> Iterator[tuple[int, bool]]:

@@ -67,6 +67,14 @@ def _functions(source: Source) -> list[Piece]:
     return found if len(found) > 1 else []
 
 
+def census(source: Source) -> Counter[str]:
+    """The names of the ops, where there are functions to choose from."""
+    counts = Counter[str]()
+    for piece in _functions(source) if source.stats.lines >= WORTH_IT else ():
+        counts.update(piece.ops)
+    return counts
+
+
 def without(source: Source, symbols: Iterable[str]) -> Source:
     """Also drops the declarations that only they named."""
     pieces = outline(source.text)
@@ -82,16 +90,15 @@ def without(source: Source, symbols: Iterable[str]) -> Source:
 
 def list_guesses(case: Case[Source], session: Session) -> list[tuple[str, ...]]:
     """For each clue, the functions that it clears."""
-    functions = _functions(case.program)
-    if not functions:
+    functions, counts = _functions(case.program), census(case.program)
+    if not counts:
         return []
-    counts = sum((piece.ops for piece in functions), Counter[str]())
     line, located = clues.error_line(case.program.name, session) or 0, []
     for piece in outline(case.program.text):
         lines = piece.text.count("\n")
         located += [piece] if 0 < line <= lines and piece.has_body else []
         line -= lines
-    suspects, least = [located], min(counts.values(), default=0)
+    suspects, least = [located], min(counts.values())
     for ops in (clues.named_ops(counts, session), {op for op in clues.rare_ops(counts) if counts[op] == least}):
         suspects.append([piece for piece in functions if not ops.isdisjoint(piece.ops)])
     narrow = (set(each) for each in suspects if 0 < 4 * len(each) <= len(functions))

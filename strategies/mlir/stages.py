@@ -1,6 +1,7 @@
 """The course of an MLIR shrink: into the generic form, which spells out types; edit; back again; polish."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from reducer.contracts import Case, Form, Printer, ReducerError, Session
@@ -27,7 +28,7 @@ from .implied import embedded_pipeline
 from .locations import without_locations
 from .module import Bytecode, Module, Source
 from .parser import Unparsable, parse
-from .weights import WEIGHTS
+from .weights import WEIGHTS, large_literals
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
 COARSE = (drop_symbols.FUNCTIONS, BLOCKS, drop_ops.OPS)
@@ -70,11 +71,24 @@ POLISH = (
 )
 
 
-def shrink(session: Session) -> None:
+def printed_ahead(case: Case[Any], oracle: object) -> dict[str, str | None]:
+    """The input's generic form, unless its text is likely to be cut before that is needed."""
+    source = case.program
+    if isinstance(source, Source):
+        cuts = chain(polish.chunks(source.text), large_literals(source.text))
+        if next(cuts, None) or outline.census(source):
+            return {}
+    return {case.digest: _reprinted(case, oracle, "explicit")}
+
+
+def shrink(session: Session, printed: dict[str, str | None]) -> None:
     if isinstance(session.best.program, Source):
         session.search([polish.CHUNKS, WEIGHTS, *outline.passes(session.best.program)])
         session.attempt("pipeline", _with_explicit_pipeline(session))
-    start, guess = _parsed(session, _reprinted(session, "explicit")), guess_once()
+    start = _parsed(
+        session, printed.pop(session.best.digest, None) or _reprinted(session.best, session.oracle, "explicit")
+    )
+    guess = guess_once()
     generic = start and (session.probe([guess, *COARSE], start) or session.attempt("generic form", start))
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
@@ -84,14 +98,14 @@ def shrink(session: Session) -> None:
         return
     session.search([guess, *COARSE, pipeline.failing_step_once(), *FINE])
     module: Module = session.best.program
-    readable = _reprinted(session, "readable")
+    readable = _reprinted(session.best, session.oracle, "readable")
     if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):
         session.attempt("custom form", session.best.with_program(module.as_source()))
     session.search(POLISH)
 
 
-def _reprinted(session: Session, form: Form) -> str | None:
-    printed = session.oracle.reprint(session.best, form) if isinstance(session.oracle, Printer) else None
+def _reprinted(case: Case[Any], oracle: object, form: Form) -> str | None:
+    printed = oracle.reprint(case, form) if isinstance(oracle, Printer) else None
     return printed and without_locations(printed).rstrip() + "\n"
 
 

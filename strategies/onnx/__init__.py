@@ -1,6 +1,7 @@
 """ONNX models. Importing `onnx` is slow, so nothing here does until a model is read."""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
@@ -14,6 +15,9 @@ class OnnxStrategy(Strategy):
         from .reading import read_model
 
         return read_model(request.input, request.options.inputs)
+
+    def prepare(self, case: Case[Any], oracle: object) -> None:
+        import_module(".plan", __name__)
 
     def shrink(self, session: Session) -> None:
         from .plan import shrink
