@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from . import pinned
-from .measuring import SHRINK, Usage, copy_sample, measure, print_table
+from .measuring import ROOT, SHRINK, Usage, copy_sample, measure, print_table
 from .peers import EARLY_PASSES
 
 Rows = Iterator[list[object]]
@@ -103,10 +103,16 @@ def on_ray(folder: Path) -> Rows:
 def cores(folder: Path) -> Rows:
     """For a host with 16 cores. It uses this interpreter's Triton 3.6 and torch, if it has them."""
     own = not subprocess.run([sys.executable, "-c", "import triton"], capture_output=True).returncode
-    options = ["--python", sys.executable if own else pinned.toolchain("triton-3.6"), "--target", "cuda:90"]
-    source = copy_sample("python/triton_cuda_script.py", folder)
-    for count in ("1", "16"):
-        yield shrink(f"Triton script, -j {count}", source, ["-j", count, *options])
+    python = sys.executable if own else pinned.toolchain("triton-3.6")
+    jobs: dict[str, list[str | Path]] = {
+        # Behind `env` it is a command like any other, and starts anew for each run.
+        "triton/scan.ttgir": ["--", "env", python, ROOT / "oracles/drivers/triton_ir.py", "{}", "cuda:90"],
+        "python/triton_cuda_script.py": ["--python", python, "--target", "cuda:90"],
+        "python/torch_inductor_lowering.py": ["--python", python],
+    }
+    for sample, options in jobs.items():
+        for count in ("1", "16"):
+            yield shrink(f"{sample}, -j {count}", copy_sample(sample, folder), ["-j", count, *options])
 
 
 def log(folder: Path) -> Rows:

@@ -45,7 +45,8 @@ class PythonOracle(CommandOracle):
     hooks: ClassVar[tuple[str, ...]] = ()  # modules of the probe; it installs the first
     milestones: ClassVar[tuple[str, ...]] = ()  # what those hooks report as a compilation goes on, in order
     warm_up: ClassVar[tuple[str, ...]] = ()  # statements for the fork server; one that raises is skipped
-    warm_env: ClassVar[Mapping[str, str]] = {}
+    # Many imports ask torch whether there is a GPU. Its usual way starts the driver, which no fork can then use.
+    warm_env: ClassVar[Mapping[str, str]] = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)

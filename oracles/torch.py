@@ -16,14 +16,15 @@ class TorchOracle(PythonOracle):
     tracker = "https://github.com/pytorch/pytorch/issues"
     hooks = ("torch",)
     milestones = ("captured", "lowered")
-    warm_env: ClassVar = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # or each candidate starts a pool of compilers
+    # Or each candidate starts a pool of compilers.
+    warm_env: ClassVar = {**PythonOracle.warm_env, "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     warm_up = (
         "import torch._dynamo, torch._inductor.compile_fx, torch._inductor.lowering, torch._dynamo.backends.inductor",
         "import torch._inductor.codegen.cpp, torch._inductor.scheduler, torch.export._trace",
         "torch._inductor.codecache.torch_key()",  # a hash of all of torch's source
-        # This traces some 150 patterns, and on a machine with a GPU it would start CUDA to do so.
-        *["from torch._inductor.fx_passes import joint_graph; joint_graph.lazy_init(torch.device('cpu'))"]
-        * (not gpu.is_present()),
+        # This traces some 150 patterns. Before 2.11 it takes no device, and would start CUDA where there is a GPU.
+        "from torch._inductor.fx_passes.joint_graph import lazy_init; lazy_init(torch.device('cpu'))",
+        *["torch.__version__ < (2, 11) and lazy_init()"] * (not gpu.is_present()),
     )
 
     def __init__(self, request: Request, run: Runner) -> None:

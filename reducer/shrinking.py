@@ -79,6 +79,8 @@ def _shrink(
         if earlier:
             baseline.require_stored(earlier.signature, bench.judge)
         progress.note(f"The failure: {session.signature.summary}")
+        if bench.judge.plain and bench.judge.rate == 1:
+            session.note("A forked run does not fail as a fresh one does, so each candidate starts the toolchain anew.")
         if bench.judge.rate < 1:
             rate = bench.judge.rate
             progress.note(f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(rate)} runs.")
