@@ -11,7 +11,7 @@ from .measuring import ROOT
 
 with atheris.instrument_imports(include=["reducer"]):
     # Installed under these names from folders of other names, where the type checker finds them.
-    from reducer.strategies.mlir import from_log, parser  # type: ignore[import-not-found]
+    from reducer.strategies.mlir import from_log, module, outline, parser  # type: ignore[import-not-found]
 
     from reducer import plugins
     from reducer.contracts import ReducerError
@@ -32,10 +32,14 @@ LOG_SEEDS = (
 
 
 def mlir(data: bytes) -> None:
+    text = data.decode(errors="surrogateescape")
+    pieces = outline.outline(text)
+    assert "".join(piece.text for piece in pieces) == text
+    outline.without(module.Source(text, ".mlir"), [piece.symbol for piece in pieces[1::4]])
     with contextlib.suppress(parser.Unparsable, ReducerError):
-        module = parser.parse(data.decode(errors="surrogateescape"))
-        assert module.with_root(module.root).size
-        assert not [name for name in module.root.captures if not name]
+        parsed = parser.parse(text)
+        assert parsed.with_root(parsed.root).size
+        assert not [name for name in parsed.root.captures if not name]
 
 
 def log(data: bytes) -> None:

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from reducer.contracts import Pace
 
 from .editing import module_pass
-from .ir import Op, outputs, rewrite, walk
-from .mend import alias, mended
+from .functions import is_function
+from .ir import Op, inputs, outputs, rewrite, walk
+from .mend import alias, guessed_types, mended
 from .module import Module
 
 
 def shortcuts(module: Module) -> Iterator[tuple[int, str]]:
+    """The custom form may not say a type, and then any operand may do."""
+    owner = module.root
     for op in walk([module.root]):
-        if len(op.results) == 1:  # the custom form does not say an operand's type, so there any may do
-            alike = (
-                name
-                for name, kind in zip(op.operands, op.operand_types, strict=False)
-                if kind in ("", op.result_types[0])
-            )
+        owner = op if is_function(op) else owner
+        if len(op.results) == 1:
+            kinds = ((name, kind or guessed_types(owner).get(name)) for name, kind in inputs(op))
+            alike = (name for name, kind in kinds if not kind or op.result_types[0] in ("", kind))
             yield from ((op.uid, name) for name in dict.fromkeys(alike))
 
 

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Self
 
 from . import syntax
 
+# These end in the type that they read from, not in their result's.
+_READS, _ELEMENT = (".load", ".extract"), re.compile(r"(?:memref|tensor)<(?:[\d?]+x)*([\w!.]+)[,>]")
+
 
 class Block(NamedTuple):
     label: str  # empty for an entry block that has no header
@@ -73,9 +76,14 @@ class Op:
 
     @property
     def result_types(self) -> tuple[str, ...]:
-        """A guess from the end of its text; empty strings where there is none."""
-        tail = re.split(r" -> | to | into | : ", self.parts[-1].partition(" loc(")[0])
+        """A guess from the end of its text, or of its header; empty strings where there is none."""
+        text = self.parts[0] if " -> (" in self.parts[0] and " -> " not in self.parts[-1] else self.parts[-1]
+        tail = re.split(r" -> | to | into | : ", text.partition(" loc(")[0])
         types = syntax.items(tail[-1].strip().removeprefix("(").removesuffix(")")) if len(tail) > 1 else []
+        if len(tail) == 2 and types and (element := _ELEMENT.match(types[-1])) and self.name.endswith(_READS):
+            types = [element[1]]
+        elif types and "cmp" in self.name and "<" not in types[-1]:
+            types = ["i1"]
         return tuple(types[-len(self.results) :]) if len(types) >= len(self.results) > 0 else ("",) * len(self.results)
 
     @property

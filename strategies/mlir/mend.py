@@ -87,9 +87,9 @@ def _uses(op: Op) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4)
-def _guessed_types(op: Op) -> dict[str, str]:
+def guessed_types(op: Op) -> dict[str, str]:
     """The custom form does not say a value's type where it is used."""
-    types = {name: kind for each in walk([op]) for name, kind in outputs(each)}
+    types = {name: kind for each in walk([op]) for name, kind in outputs(each) if kind}
     types |= {n: t for each in walk([op]) for region in each.regions for block in region for n, t in block.arguments}
     if functions.is_function(op) and not isinstance(op, Generic):
         declared = (argument.partition(":") for argument in functions.custom_arguments(op)[2])
@@ -157,7 +157,7 @@ class _Mender:
     def _types(self, op: Op) -> Sequence[str]:
         if isinstance(op, Generic):
             return op.operand_types
-        return [_guessed_types(self.old).get(name, "") for name, _ in inputs(op)]
+        return [guessed_types(self.old).get(name, "") for name, _ in inputs(op)]
 
     def _untyped(self, op: Op, scope: set[str], renames: ChainMap[str, str]) -> bool:
         pairs = zip(op.operands, self._types(op), strict=False)

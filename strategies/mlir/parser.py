@@ -25,7 +25,7 @@ _WHOLE_GENERIC = re.compile(r'(?:%\S+ = )?"(?=.*\) -> )')
 _NAME = re.compile(r"[A-Za-z_][\w.$]*")
 _ALIAS = re.compile(r"([#!][\w.$-]+)\s*=\s*(.*)")
 _HEADER = re.compile(r"(\^[\w.$-]+)\s*(?:\((.*)\))?\s*:")
-_OP_AFTER_LABEL = re.compile(r'(\^[\w.$-]++(?:\([^\n"]*?\))?:) +(?=[%"]|\w+\.)')
+_OP_AFTER_LABEL = re.compile(r'(\n[ \t]*+\^[\w.$-]++(?:\([^\n"]*?\))?:) +(?=[%"]|\w+\.)')
 _STRING = re.compile(syntax.STRING)
 _ENTRY = re.compile(r'(?:[\w.$-]+|"[^"]*")\s*(?:=|,)')
 _GOES_ON = re.compile(

@@ -10,6 +10,7 @@ from .. import text
 from ..flags import FLAGS, VARIABLES
 from . import (
     branches,
+    custom_blocks,
     drop_operands,
     drop_ops,
     drop_symbols,
@@ -31,7 +32,14 @@ from .parser import Unparsable, parse
 from .weights import WEIGHTS, large_literals
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
-COARSE = (drop_symbols.FUNCTIONS, BLOCKS, drop_ops.OPS)
+COARSE = (
+    drop_symbols.FUNCTIONS,
+    BLOCKS,
+    custom_blocks.STRAIGHTEN,
+    custom_blocks.ARGUMENTS,
+    custom_blocks.BLOCKS,
+    drop_ops.OPS,
+)
 FINE = (
     drop_symbols.DECLARATIONS,
     signatures.UNUSED_ARGUMENTS,

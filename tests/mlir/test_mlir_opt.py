@@ -55,6 +55,8 @@ def test_a_late_pass_in_a_nested_pipeline_ends_as_one(opt, shrink, samples, tmp_
     source = unpack(samples / "mlir/late-pass.mlir.xz", tmp_path)
     report, text = shrink(source, opt, "{}", f"--pass-pipeline={PIPELINE}")
     assert (text, report.command[2:]) == (IDENTITY, [f"--pass-pipeline=builtin.module({CRASHES})"])
+    calls = {each.name: each.calls for each in report.passes}
+    assert 0 < calls["failing pass"] < 8 and calls.get("passes", 0) < 4
     assert report.input_valid and "promoteBufferResultsToOutParams" in report.signature.summary
     assert reducer.signature(report.bundle / "crash.log")[0].id == report.signature.id
     lit = (report.bundle / "lit-test.mlir").read_text()
@@ -122,6 +124,12 @@ def test_the_command_comes_from_the_file(opt, shrink):
 def test_a_tool_that_prints_no_generic_form(opt, shrink, tmp_path):
     _, text = shrink(EXTRACT, script(tmp_path / "wrapper.sh", f'exec {opt} "$1" --canonicalize'), "{}")
     assert "mulf" not in text and "%x" not in text and "tensor.extract" in text
+
+
+def test_blocks_go_where_the_tool_cannot_print_its_input(tool, shrink, samples, tmp_path):
+    """Release 16 does not know one of the ops."""
+    report, text = shrink(unpack(samples / "mlir/hang.mlir.xz", tmp_path), tool("mlir-opt-16"), "{}")
+    assert "^" not in text and "arith.maximumf" in text and report.after.units == 3
 
 
 def test_keep_command(opt, shrink):

@@ -37,15 +37,14 @@ def test_a_hand_written_file_parses_into_the_same_ops(tool, samples):
     assert parse(source).units == parse(through(opt, source)).units
 
 
-@pytest.mark.parametrize(("flags", "least"), [(FORMS[1], 0.95), (FORMS[0], 0.75)], ids=["generic", "custom"])
+@pytest.mark.parametrize(("flags", "least"), [(FORMS[1], 0.95), (FORMS[0], 0.85)], ids=["generic", "custom"])
 def test_the_verifier_accepts_what_edits_make(tool, samples, flags, least):
     """The custom form is the fallback, where a value's type has to be guessed."""
     opt, rng = tool("mlir-opt-19"), random.Random(0)
     sources = [(samples / "mlir/mixed.mlir").read_text(), *map(generate, range(12))]
     made = []
     for module in (parse(through(opt, source, *flags)) for source in sources):
-        # The engine drops a candidate that is no smaller without a run.
-        made += [(name, each) for name, each in candidates(module, STRUCTURE, rng) if each.size < module.size]
+        made += candidates(module, STRUCTURE, rng)
     bad = refused(opt, [each.text for _, each in made])
     share = 1 - len(bad) / len(made)
     print(
@@ -100,7 +99,7 @@ def test_any_subset_of_a_nested_pipeline_is_that_subset(kept):
 @pytest.mark.parametrize(
     ("body", "operands"),
     [
-        ('// {-#\ncf.assert %c, "100%d {-#"', [("%c",), ()]),
+        ('// {-#\ncf.assert %c, "100%d {-# ^a: %b"', [("%c",), ()]),
         ('cf.br ^next\n^next: cf.assert %c, "a"', [(), ("%c",), ()]),
         ("cf.br ^next(%c : i1)\n^next(%d: i1): %e = arith.andi %d, %c : i1", [("%c",), ("%d", "%c"), ()]),
     ],
