@@ -1,7 +1,8 @@
-"""scale [PART...]: how reducer's own cost grows. Parts: dumps, million, weights, workers, ray, cores, log, help."""
+"""scale [PART...]: how reducer's own cost grows. `PARTS` names them; all but `cores` run by default."""
 
 import json
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -57,6 +58,21 @@ def _own(usage: Usage) -> list[object]:
 def dumps(folder: Path) -> Rows:
     for name, command in DUMPS.items():
         yield shrink(name, copy_sample(f"mlir/{name}.mlir.xz", folder), ["--", *command])
+
+
+def slow(folder: Path) -> Rows:
+    """The other samples that take over ten seconds."""
+    hang = ["--timeout", "5", "--", "mlir-opt-19", "{}", "--cse", "--canonicalize"]
+    yield shrink("hang", copy_sample("mlir/hang.mlir.xz", folder), hang)
+    for name, toolchain, options in (
+        ("triton_cuda_script.py", "triton-3.6", ["--target", "cuda:90"]),
+        ("triton_tma_small_box.py", "triton-3.2", []),
+        ("torch_inductor_lowering.py", "torch-2.13", []),
+    ):
+        yield shrink(name, copy_sample(f"python/{name}", folder), ["--python", pinned.toolchain(toolchain), *options])
+    project = shutil.copytree(ROOT / "samples/python/cute_ice_pytest", folder / "project")
+    pytest = ["-m", "pytest", "{}/tests/test_merge.py", "-k", "test_merge[3-17-64-bf16]"]
+    yield shrink("cute_ice_pytest", project, ["--", pinned.toolchain("cute-4.2"), *pytest])
 
 
 def million(folder: Path) -> Rows:
@@ -137,6 +153,7 @@ def start_up(folder: Path) -> Rows:
 
 PARTS: dict[str, Callable[[Path], Rows]] = {
     "dumps": dumps,
+    "slow": slow,
     "million": million,
     "weights": weights,
     "workers": workers,
