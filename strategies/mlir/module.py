@@ -14,7 +14,8 @@ from . import syntax
 from .ir import Generic, Op
 
 INDENTED_UP_TO = 3000  # ops; a larger module is not for reading, and indenting would cost more than printing
-_OP_LINE = re.compile(r'^[ \t]*[%"A-Za-z](?![\w.]*: ["{])', re.MULTILINE)
+_OP = re.compile(r'[ \t]*[%"A-Za-z](?![\w.]*: ["{])')
+_OP_LINE = re.compile(rf"\n{_OP.pattern}")  # a literal is found ten times sooner than a line's start
 _BLOB = re.compile(r'^\s*"?([^\s":]+)"?: "0x[^\n]*\n', re.MULTILINE)
 _RESOURCE = re.compile(r'resource<"?([^">]+)')
 
@@ -26,7 +27,7 @@ class Source(Text):
 
     @cached_property
     def units(self) -> int:
-        return len(_OP_LINE.findall(self.content))
+        return bool(_OP.match(self.content)) + len(_OP_LINE.findall(self.content))
 
 
 @dataclass(frozen=True)

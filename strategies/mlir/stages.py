@@ -93,10 +93,9 @@ def shrink(session: Session, printed: dict[str, str | None]) -> None:
     if isinstance(session.best.program, Source):
         session.search([polish.CHUNKS, WEIGHTS, *outline.passes(session.best.program)])
         session.attempt("pipeline", _with_explicit_pipeline(session))
-    start = _parsed(
-        session, printed.pop(session.best.digest, None) or _reprinted(session.best, session.oracle, "explicit")
-    )
-    guess = guess_once()
+    if session.best.digest not in printed:
+        printed[session.best.digest] = _reprinted(session.best, session.oracle, "explicit")
+    start, guess = _parsed(session, printed.pop(session.best.digest)), guess_once()
     generic = start and (session.probe([guess, *COARSE], start) or session.attempt("generic form", start))
     if not generic and isinstance(session.best.program, Bytecode):
         raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
