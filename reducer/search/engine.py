@@ -107,6 +107,8 @@ class Engine:
         for _ in range(LOOK_AHEAD):
             if not frontier or len(wanted) == self.width:
                 break
+            if wanted and any(future.done() for future in self.flights):
+                return  # a large candidate takes longer to build than to run, and this answer may make it needless
             negated, _, reach, grounded = heapq.heappop(frontier)
             if not (trial := reach()):  # listed only now, as most guesses never reach a worker
                 continue
