@@ -31,7 +31,7 @@ def explain(bundle: str | Path, **options: Any) -> list[Explanation]:
     deadline = time.monotonic() + (stored.request.options.budget or math.inf)
     with stored.workbench() as bench:
         case, judge = bench.case, bench.judge
-        baseline.establish(case, bench.strategy, judge, bench.threads, math.inf)
+        baseline.establish(case, bench.strategy, judge, bench.threads, math.inf, searching=False)
         baseline.require_stored(stored.report.signature, judge)
 
         def attempt(variant: Variant) -> Explanation | None:

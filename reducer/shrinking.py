@@ -74,7 +74,8 @@ def _shrink(
         if isolation.choose(options.sandbox) == "none" and options.sandbox == "auto":
             progress.note("Neither bubblewrap nor Landlock works here: candidates can write files and use the network.")
         progress.status("first run", bench.case.program.stats, 0)
-        first = baseline.establish(bench.case, bench.strategy, bench.judge, bench.threads, max(deadline - started, 1))
+        limit, finished = max(deadline - started, 1), bool(earlier and earlier.status == "minimal")
+        first = baseline.establish(bench.case, bench.strategy, bench.judge, bench.threads, limit, not finished)
         session = ShrinkSession(bench, first, deadline, progress)
         if earlier:
             baseline.require_stored(earlier.signature, bench.judge)
@@ -86,7 +87,7 @@ def _shrink(
             progress.note(f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(rate)} runs.")
         recorder = Recorder(folder, bench, session, earlier, started)
         try:
-            _search(bench, session, finished=bool(earlier and earlier.status == "minimal"))
+            _search(bench, session, finished)
             report = _finish(bench, session, recorder)
         except KeyboardInterrupt:
             folder.recover()

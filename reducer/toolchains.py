@@ -78,7 +78,11 @@ def _index_of_pip() -> str | None:
 
 def indexes() -> list[str]:
     """In the order that uv searches them. The last is the default: uv's setting, else pip's."""
-    *extra, default = _indexes_of_uv()
+    return _with_pips_default(_indexes_of_uv())
+
+
+def _with_pips_default(of_uv: list[str]) -> list[str]:
+    *extra, default = of_uv
     chosen = {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & set(os.environ)
     if not chosen and (pips := _index_of_pip()) and default == _indexes_of_uv("--no-config")[-1]:
         default = pips
@@ -86,10 +90,11 @@ def indexes() -> list[str]:
 
 
 def _pip_install(python: str, requirements: Sequence[str], flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    *extra, default = found = indexes()
+    of_uv = _indexes_of_uv()
+    *extra, default = _with_pips_default(of_uv)
     files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
     steered = any(_STEERING.search(file.read_bytes()) for file in files if os.access(file, os.R_OK))
-    env = {"UV_DEFAULT_INDEX": default} if steered or found != _indexes_of_uv() else {}
+    env = {"UV_DEFAULT_INDEX": default} if steered or default != of_uv[-1] else {}
     if steered:  # leave the project, and take only its indexes along
         flags, env = [*flags, "--project", os.sep], env | {"UV_INDEX": " ".join(extra)}
     return uv("pip", "install", "--quiet", "--python", python, *flags, "--", *requirements, env=env)

@@ -46,7 +46,8 @@ def workbench(
     executor = _executor(request.options)
     threads = ThreadPoolExecutor(2 * executor.width + 2)  # cancelled runs take a moment to leave
     try:
-        executor.prepare(Job(("true",)))  # workers start while the input is read
+        if not command:  # workers start while a new input is read; most commands on a bundle need only one
+            executor.prepare(Job(("true",)))
         strategy_name, strategy = _strategy(request, strategy_name)
         program = strategy.load(request)
         implied = None if command or request.words else strategy.implied_command(program)

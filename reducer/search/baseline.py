@@ -17,8 +17,13 @@ MOST_SAMPLES, RATE_SECONDS = 900, 30
 _BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
 
 
-def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: ThreadPoolExecutor, limit: float) -> Run:
-    """Set the judge's target and rate, and return the failing run. `limit` is what the budget leaves for one run."""
+def establish(
+    case: Case[Any], strategy: Strategy, judge: Judge, threads: ThreadPoolExecutor, limit: float, searching: bool
+) -> Run:
+    """Set the judge's target and rate, and return the failing run. `limit` is what the budget leaves for one run.
+
+    `searching` says that the strategy will shrink the case next.
+    """
 
     def run(job: Job) -> Run:
         return judge.calls.run(replace(job, timeout=min(limit, judge.calls.timeout)), "start")
@@ -29,7 +34,8 @@ def establish(case: Case[Any], strategy: Strategy, judge: Judge, threads: Thread
     empty = threads.submit(run, judge.job(case.with_program(blank))) if blank else None
     if quick.warm and not quick.gpu:  # the servers import their toolchain while the input has its first run
         judge.calls.prepare(quick)
-    strategy.prepare(case, judge.oracle)
+    if searching:
+        strategy.prepare(case, judge.oracle)
     failing = first.result()
     if cold and not _alike(judge.read(failing), judge.read(cold.result())):
         failing, judge.plain = cold.result(), True

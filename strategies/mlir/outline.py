@@ -28,7 +28,7 @@ class Piece:
     text: str
     symbol: str | None = None  # None for what lies between symbols
 
-    @property
+    @cached_property
     def has_body(self) -> bool:
         return bool(self.symbol) and self.text.count("\n") > 1
 
