@@ -6,11 +6,12 @@ import sys
 from typing import NoReturn
 
 from . import main
+from .arguments import WRONG_USAGE
 
 
 def _refuse(reason: str) -> NoReturn:
     print(f"reducer: {reason}.", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(WRONG_USAGE)
 
 
 def arguments() -> list[str]:

@@ -1,7 +1,7 @@
 """Reads and rebuilds branches, for the passes that edit blocks."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from . import functions, syntax
 from .ir import Block, Generic, Op, Region, inputs, rewrite, walk
@@ -9,6 +9,7 @@ from .mend import mended
 from .module import Module
 
 Edge = tuple[str, list[tuple[str, str]]]  # a block's label, and the values passed to it
+Place = tuple[int, str]  # the op that owns a block, and the block's label
 SEGMENTS = "operandSegmentSizes|operand_segment_sizes"
 
 
@@ -19,13 +20,18 @@ def graphs(module: Module) -> Iterator[tuple[Op, Region]]:
             yield op, op.regions[0]
 
 
-def with_graphs(module: Module, owners: set[int], change: Callable[[Op, Region], Sequence[Block]]) -> Module:
+def with_first_regions(module: Module, owners: Container[int], change: Callable[[Op, Region], Region]) -> Module:
     def changed(op: Op) -> list[Op] | None:
         if op.uid not in owners:
             return None
-        return [op.but(regions=(reachable(change(op, op.regions[0])), *op.regions[1:]))]
+        return [op.but(regions=(change(op, op.regions[0]), *op.regions[1:]))]
 
     return mended(module, rewrite(module.root, changed))
+
+
+def with_graphs(module: Module, owners: set[int], change: Callable[[Op, Region], Sequence[Block]]) -> Module:
+    """Blocks that nothing reaches any more go too."""
+    return with_first_regions(module, owners, lambda op, region: reachable(change(op, region)))
 
 
 def edges(branch: Op, blocks: Mapping[str, Block]) -> list[Edge]:

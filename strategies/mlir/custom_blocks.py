@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from . import syntax
+from .control_flow import Place, with_first_regions
 from .editing import module_pass
-from .ir import Block, Generic, Op, Region, rewrite, walk
-from .mend import mended
+from .ir import Block, Generic, Op, Region, walk
 from .module import Module
 
-Place = tuple[int, str]  # the op that owns the block, and its label
 _EDGE = re.compile(rf"({syntax.LABEL.pattern})(\((?:[^()]|\([^()]*\))*\))?")
 
 
@@ -23,11 +22,7 @@ def _edited(module: Module, chosen: Sequence[Place], change: Callable[[Region, C
     labels: dict[int, set[str]] = {}
     for uid, label in chosen:
         labels.setdefault(uid, set()).add(label)
-
-    def changed(op: Op) -> list[Op] | None:
-        return [op.but(regions=(change(op.regions[0], labels[op.uid]), *op.regions[1:]))] if op.uid in labels else None
-
-    return mended(module, rewrite(module.root, changed))
+    return with_first_regions(module, labels, lambda op, region: change(region, labels[op.uid]))
 
 
 def _retargeted(block: Block, targets: dict[str, str]) -> Block:

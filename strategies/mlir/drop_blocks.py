@@ -3,12 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from .control_flow import Edge, by_label, fresh_edge, graphs, redirected, with_graphs
+from .control_flow import Edge, Place, by_label, fresh_edge, graphs, redirected, with_graphs
 from .editing import module_pass
 from .ir import Block, Op, Region
 from .module import Module
-
-Place = tuple[int, str]  # the op that owns the block, and its label
 
 
 def places(module: Module) -> Iterator[Place]:

@@ -1,8 +1,8 @@
 """Locations are most of a dump with debug information, and say where the user's files are."""
 
 import re
-from itertools import chain
 
+from ..text.program import Span, spliced
 from . import syntax
 
 _ALIAS_LINE = re.compile(r"^#[\w.$-]+ = loc\(.*\n?", re.MULTILINE)
@@ -17,5 +17,4 @@ def without_locations(source: str) -> str:
 
 
 def _bare(line: str) -> str:
-    cuts = [0, *chain.from_iterable(syntax.location_spans(line)), len(line)]
-    return "".join(line[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+    return spliced(line, (Span(*span) for span in syntax.location_spans(line)))

@@ -44,13 +44,15 @@ def prefixes(case: Case[Module], session: Session) -> list[tuple[Step, ...]]:
 def _after(case: Case[Module], count: int, kept: Sequence[int], session: Session) -> Case[Module] | None:
     """The IR that the first `count` steps make, under the steps at these positions."""
     pipeline, module = _pipeline(session), case.program
-    if pipeline and count:
+    if not pipeline:
+        return None
+    if count:
         form: Form = "explicit" if any(isinstance(op, Generic) for op in module.root.children()) else "readable"
         text = pipeline.advance(case, count, form)
         if text is None:
             return None
         module = parse(text, module.suffix)
-    return Case(module, pipeline.keeping(case.command, kept)) if pipeline else None
+    return Case(module, pipeline.keeping(case.command, kept))
 
 
 def skip_prefix(case: Case[Module], chosen: Sequence[tuple[Step, ...]], session: Session) -> Case[Module] | None:

@@ -67,7 +67,6 @@ FINE = (
     shapes.NUMBERS,
     shapes.CONSTANTS,
 )
-STRUCTURE = (*COARSE, *FINE)
 POLISH = (
     polish.EXTRAS,
     polish.ATTRIBUTES,

@@ -17,8 +17,7 @@ _OPTIONAL = defs.OpSchema.FormalParameterOption.Optional
 
 
 def _schema(node: NodeProto, model: ModelProto) -> defs.OpSchema | None:
-    default = ("", "ai.onnx")  # two names of one domain
-    domains = default if node.domain in default else (node.domain,)
+    domains = protos.DEFAULT_DOMAIN if node.domain in protos.DEFAULT_DOMAIN else (node.domain,)
     version = next((each.version for each in model.opset_import if each.domain in domains), 0)
     try:
         return defs.get_schema(node.op_type, version, domains[0])

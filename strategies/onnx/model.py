@@ -124,7 +124,7 @@ class Model(Program):
         """A runtime may refuse a graph without nodes, so this one has an Identity."""
         x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
         graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "g", [x], [y])
-        opsets = [opset for opset in self.proto.opset_import if opset.domain in ("", "ai.onnx")]
+        opsets = [opset for opset in self.proto.opset_import if opset.domain in protos.DEFAULT_DOMAIN]
         draft = ModelProto(ir_version=self.proto.ir_version, opset_import=opsets, graph=graph)
         return Model(draft, {}, {})
 

@@ -8,6 +8,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto,
 
 from .. import dataflow
 
+DEFAULT_DOMAIN = ("", "ai.onnx")  # two names of one domain
 _PLAIN_ATTRIBUTES = {AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING}
 
 

@@ -31,7 +31,7 @@ def _unused_functions(draft: ModelProto) -> None:
 
 def _unused_opsets(draft: ModelProto) -> None:
     """The default domain stays: an optimiser adds nodes of it."""
-    domains = {"", "ai.onnx", *(node.domain for node in protos.model_nodes(draft))}
+    domains = {*protos.DEFAULT_DOMAIN, *(node.domain for node in protos.model_nodes(draft))}
     protos.retain(draft.opset_import, lambda opset: opset.domain in domains)
 
 

@@ -57,7 +57,7 @@ def splices(text: str, spans: Iterable[Span]) -> Iterator[Splice]:
         yield Splice(start, end, new, (words, seen[words]))
 
 
-def spliced(text: str, edits: Iterable[Splice]) -> str:
+def spliced(text: str, edits: Iterable[Splice | Span]) -> str:
     """Where two overlap, the one that starts first wins."""
     pieces, position = [], 0
     for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from reducer.oracles import pass_pipeline
 from reducer.strategies.mlir import from_log
 from reducer.strategies.mlir.parser import Unparsable, parse
-from reducer.strategies.mlir.stages import STRUCTURE
+from reducer.strategies.mlir.stages import COARSE, FINE
 from support.mlir_programs import candidates, generate, refused, through
 
 from reducer.contracts import ReducerError
 
+STRUCTURE = (*COARSE, *FINE)
 FORMS = [
     (),
     ("--mlir-print-op-generic",),
