@@ -1,4 +1,9 @@
-"""`pytest --reduce`: shrinks each distinct compiler crash among the failed tests, one bundle a bug."""
+"""`pytest --reduce`: shrinks each distinct compiler crash among the failed tests, one bundle a bug.
+
+Every pytest of the environment loads this module, so nothing at its top level may need a recent release.
+"""
+
+from __future__ import annotations
 
 import os
 import re

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from support.standins import numbers, script
 
+from reducer import toolchains
 from reducer.cli import action
 
 ROOT = Path(__file__).parents[2]
@@ -104,3 +105,13 @@ def test_the_pytest_plug_in_makes_one_bundle_a_bug_and_only_when_asked(tool, tmp
     assert done.returncode == 1 and str(bundle) in done.stdout
     again = subprocess.run([bundle / "run.sh"], capture_output=True, text=True)
     assert "ElementsAttr does not provide" in again.stdout + again.stderr
+
+
+def test_the_plug_in_leaves_an_old_pytest_working(tmp_path):
+    site = tmp_path / "site"
+    assert not toolchains.uv("pip", "install", "--python", sys.executable, "--target", site, "pytest==7.3.2").returncode
+    (tmp_path / "test_a.py").write_text("def test_sum(): assert 1 + 1 == 3")
+    env = {**os.environ, "PYTHONPATH": str(site), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = [sys.executable, "-m", "pytest", "-p", "reducer.pytest_plugin", "--reduce", "--assert=plain"]
+    said = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True).stdout
+    assert "pytest-7.3.2" in said and "No compiler crash" in said and "1 failed" in said
