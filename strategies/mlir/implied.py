@@ -11,7 +11,7 @@ from reducer.contracts import INPUT, ReducerError
 from . import syntax
 
 _RUN = re.compile(r"//.*?RUN:((?:.*\\[ \t\r]*\n)*.*)")
-_FIRST_COMMAND = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|&>|[^|&;'"\\])*+""")
+_FIRST_COMMAND = re.compile(r"""(?>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|&>|[^|&;'"\\])*)""")
 _OUTPUT = re.compile(r"(?:[\d&]?>[>&]?|--?o(?:=|$))(.*)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _KEPT = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered|verify-each)")

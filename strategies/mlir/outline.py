@@ -50,7 +50,7 @@ def outline(text: str) -> list[Piece]:
     """The whole text, cut around the symbols of its outermost module."""
     first = re.search(r"^(?![#!/\s]).*\n", text, re.MULTILINE)
     pad = "  " if first and _MODULE.fullmatch(first[0]) else ""
-    within = rf"(?:(?:{pad}(?:[ ^].*|\}}.*\{{))?\n)*+{pad}\}}.*\n"
+    within = rf"(?>(?:(?:{pad}(?:[ ^].*|\}}.*\{{))?\n)*){pad}\}}.*\n"
     pieces, position = [], 0
     for hit in re.finditer(rf'^{pad}([\w"].*)\n(?:(?<=\{{\n)({within}))?', text, re.MULTILINE):
         closing = hit[2][hit[2].rfind("\n", 0, -1) :] if hit[2] else ""

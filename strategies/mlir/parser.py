@@ -19,7 +19,7 @@ from .module import Module
 
 DEEPEST = 2000  # regions; MLIR's own parser overflows its stack not far beyond
 
-_RESULTS = re.compile(r"(%[\w.$-]+(?::\d{1,6})?(?:\s*,\s*%[\w.$-]+(?::\d{1,6})?)*+)\s*=\s*")
+_RESULTS = re.compile(r"(%[\w.$-]+(?::\d{1,6})?(?>(?:\s*,\s*%[\w.$-]+(?::\d{1,6})?)*))\s*=\s*")
 _GENERIC = re.compile(r'"([^"]+)"\(([^()]*)\)(?:\s*\[([^\]]*)\])?')
 _WHOLE_GENERIC = re.compile(r'(?:%\S+ = )?"(?=.*\) -> )')
 _NAME = re.compile(r"[A-Za-z_][\w.$]*")

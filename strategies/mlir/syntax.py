@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# Before Python 3.11.5, a possessive repeat of a group can end at the wrong place. Atomic groups do the same job there.
+STRING = r'"[^"\\\n]*+(?>(?:\\.[^"\\\n]*+)*)"'
 VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
 LABEL = re.compile(r"\^[\w.$-]+")
 SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
 ALIAS = re.compile(r"[#!](?<![\w.$-]#)[\w.$-]+")  # `#0` may be one, but not in `%v#0`
 _MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
-CODE = re.compile(rf'(?:{STRING}|[^"/]++|/(?!/))*+')  # a line up to its comment
+CODE = re.compile(rf'(?>(?:{STRING}|[^"/]++|/(?!/))*)')  # a line up to its comment
 _VALUE_OR_STRING = re.compile(rf"{STRING}|({VALUE.pattern})")
 
 
