@@ -14,6 +14,7 @@ PINS = {
     "triton-3.2": ["triton==3.2.0"],
     "triton-3.6": ["triton==3.6.0", "torch==2.13.0", "numpy==2.4.6"],
     "cute-4.2": ["nvidia-cutlass-dsl==4.2.0", "pytest==8.4.2"],
+    "cute-4.9": ["nvidia-cutlass-dsl==4.9.0"],
     "ort-1.16": ["onnxruntime==1.16.3", "onnx==1.15.0", "numpy==1.26.4"],
     "ort-1.20": ["onnxruntime==1.20.1", "onnx==1.17.0", "numpy==1.26.4"],
     "ort-1.32": ["onnxruntime==1.32.0", "onnx==1.23.2"],
@@ -47,4 +48,4 @@ def toolchain(name: str, *more: str) -> str:
     pins = [*PINS.get(name, [name]), *more]
     if any(pin.startswith("torch==") for pin in pins):
         return with_pip("-".join(pins).replace("==", ""), pins)
-    return toolchains.environment(pins, python_312() if name == "cute-4.2" else None)
+    return toolchains.environment(pins, python_312() if name.startswith("cute-") else None)

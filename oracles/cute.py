@@ -66,7 +66,7 @@ class CuteOracle(PythonOracle):
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         """One line of the library refuses every op on every architecture, so both belong to the failure."""
-        if found and (refused := _REFUSED.search(found.summary)):
+        if found and (refused := _REFUSED.search(found.excerpt)):
             op = _ERROR_CODE.search(run.output)
             return replace(found, detail=f"{found.detail} {refused[2]} {op[1] if op else ''}")
         if found and (logged := _NVVM_LOG.search(run.output)):
@@ -81,15 +81,15 @@ class CuteOracle(PythonOracle):
             )
         super().begin(case, signature, run)
         # The architecture is checked first, so nonsense arguments are refused alike. They must build where it is right.
-        if (refused := _REFUSED.search(signature.summary)) and (arch := re.search(r"sm_\w+", refused[1])):
+        if (refused := _REFUSED.search(signature.excerpt)) and (arch := re.search(r"sm_\w+", refused[1])):
             self._accepted = arch[0] if self.run(self._front_end(case, arch[0])).ok else None
 
     def guards(self, case: Case[Any]) -> Sequence[Job]:
         return [self._front_end(case, self._accepted)] if self._accepted else []
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        if refused := _REFUSED.search(signature.summary):
-            accepted = refused[1].replace("'", "")
+        if refused := _REFUSED.search(signature.excerpt):
+            accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
             return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
         return Findings(input_valid=True if self._cut == "binary" else None)
 

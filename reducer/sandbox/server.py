@@ -55,6 +55,13 @@ def end_descendants() -> None:
         time.sleep(0.002)
 
 
+def exit_status(stop: SystemExit) -> int:
+    if stop.code is None or isinstance(stop.code, int):
+        return stop.code or 0
+    print(stop.code, file=sys.stderr)
+    return 1
+
+
 def run_python(argv: list[str]) -> int:
     """Do what the interpreter does with these arguments, and return its exit status."""
     try:
@@ -66,15 +73,17 @@ def run_python(argv: list[str]) -> int:
             sys.argv, sys.path[:0] = argv, [os.path.dirname(script)]
             runpy.run_path(script, run_name="__main__")
     except SystemExit as stop:
-        if stop.code is None or isinstance(stop.code, int):
-            return stop.code or 0
-        print(stop.code, file=sys.stderr)
-        return 1
+        return exit_status(stop)
     except BaseException as error:
         trace = error.__traceback__
         while (trace and trace.tb_frame.f_globals.get("__name__") == "runpy") or trace is error.__traceback__:
             trace = trace.tb_next if trace else None
-        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        try:
+            sys.excepthook(type(error), error.with_traceback(trace), trace)
+        except SystemExit as stop:  # The program's own hook may choose the status.
+            return exit_status(stop)
+        except BaseException:
+            sys.__excepthook__(type(error), error, trace)
         return 1
     return 0
 

@@ -135,3 +135,11 @@ def test_a_failure_that_needs_pytest_ends_as_one_file_under_pytest(tmp_path):
         tmp_path / "project", tmp_path, [sys.executable, "-m", "pytest", "{}/tests/test_show.py::test_show"]
     )
     assert result(report) == "def test_show(capsys):\n    capsys.readouterr().missing\n"
+
+
+def test_an_exception_hook_may_exit(tmp_path):
+    hook = "import sys\ndef hook(kind, error, trace):\n    print('error: it broke:', error)\n    sys.exit(4)\n"
+    (tmp_path / "in.py").write_text(f"{hook}sys.excepthook = hook\nx = 1\nraise ValueError('boom')\n")
+    report = reducer.shrink(tmp_path / "in.py", python=sys.executable, output=tmp_path / "out")
+    assert report.signature.summary == "it broke: boom" and not report.notes
+    assert subprocess.run([report.bundle / "run.sh"], capture_output=True).returncode == 4

@@ -144,3 +144,9 @@ def test_an_inductor_failure_ends_as_one_op_that_passes_in_eager_mode(tmp_path, 
     report, text = shrink(tmp_path, EMPTY_SCAN, toolchain("torch-2.13"))
     assert text == "import torch\n\ntorch.compile(lambda history: history.cummin(1))(torch.randn(0))\n"
     assert report.input_valid is True
+
+
+def test_the_newest_cute_refuses_an_architecture_through_a_hook_that_exits(tmp_path, toolchain, samples, monkeypatch):
+    monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
+    report, _ = shrink(tmp_path, (samples / "python/cute_wrong_arch.py").read_text(), toolchain("cute-4.9"))
+    assert report.after.units == 3 and "it needs one of sm_100a, " in report.user_fault
