@@ -12,7 +12,6 @@ from typing import Any
 
 from .bundle import environment, portable
 from .bundle.folder import Folder, hold, is_bundle
-from .bundle.privacy import scrub
 from .bundle.publish import publish
 from .bundle.recorder import Recorder
 from .bundle.report import PassRecord, Report, share
@@ -93,10 +92,10 @@ def _shrink(
             folder.recover()
             publish(folder, recorder.save("interrupted"), session.best.program)
             raise
-        publish(folder, report, session.best.program)
+        report = publish(folder, report, session.best.program)
         if not options.keep_command and time.monotonic() < deadline:
             report = _go_down(bench, session, report, deadline, progress)
-            publish(folder, report, session.best.program)
+            report = publish(folder, report, session.best.program)
         return report
 
 
@@ -146,14 +145,14 @@ def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Rep
     findings = bench.oracle.findings(case, session.signature)
     for note in findings.notes:
         session.note(note)
-    tools = [scrub(line) for line in findings.versions]
+    tools = list(findings.versions)
     found = environment.describe(session.run, case.command, bench.request.python, tools, bench.calls.run)
     pins = "".join(f"{package.pin}\n" for package in found.packages)
     return recorder.save(
         "minimal" if session.complete else "budget",
         {**bench.strategy.companions(case), "requirements.txt": pins.encode()},
         input_valid=findings.input_valid,
-        user_fault=findings.user_fault and scrub(findings.user_fault),
+        user_fault=findings.user_fault,
         rate_after=rate or judge.rate,
         environment=found,
     )
@@ -181,7 +180,7 @@ def _go_down(bench: Workbench, session: ShrinkSession, report: Report, deadline:
             with hold(report.bundle / "ir") as folder:
                 calls += _shrink(workbench(request, extra_env=lowered.env), folder, None, started, progress).calls
         except ReducerError as error:
-            notes = [scrub(f"There is no ir/: {error}")]
+            notes = [f"There is no ir/: {error}"]
     return replace(
         report,
         calls=report.calls + calls,

@@ -4,13 +4,13 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..contracts import Files, ReducerError
+from .sharing import LOCAL, shareable
 
-LOCAL = ".local"
 _MARK = f"{LOCAL}/reducer.lock"
 
 
@@ -23,13 +23,16 @@ class Folder:
         self.path = path
         self._staged, self._committed = path / LOCAL / "staged", path / LOCAL / "committed"
 
-    def commit(self, files: Files, remove: Iterable[str] = ()) -> None:
-        """Write everything aside, then move it in. A kill between the moves is mended when the bundle is next held."""
+    def commit(self, files: Files, remove: Iterable[str] = (), verbatim: Collection[str] = ()) -> None:
+        """Write everything aside, then move it in. A kill between the moves is mended when the bundle is next held.
+
+        Shared files are scrubbed on the way, except for those in `verbatim`.
+        """
         shutil.rmtree(self._staged, ignore_errors=True)
         try:
             self._staged.mkdir()
-            for number, content in enumerate(files.values()):
-                _write(self._staged / str(number), content)
+            for number, (name, content) in enumerate(files.items()):
+                _write(self._staged / str(number), shareable(name, content, verbatim))
             plan = {"write": list(files), "remove": [name for name in remove if name not in files]}
             (self._staged / "plan").write_text(json.dumps(plan))
         except OSError as error:

@@ -4,13 +4,11 @@ import io
 import re
 import shlex
 import zipfile
-from pathlib import Path
 
-from ..contracts import PYTHON, Files
+from ..contracts import PYTHON
 from . import markdown, script
-from .folder import LOCAL
-from .privacy import scrub
 from .report import Report, share
+from .sharing import UNSHARED
 
 ISSUE_LIMIT = 65_536  # characters of a GitHub issue's body
 ZIP_LIMIT = 25_000_000  # bytes of a GitHub attachment
@@ -47,7 +45,7 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     for title in SECTION_ORDER:
         parts += [f"## {title}", report.sections[title][:SECTION_LIMIT]] if title in report.sections else []
     parts += ["## Environment", _environment(report)]
-    issue = scrub("\n\n".join(parts)) + "\n"
+    issue = "\n\n".join(parts) + "\n"
     return render(report, (" " * (INLINE_LIMIT + 1), "")) if inline and len(issue) > ISSUE_LIMIT else issue
 
 
@@ -91,21 +89,18 @@ def _environment(report: Report) -> str:
     return "\n".join(f"- {line[:1000]}" for line in lines if line)
 
 
-def archive(report: Report, fresh: Files) -> bytes | None:
-    """Everything meant to be shared, `fresh` in place of what is on disk. None if it is too large to attach."""
+def archive(report: Report) -> bytes | None:
+    """The bundle's shared files, as they are on disk. None if that is too large to attach."""
     names = {*report.files, *report.drivers, "run.sh", "requirements.txt", "crash.log", "report.json", "issue.md"}
-    lower = (path.relative_to(report.bundle) for path in report.bundle.glob("ir/**/*") if path.is_file())
-    names |= {str(path) for path in lower if not {LOCAL, "other", "repro.zip"} & set(path.parts)}
+    lower = (path.relative_to(report.bundle) for path in report.bundle.glob("ir/**/*"))
+    names |= {str(path) for path in lower if not {*UNSHARED, "repro.zip"} & set(path.parts)}
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
-        for name in sorted(names):
-            content = fresh.get(name, report.bundle / name)
-            if not isinstance(content, Path):
-                packed.writestr(name, content)
-            elif content.is_file() and content.stat().st_size > 20 * ZIP_LIMIT:
+        for name in sorted(name for name in names if (report.bundle / name).is_file()):
+            if (report.bundle / name).stat().st_size > 20 * ZIP_LIMIT:
                 return None
-            elif content.is_file():
-                packed.write(content, name)
+            packed.write(report.bundle / name, name)
+            packed.getinfo(name).external_attr |= 0o444 << 16  # Whoever unpacks it may not be the one who reads it.
             if data.tell() > ZIP_LIMIT:
                 return None
     return data.getvalue() if data.tell() <= ZIP_LIMIT else None

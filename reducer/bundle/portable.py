@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..contracts import Case, ReducerError, Request, Strategy
-from .privacy import scrub
+from ..contracts.privacy import scrub
 
 LARGEST_DRIVER = 1 << 20
 LARGEST_SCRUBBED = 1 << 22

@@ -14,7 +14,6 @@ from ..search.session import ShrinkSession
 from ..workbench import Workbench
 from . import script
 from .folder import Folder
-from .privacy import scrub
 from .publish import encode
 from .report import PassRecord, Report, Status
 from .stored import STATE, state_of
@@ -68,7 +67,7 @@ class Recorder:
         linked = {name: content for name, content in files.items() if isinstance(content, Path)}
         present = {name for name, path in linked.items() if path in (self._folder.path / name, self._copied.get(name))}
         changed = {name: content for name, content in files.items() if name not in present}
-        self._folder.commit(changed, self._written - present)
+        self._folder.commit(changed, self._written - present, case.files)
         self._copied = linked
         self._written = set(owned)
         return report
@@ -86,13 +85,13 @@ class Recorder:
         signature = bench.judge.read(session.run) or session.signature
         deciding = {name: getattr(options, name) for name in ("match", "target", "timeout", "keep_command", "settings")}
         with self._lock:
-            others = {key: scrub(found.summary) for key, (_, found) in self._others.items()}
+            others = {key: found.summary for key, (_, found) in self._others.items()}
         return Report(
             bundle=self._folder.path,
             status=status,
             repro=case.program.name,
             command=list(public.words),
-            signature=replace(signature, summary=scrub(signature.summary), excerpt=scrub(signature.excerpt)),
+            signature=signature,
             before=earlier.before if earlier else bench.case.program.stats,
             after=case.program.stats,
             calls=calls.total(),
@@ -106,7 +105,7 @@ class Recorder:
             options={name: value for name, value in deciding.items() if value},
             rate_before=min(self._rate, bench.judge.rate),
             rate_after=bench.judge.rate,
-            notes=[scrub(note) for note in session.notes],
+            notes=list(session.notes),
             accidents=dict(bench.calls.accidents),
             others={**(earlier.others if earlier else {}), **others},
             tracker=bench.oracle.tracker,
@@ -148,4 +147,4 @@ class Recorder:
 def _log(output: str) -> bytes:
     if len(output) > LOG_LIMIT:
         output = f"{output[: LOG_LIMIT // 2]}\n[cut]\n{output[-LOG_LIMIT // 2 :]}"
-    return scrub(output).encode(errors="replace")
+    return output.encode(errors="replace")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..contracts import INPUT, PYTHON, Case, Command
-from .privacy import scrub
+from ..contracts.privacy import scrub
 
 LOCAL_SETTINGS = ".local/env.sh"
 _HEAD = """\
@@ -43,7 +43,7 @@ def files(case: Case[Any], python: str, summary: str) -> dict[str, bytes]:
     command, public = case.command, shareable(case.command)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
     lines.append("exec " + shell_line(public.words, case.program.name, '"${PYTHON:-python3}"'))
-    head = _HEAD.format(summary=" ".join(scrub(summary).split()), local=LOCAL_SETTINGS)
+    head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS)
 
     local = [f"export {n}={shlex.quote(value)}" for n, value in command.env.items() if n not in public.env]
     local.append(f'if [ -z "$PYTHON" ] && [ -x {shlex.quote(python)} ]; then PYTHON={shlex.quote(python)}; fi')

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from .privacy import scrub
+
 Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "mismatch", "custom"]
 
 # One bug faults at neighbouring instructions as the input changes: which operand is null first.
@@ -24,9 +26,10 @@ _CHANGING = re.compile(
 def mask(message: str) -> str:
     """The words of a message that shrinking, pasting and another machine leave alone.
 
-    Markdown eats `<...>` and terminals wrap lines, so angle brackets, punctuation and spacing go too.
+    Markdown eats `<...>` and terminals wrap lines, so angle brackets, punctuation and spacing go too. Private
+    words go first, because no later scrubbing could find them among the joined letters.
     """
-    message = message[:1000].replace("->", " ")
+    message = scrub(message[:1000]).replace("PRIVATE_ADDRESS", "").replace("->", " ")
     for _ in range(8):
         message, count = _BRACKETED.subn("", message)
         if not count:

@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 from support.standins import compiler, needing, numbers, script, shared_files
 
 import reducer
-from reducer.bundle import markdown, privacy
+from reducer.bundle import markdown
+from reducer.contracts import privacy
 
 FORMAT_1 = Path(__file__).parent.parent / "bundles/format-1"
 PRIVATE = ["/home/alice", "/Users/bob", "10.1.2.3", "ghp_" + "a1" * 15, "hunter2hunter2", "ci.corp.internal", "bob:pw"]
@@ -127,3 +128,16 @@ def test_a_damaged_bundle_gets_a_message(tmp_path, cli, damage, says):
     for command, code in (["check"], 125), (["bisect", "--passes"], 2), (["shrink"], 2):
         done = cli(*command, report.parent)
         assert done.returncode == code and says in done.stdout + done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "said", ["LLVM ERROR: refused password=$WORD", "a.c:1:1: error: bad token=$WORD", "no ghp_$WORD"]
+)
+def test_a_secret_in_the_message_is_in_no_shared_byte(tmp_path, monkeypatch, said):
+    monkeypatch.setenv("WORD", "madeUpSecretWordOfSomeLength")
+    tool = script(tmp_path / "cc.sh", f'{needing("line7")} || exit 0; echo "{said}"; exit 1')
+    report = reducer.shrink(numbers(tmp_path / "in.txt", 9), [tool, "{}"], output=tmp_path / "out")
+    archive = zipfile.ZipFile(report.bundle / "repro.zip")
+    assert not [each.filename for each in archive.infolist() if b"madeUp" in archive.read(each)]
+    assert all(each.external_attr >> 16 & 0o004 for each in archive.infolist())
+    assert reducer.check(report.bundle).exit_code == 1

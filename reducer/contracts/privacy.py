@@ -7,6 +7,7 @@ import os
 import re
 import socket
 from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 _HOME = re.compile(
@@ -29,7 +30,7 @@ _ASSIGNED = re.compile(
     r"""(?i)((?:token|secret|password|passwd|api[_-]?key|access[_-]?key)["']?(?:=["']?|\s?[=:]\s?["']))[\w.+/=@!#$%-]{8,}(?![\w(\[])"""
 )
 # Names so common that they identify nobody, and would only mangle the text.
-_COMMON = {"root", "user", "admin", "runner", "ubuntu", "localhost", "test", "build", "main", "python", "model", "data"}
+_COMMON = {"root", "user", "admin", "runner", "ubuntu", "localhost", "test", "build", "main", "repro", "model", "data"}
 
 
 @cache
@@ -38,6 +39,8 @@ def _own_names() -> tuple[re.Pattern[str] | None, re.Pattern[str] | None]:
     with contextlib.suppress(KeyError, OSError):
         names.add(getpass.getuser())
     names |= {value for name, value in os.environ.items() if SECRET_NAME.search(name) and len(value) >= 8}
+    # A machine may be named after a toolchain, and the reports about that toolchain must stay readable.
+    names -= {entry.name for group in ("reducer.oracles", "reducer.strategies") for entry in entry_points(group=group)}
     words = "|".join(re.escape(name) for name in sorted(names - _COMMON, key=len, reverse=True) if len(name) >= 3)
     home = str(Path.home()).rstrip("/")
     return (
