@@ -11,7 +11,8 @@ from .measuring import ROOT
 
 with atheris.instrument_imports(include=["reducer"]):
     # Installed under these names from folders of other names, where the type checker finds them.
-    from reducer.strategies.mlir import from_log, module, outline, parser  # type: ignore[import-not-found]
+    from reducer.strategies.mlir import from_log, module, parser  # type: ignore[import-not-found]
+    from reducer.strategies.mlir.passes import outline  # type: ignore[import-not-found]
 
     from reducer import plugins
     from reducer.contracts import ReducerError

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from reducer import toolchains
+from reducer.toolchains import environments
 
 PINS = {
     "triton-3.1": ["triton==3.1.0"],
@@ -30,7 +30,7 @@ def python_312() -> str:
 
 def with_pip(name: str, *steps: Sequence[str], python: str = sys.executable) -> str:
     """pip honours a configured folder of wheels, which may hold torch's small CPU build; uv would take 3 GB."""
-    folder = toolchains.cache_folder() / "environments" / name
+    folder = environments.cache_folder() / "environments" / name
     folder.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -48,4 +48,4 @@ def toolchain(name: str, *more: str) -> str:
     pins = [*PINS.get(name, [name]), *more]
     if any(pin.startswith("torch==") for pin in pins):
         return with_pip("-".join(pins).replace("==", ""), pins)
-    return toolchains.environment(pins, python_312() if name.startswith("cute-") else None)
+    return environments.environment(pins, python_312() if name.startswith("cute-") else None)

@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .bisection.run import Bisection, bisect
     from .bundle.report import Report
-    from .checking import Check, check
+    from .commands.bisect import Bisection, bisect
+    from .commands.check import Check, check
+    from .commands.explain import explain
+    from .commands.shrink import shrink
+    from .commands.signature import LogSignature, signature
+    from .commands.verify import verify
     from .contracts import DoesNotFail, ReducerError
-    from .explaining import explain
-    from .shrinking import shrink
-    from .signatures.logs import LogSignature, signature
-    from .verifying import verify
 
 # Loaded on first use, so that `reducer --help` and the pytest plug-in start at once.
 _HOMES = {
-    "bisection.run": ("Bisection", "bisect"),
     "bundle.report": ("Report",),
-    "checking": ("Check", "check"),
+    "commands.bisect": ("Bisection", "bisect"),
+    "commands.check": ("Check", "check"),
+    "commands.explain": ("explain",),
+    "commands.shrink": ("shrink",),
+    "commands.signature": ("LogSignature", "signature"),
+    "commands.verify": ("verify",),
     "contracts": ("DoesNotFail", "ReducerError"),
-    "explaining": ("explain",),
-    "shrinking": ("shrink",),
-    "signatures.logs": ("LogSignature", "signature"),
-    "verifying": ("verify",),
 }
 __all__ = [
     "Bisection",

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from ..contracts import Frame, ReducerError, Signature, Stats
-from .environment import Environment, Package
+from ..toolchains.pins import Environment, Package
 
 FORMAT = 1
 Status = Literal["minimal", "budget", "interrupted"]

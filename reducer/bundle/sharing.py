@@ -1,7 +1,7 @@
 """The one gate between a result and the files that its user may share.
 
-`Folder.commit` passes every file through `shareable`, and the archive is packed from what that wrote. The reproducer and
-its drivers alone stay as they are: they must still fail, so the search scrubs them and then tries them.
+`Folder.commit` passes every file through `shareable`, and the archive is packed from what that wrote. The reproducer
+and its drivers alone stay as they are: they must still fail, so the search scrubs them and then tries them.
 """
 
 import json

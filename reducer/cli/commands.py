@@ -40,7 +40,7 @@ def shrink(
     input: str, words: list[str], options: dict[str, Any], settings: list[str], bisection: dict[str, Any], as_json: bool
 ) -> None:
     from ..bundle.report import Report
-    from ..shrinking import bundle_for
+    from ..commands.shrink import bundle_for
     from . import github
     from .summary import short_path, summary
 
@@ -50,7 +50,7 @@ def shrink(
             raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
         options["settings"] = dict(setting.split("=", 1) for setting in settings)
         if bisects:
-            from ..bisection.run import check_options
+            from ..commands.bisect import check_options
 
             check_options(**bisection)
             options["budget"] = budget and budget * (1 - BISECT_SHARE)
@@ -91,7 +91,7 @@ def signature(logs: list[str], as_json: bool) -> None:
 def check(
     bundles: list[str], words: list[str], options: dict[str, Any], fixed: bool, junit: str | None, as_json: bool
 ) -> None:
-    from ..checking import Check, junit_report
+    from ..commands.check import Check, junit_report
 
     checks = []
     with _errors(CANNOT_TELL):

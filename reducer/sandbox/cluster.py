@@ -14,7 +14,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..contracts import Job, ReducerError, Run
-from .crew import Crew, Parcel
+from .actor import Crew, Parcel
 from .executor import Cancel, Cancelled, Limits
 
 LARGE = 1 << 20  # bytes; a larger file goes through the object store, once

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ..contracts import Case, Pass, Session
 from ..sandbox.executor import Cancel, Cancelled
-from .judge import Judge, Outcome
+from ..verdicts.judge import Judge, Outcome
 from .plan import Key, Round, Trial
 
 UNLIKELY = 0.02  # a guess below this chance is not worth its run

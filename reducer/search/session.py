@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..commands.workbench import Workbench
 from ..contracts import Case, Oracle, Pass, Request, Run, Signature
 from ..progress import Progress
 from ..sandbox.executor import Cancel
-from ..workbench import Workbench
-from .baseline import check_steadiness
+from ..verdicts.baseline import check_steadiness
+from ..verdicts.judge import Outcome
 from .engine import Engine
-from .judge import Outcome
 
 # While gains are this large beside what is left, the failure seems steady enough, and no check of that holds them up.
 STRIDE = 0.4

@@ -7,7 +7,7 @@ from typing import Any
 
 from reducer.contracts.recording import BuilderCall
 
-from .. import dataflow
+from ..common import dataflow
 from .graph import DEFAULT_DTYPE, INPUT, MIRAGE, OUTPUT, Call, Graph, Op, Value, mapped
 from .rules import dense
 from .script import DERIVED, FED_STRIDES

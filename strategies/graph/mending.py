@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .. import dataflow
+from ..common import dataflow
 from .graph import INPUT, OUTPUT, Graph, Op
 
 

@@ -6,17 +6,17 @@ from typing import Any
 from reducer.contracts import INPUT, PYTHON, Case, Pass, Session
 from reducer.contracts.recording import Recorder
 
-from ..flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS, VARIABLES
 from ..python import PythonStrategy
-from .attributes import ATTRIBUTES
-from .bypass import BYPASS, REWIRE, TWINS
 from .capture import captured
-from .checkpoint import GRAPHS
-from .dimensions import DIMENSIONS
-from .inner import INNER
-from .ops import GUESS, OPS
-from .options import ENTRIES, OPTIONS
-from .ports import PORTS
+from .passes.attributes import ATTRIBUTES
+from .passes.bypass import BYPASS, REWIRE, TWINS
+from .passes.checkpoint import GRAPHS
+from .passes.dimensions import DIMENSIONS
+from .passes.inner import INNER
+from .passes.ops import GUESS, OPS
+from .passes.options import ENTRIES, OPTIONS
+from .passes.ports import PORTS
 from .program import Form, GraphProgram
 
 PASSES: tuple[Pass[Any, Any], ...] = (

@@ -6,8 +6,8 @@ from typing import Any
 
 from reducer.contracts import Case, Variant
 
-from . import attributes, dimensions, options
 from .graph import DEFAULT_DTYPE, INPUT, MIRAGE, Op, mapped
+from .passes import attributes, dimensions, options
 from .program import GraphProgram, with_graph, with_ops
 
 _NEIGHBOURS = {"square": "exp", "sqrt": "exp", "silu": "exp", "exp": "silu", "mul": "add", "div": "add", "add": "mul"}

@@ -7,8 +7,12 @@ from typing import Any
 from reducer.contracts import Case, Form, Printer, ReducerError, Session
 
 from .. import text
-from ..flags import FLAGS, VARIABLES
-from . import (
+from ..common.flags import FLAGS, VARIABLES
+from .implied import embedded_pipeline
+from .locations import without_locations
+from .module import Bytecode, Module, Source
+from .parser import Unparsable, parse
+from .passes import (
     branches,
     custom_blocks,
     drop_operands,
@@ -22,14 +26,10 @@ from . import (
     shapes,
     signatures,
 )
-from .bypass import BYPASS
-from .drop_blocks import BLOCKS
-from .guess import guess_once
-from .implied import embedded_pipeline
-from .locations import without_locations
-from .module import Bytecode, Module, Source
-from .parser import Unparsable, parse
-from .weights import WEIGHTS, large_literals
+from .passes.bypass import BYPASS
+from .passes.drop_blocks import BLOCKS
+from .passes.guess import guess_once
+from .passes.weights import WEIGHTS, large_literals
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
 COARSE = (

@@ -7,8 +7,8 @@ from dataclasses import replace
 from reducer.contracts import Case, Variant
 
 from ..text.program import spliced, splices
-from . import polish
 from .module import Source
+from .passes import polish
 
 _SHAPE = re.compile(r"(?<=<)(?:\d+x)+")
 _OTHER_TYPE = {

@@ -6,7 +6,7 @@ from onnx import GraphProto, numpy_helper
 
 from reducer.contracts import Case, Session
 
-from .. import dataflow
+from ..common import dataflow
 from . import protos
 from .facts import Facts, facts
 from .model import Model

@@ -9,7 +9,7 @@ from onnx import TypeProto, helper
 from reducer.contracts import Case, Session
 from reducer.contracts.values import Stage, Tensor, Tracer
 
-from .. import dataflow
+from ..common import dataflow
 from . import protos, tensors
 from .inference import inferred
 from .model import Model

@@ -5,24 +5,24 @@ from typing import Any
 from reducer.contracts import Case, Pass, Session
 from reducer.contracts.values import Narrower
 
-from ..flags import FLAGS, VARIABLES
-from .attributes import ATTRIBUTES
-from .bypass import BYPASS, REWIRE
-from .constants import CONSTANTS
-from .dimensions import DIMENSIONS
-from .external import EMBED, PACK
-from .functions import FUNCTIONS, inline, list_functions
-from .guess import GUESS
-from .lift import LIFT, LIFT_LARGE
+from ..common.flags import FLAGS, VARIABLES
 from .model import Model
-from .names import shortened
-from .nested import NESTED
-from .nodes import FREEZE, NODES
-from .outputs import OUTPUTS
-from .symbols import SYMBOLS
-from .tidy import TIDY
-from .values import VALUES, private
-from .weights import WEIGHTS
+from .passes.attributes import ATTRIBUTES
+from .passes.bypass import BYPASS, REWIRE
+from .passes.constants import CONSTANTS
+from .passes.dimensions import DIMENSIONS
+from .passes.external import EMBED, PACK
+from .passes.functions import FUNCTIONS, inline, list_functions
+from .passes.guess import GUESS
+from .passes.lift import LIFT, LIFT_LARGE
+from .passes.names import shortened
+from .passes.nested import NESTED
+from .passes.nodes import FREEZE, NODES
+from .passes.outputs import OUTPUTS
+from .passes.symbols import SYMBOLS
+from .passes.tidy import TIDY
+from .passes.values import VALUES, private
+from .passes.weights import WEIGHTS
 
 STRUCTURE = (SYMBOLS, GUESS, CONSTANTS, LIFT_LARGE, NODES, LIFT, FUNCTIONS, NESTED, BYPASS, REWIRE, OUTPUTS, FREEZE)
 PASSES: tuple[Pass[Any, Any], ...] = (*STRUCTURE, DIMENSIONS, EMBED, ATTRIBUTES, WEIGHTS, *VALUES, TIDY, PACK)

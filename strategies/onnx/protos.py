@@ -6,7 +6,7 @@ from typing import Any
 
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
 
-from .. import dataflow
+from ..common import dataflow
 
 DEFAULT_DOMAIN = ("", "ai.onnx")  # two names of one domain
 _PLAIN_ATTRIBUTES = {AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING}

@@ -7,9 +7,10 @@ from onnx import TensorProto
 
 from reducer.contracts import Case, Variant
 
-from . import attributes, dimensions, protos, tensors
+from . import protos, tensors
 from .inference import loosen
 from .model import Model
+from .passes import attributes, dimensions
 
 _OTHER_TYPES: dict[int, tuple[int, ...]] = {
     TensorProto.FLOAT: (TensorProto.DOUBLE, TensorProto.FLOAT16),

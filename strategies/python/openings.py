@@ -9,9 +9,9 @@ from typing import Any
 from reducer.contracts import INPUT, Case, Command, Session
 from reducer.contracts.tracing import Trace, Tracer
 
-from .captured import shrink_graph
 from .direct import calling, without_pytest
 from .flatten import flatten
+from .passes.captured import shrink_graph
 from .project import Project
 from .rewrites import pruned
 from .script import Script

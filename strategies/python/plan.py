@@ -5,8 +5,9 @@ from typing import Any
 from reducer.contracts import Pass, Session
 from reducer.contracts.tracing import Tracer
 
-from .. import flags
-from . import (
+from ..common import flags
+from .openings import go_direct
+from .passes import (
     aliases,
     arguments,
     blocks,
@@ -22,8 +23,7 @@ from . import (
     temporaries,
     unused,
 )
-from .observed import never_ran, recorded_values
-from .openings import go_direct
+from .passes.observed import never_ran, recorded_values
 from .project import FILES, Project
 from .script import Script
 

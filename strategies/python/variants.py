@@ -6,7 +6,7 @@ from typing import Any
 
 from reducer.contracts import Case, Variant
 
-from .numbers import equal_integers
+from .passes.numbers import equal_integers
 from .rebuilding import Changes, rebuild
 from .script import Script
 from .syntax import callee, changed, is_kernel

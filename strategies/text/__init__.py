@@ -2,11 +2,11 @@
 
 from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
 
-from ..flags import FLAGS, VARIABLES
-from .brackets import BRACKETS
-from .lines import LINES
+from ..common.flags import FLAGS, VARIABLES
+from .passes.brackets import BRACKETS
+from .passes.lines import LINES
+from .passes.tokens import TOKENS
 from .program import Text
-from .tokens import TOKENS
 
 LARGEST_INPUT, MOST_LINES = 4 << 30, 12_000_000
 PASSES = (LINES, FLAGS, VARIABLES, BRACKETS, TOKENS)

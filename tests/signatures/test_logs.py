@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.pasting import FORMS
 
+from reducer.commands import signature as logs
 from reducer.contracts import Run
-from reducer.signatures import logs
 from reducer.signatures.runs import of_run
 from reducer.signatures.scan import failures
 

@@ -1,0 +1,1 @@
+"""What several back ends share, and the oracles that suit any command."""

@@ -1,0 +1,113 @@
+"""CuTe DSL kernels: errors of its front end, of its MLIR passes and of NVVM."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reducer.contracts import (
+    Case,
+    Command,
+    Findings,
+    Job,
+    Lowered,
+    Program,
+    ReducerError,
+    Request,
+    Run,
+    Runner,
+    Signature,
+    Variant,
+    mask,
+)
+
+from ..common import gpu
+from ..common.command import starts_python
+from ..python.oracle import PythonOracle, imports
+
+ARCH = "CUTE_DSL_ARCH"
+NO_CACHE = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"}
+ARCHES = ("sm_80", "sm_90a", "sm_100a", "sm_120a")
+_REFUSED = re.compile(r"expects arch to be one of \[(.*?)\], but got (\S+)")
+_ERROR_CODE = re.compile(r"Error Code:(?:\x1b\[0m)? (\w+)")
+_NVVM_LOG = re.compile(r"libNVVM extra log:\s*(.+)")
+
+
+class CuteOracle(PythonOracle):
+    tracker = "https://github.com/NVIDIA/cutlass/issues"
+    hooks = ("cute/probe_cute",)
+    milestones = ("traced", "binary")
+    warm_up = (
+        "import cutlass.cute",
+        "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # a hash of the whole library
+    )
+
+    def __init__(self, request: Request, run: Runner) -> None:
+        super().__init__(request, run)
+        self._accepted: str | None = None  # for a refused architecture, one for which the input builds
+
+    @classmethod
+    def claims(cls, request: Request, program: Program) -> int:
+        return 12 if "cutlass" in imports(program) else 0  # its users import torch and Triton to compare with
+
+    def command(self, program: Program) -> Command:
+        command, target = super().command(program), self.request.options.target
+        if not target:
+            return command
+        if not (named := re.fullmatch(r"(?:cuda:|sm_)(\d{2,3})([af]?)", target)):
+            raise ReducerError(f"--target {target} names no GPU; write it as cuda:90 or sm_100a.")
+        suffix = named[2] or "a" * (int(named[1]) >= 90 and target.startswith("cuda"))
+        return replace(command, env={**command.env, ARCH: f"sm_{named[1]}{suffix}"})
+
+    def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
+        """Its cache has a fixed place under /tmp, where it could hide a failure, and where the sandbox bars writing."""
+        job = super().plain_job(case, python)
+        return replace(job, env={**job.env, **NO_CACHE})
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        """One line of the library refuses every op on every architecture, so both belong to the failure."""
+        if found and (refused := _REFUSED.search(found.excerpt)):
+            op = _ERROR_CODE.search(run.output)
+            return replace(found, detail=f"{found.detail} {refused[2]} {op[1] if op else ''}")
+        if found and (logged := _NVVM_LOG.search(run.output)):
+            return replace(found, detail=f"{found.detail} {mask(logged[1])[:90]}")
+        return found
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        if gpu.is_missed(signature):
+            raise ReducerError(
+                "The input needs a GPU and this machine has none; shrink it on a machine with one, or call "
+                "cute.compile on arguments from make_ptr and add --target cuda:100."
+            )
+        super().begin(case, signature, run)
+        # The architecture is checked first, so nonsense arguments are refused alike. They must build where it is right.
+        if (refused := _REFUSED.search(signature.excerpt)) and (arch := re.search(r"sm_\w+", refused[1])):
+            self._accepted = arch[0] if self.run(self._front_end(case, arch[0])).ok else None
+
+    def guards(self, case: Case[Any]) -> Sequence[Job]:
+        return [self._front_end(case, self._accepted)] if self._accepted else []
+
+    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+        if refused := _REFUSED.search(signature.excerpt):
+            accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
+            return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
+        return Findings(input_valid=True if self._cut == "binary" else None)
+
+    def lower(self, case: Case[Any]) -> Lowered | None:
+        found = (
+            self.watch(case, dump=True).unfinished("ir")
+            if self._cut != "traced" and starts_python(case.command)
+            else None
+        )
+        if not found:
+            return None
+        text, _, settings = found
+        return Lowered("kernel.mlir", text.encode(), {"oracle": "cute-ir", "settings": settings})
+
+    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+        current = case.command.env.get(ARCH, "the default")
+        for arch in (arch for arch in ARCHES if arch != current):
+            yield Variant(f"target {current} -> {arch}", case.with_command(env={**case.command.env, ARCH: arch}))
+
+    def _front_end(self, case: Case[Any], arch: str) -> Job:
+        return self.probed(case, {"cut": "traced"}, {ARCH: arch})

@@ -1,0 +1,1 @@
+"""The hidet back end."""

@@ -1,0 +1,1 @@
+"""The mirage back end."""

@@ -1,0 +1,1 @@
+"""The mlir back end."""

@@ -1,0 +1,146 @@
+"""Hooks in Triton: the stages of a compilation, and the launch or compilation that is under way.
+
+Settings: `dump` journals the IR of each kernel; `runs` says that the failure comes on the device; `half_grid` launches
+only the first half of each grid; `gpu_bytes` caps the memory that torch takes on the card.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from typing import TYPE_CHECKING, Any, Callable
+
+import triton
+from triton.compiler import ASTSource
+from triton.runtime.jit import JITFunction
+
+from ...python.drivers.probe_tracer import top_line
+from ...python.drivers.probe_values import Writer
+
+if TYPE_CHECKING:
+    from ...python.drivers.probe import Probe
+
+OPTIONS = (
+    *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "waves_per_eu", "matrix_instr_nonkdim"),
+    *("kpack", "num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),
+)
+
+
+def install(probe: Probe) -> None:
+    hooks = Hooks(probe)
+    for backend in triton.backends.backends.values():
+        wrap(backend.compiler, "add_stages", hooks.add_stages)
+    if "outputs" in probe.settings:
+        from . import probe_outputs  # it needs torch, which Triton does not
+
+        probe_outputs.install(probe)
+    if probe.tracing:
+        wrap(ASTSource, "make_ir", hooks.make_ir)
+    if probe.tracing or probe.settings.keys() & {"half_grid", "gpu_bytes"}:
+        wrap(JITFunction, "run", hooks.launch)
+
+
+def wrap(owner: type, name: str, hook: Callable[..., Any]) -> None:
+    inner = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: hook(inner, *args, **kwargs))
+
+
+class Hooks:
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.launching = False
+        self.target: Any = None
+        self.options: dict[str, Any] = {}
+
+    def add_stages(self, inner: Any, backend: Any, stages: dict[str, Any], options: Any, *more: Any) -> None:
+        inner(backend, stages, options, *more)
+        usual = backend.parse_options({}) if self.probe.tracing else options
+        self.target = backend.target
+        self.options = {k: getattr(options, k) for k in OPTIONS if getattr(options, k, 0) != getattr(usual, k, 0)}
+        for name, stage in stages.items():
+            stages[name] = self.watched(name, stage, last=name == list(stages)[-1])
+
+    def watched(self, name: str, stage: Any, last: bool) -> Any:
+        def run(module: Any, metadata: Any) -> Any:
+            result = stage(module, metadata)
+            if name == "ttir" and self.probe.settings.get("dump"):
+                self.probe.write("ir", str(result), f"{self.target.backend}:{self.target.arch}", self.options)
+            if last:
+                self.probe.write("compiled")
+            self.probe.reach("binary" if last else name)
+            return result
+
+        return run
+
+    def make_ir(self, inner: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self.launching:
+            self.note(source.fn, lambda writer: self.compilation(writer, source))
+        return inner(source, *args, **kwargs)
+
+    def launch(self, inner: Any, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
+        settings = self.probe.settings
+        torch = sys.modules.get("torch")
+        if torch and settings.get("gpu_bytes"):
+            total = torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory
+            torch.cuda.set_per_process_memory_fraction(min(1.0, settings["gpu_bytes"] / total))
+        if callable(grid):
+            defaults = {parameter.name: parameter.default for parameter in kernel.params}
+            grid = grid({**defaults, **dict(zip(kernel.arg_names, args)), **kwargs})
+        if settings.get("half_grid") and grid:
+            widest = max(range(len(grid)), key=lambda axis: grid[axis])
+            grid = tuple((size + 1) // 2 if axis == widest else size for axis, size in enumerate(grid))
+        if self.probe.tracing:
+            self.note(kernel, lambda writer: self.launch_code(writer, kernel, grid, args, kwargs))
+        self.launching = True
+        try:
+            result = inner(kernel, *args, grid=grid, **kwargs)
+        finally:
+            self.launching = False
+            if self.probe.tracing and torch and torch.cuda.is_initialized():
+                self.probe.write(
+                    "gpu", torch.cuda.max_memory_reserved(), torch.cuda.get_device_properties(0).total_memory
+                )
+        self.probe.write("compiled")
+        return result
+
+    def note(self, kernel: Any, write: Callable[[Writer], str]) -> None:
+        function, call = kernel.fn, None
+        filename = function.__code__.co_filename
+        with contextlib.suppress(Exception):
+            writer = Writer(function.__globals__)
+            code = writer.code(write(writer))
+            call = [self.probe.own_file(filename), code, top_line(sys._getframe(), filename), function.__name__]
+        self.probe.write("compiling", call)
+
+    def launch_code(self, writer: Writer, kernel: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> str:
+        """The compiler sees only a tensor's type, so sizes are kept only for a failure on the device."""
+        runs = bool(self.probe.settings.get("runs"))
+
+        def write(value: Any) -> str:
+            if hasattr(value, "data_ptr") and hasattr(value, "is_contiguous"):
+                return writer.tensor(value, "cuda", "zeros" if runs else "empty", shaped=runs)
+            return writer.write(value)
+
+        named = {key: value for key, value in kwargs.items() if key in kernel.arg_names or (key != "warmup" and value)}
+        arguments = [*map(write, args), *(f"{key}={write(value)}" for key, value in named.items())]
+        return f"{kernel.fn.__name__}[{tuple(map(int, grid)) if runs else (1,)}]({', '.join(arguments)})"
+
+    def compilation(self, writer: Writer, source: Any) -> str:
+        names = source.fn.arg_names
+
+        def by_name(table: dict[Any, Any]) -> str:
+            keys = (key[0] if isinstance(key, tuple) else key for key in table)
+            return writer.write({k if isinstance(k, str) else names[k]: v for k, v in zip(keys, table.values())})
+
+        library, target = writer.module("triton"), self.target
+        tables = [by_name(source.signature), *([by_name(source.constants)] if source.constants else [])]
+        if isinstance(source.attrs, dict) and source.attrs:
+            tables.append(f"attrs={writer.write(source.attrs)}")
+        writer.imports.append("from triton.backends.compiler import GPUTarget")
+        arguments = [
+            f"{library}.compiler.ASTSource({source.fn.__name__}, {', '.join(tables)})",
+            f"GPUTarget({json.dumps(target.backend)}, {target.arch!r}, {target.warp_size})",
+            *([f"options={writer.write(self.options)}"] if self.options else []),
+        ]
+        return f"{library}.compile({', '.join(arguments)})"

@@ -1,0 +1,141 @@
+"""`reducer bisect`."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..bundle import markdown
+from ..bundle.folder import hold
+from ..bundle.publish import add_section
+from ..contracts import Options, ReducerError
+from ..progress import Progress
+from .bisection import line
+from .bisection.commits import worktree
+from .bisection.releases import Releases
+from .check import across_versions, describe
+from .stored import Stored, open_bundle
+
+
+@dataclass(frozen=True)
+class Bisection:
+    last_old: str | None
+    first_new: str
+    skipped: list[str]  # between the two; if there are any, the change is one of them or `first_new`
+    change: str  # "regression", "fix" or "pass"
+    probes: int  # versions installed or built by this call
+    sentence: str
+
+
+def check_options(
+    releases: str | None, git: object, passes: bool, old: str | None, new: str | None, build: str | None
+) -> None:
+    if sum(map(bool, (releases, git, passes))) != 1:
+        raise ReducerError("To bisect, give exactly one of --releases PKG, --git REPO and --passes.")
+    if git and not old:
+        raise ReducerError("--git needs --old REV, a commit that behaves otherwise than --new.")
+    if (build and not git) or (passes and (old or new)):
+        raise ReducerError("--build goes with --git, and --old and --new with --git or --releases.")
+
+
+def bisect(
+    bundle: str | Path,
+    command: Sequence[str] | None = None,
+    *,
+    releases: str | None = None,
+    git: str | Path | None = None,
+    passes: bool = False,
+    old: str | None = None,
+    new: str | None = None,
+    build: str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Bisection:
+    """Find where the verdict changes, and add that to `issue.md`. With `git`, `command` is relative to the checkout."""
+    check_options(releases, git, passes, old, new, build)
+    stored = open_bundle(bundle, Options(**options), None if git else command)
+    if passes:
+        return _passes(stored)
+    probes = _Probes(stored, (releases, str(git), build, command, options.get("with_")), progress or Progress())
+    try:
+        if releases:
+            index = Releases(releases, stored)
+            versions = index.between(old, new)
+            boundary = (line.between if old else line.galloping)(versions, probes.using(index.toolchain))
+            name: Callable[[str], str] = f"{releases} {{}}".format
+        else:
+            with worktree(Path(str(git)), stored, build, command) as tree:
+                boundary = line.between(tree.between(str(old), new or "HEAD"), probes.using(tree.toolchain))
+            name = tree.describe
+    except line.OutOfTime:
+        raise ReducerError("The budget ran out before both ends were known; run `reducer bisect` to go on.") from None
+    verb, change = ("broke", "regression") if boundary.new_fails else ("was fixed", "fix")
+    sentence = f"It {verb} in {name(boundary.first_new)}; {name(boundary.last_old)} is the last before."
+    if boundary.skipped:
+        sentence = (
+            f"It {verb} after {name(boundary.last_old)}, at the latest in {name(boundary.first_new)}; "
+            f"{len(boundary.skipped)} between them gave no answer."
+        )
+    earlier = [row for row in stored.report.sections.get("Bisection", "").splitlines() if f"It {verb}" not in row]
+    with stored.workbench() as bench:
+        text = "\n".join([*earlier, f"- {markdown.plain(sentence)}"])
+        add_section(stored.report, bench.case.program, "Bisection", text)
+    return Bisection(boundary.last_old, boundary.first_new, boundary.skipped, change, probes.count, sentence)
+
+
+class _Probes:
+    """Remembers each answer in the bundle, so that an interrupted bisection goes on where it stopped."""
+
+    def __init__(self, stored: Stored, question: object, progress: Progress) -> None:
+        self.count, self._progress = 0, progress
+        self._deadline = time.monotonic() + (stored.request.options.budget or math.inf)
+        self._path = stored.report.bundle / ".local/bisect" / hashlib.sha1(repr(question).encode()).hexdigest()[:12]
+        self._known: dict[str, bool | None] = {}
+        with suppress(OSError, ValueError):
+            self._known = json.loads(self._path.read_text())
+
+    def using(self, toolchain: Callable[[str], Stored]) -> line.Probe:
+        def probe(version: str) -> bool | None:
+            if version not in self._known:
+                if time.monotonic() > self._deadline:
+                    raise line.OutOfTime
+                self.count += 1
+                self._known[version] = self._ask(version, toolchain)
+                # A skip may be the network's fault or the build command's, so it is asked again another time.
+                answers = {key: answer for key, answer in self._known.items() if answer is not None}
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._path.write_text(json.dumps(answers))
+            return self._known[version]
+
+        return probe
+
+    def _ask(self, version: str, toolchain: Callable[[str], Stored]) -> bool | None:
+        try:
+            stored = toolchain(version)
+            with stored.workbench() as bench:
+                verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+        except ReducerError as error:
+            self._progress.note(f"{version[:12]}: skipped: {error}")
+            return None
+        self._progress.note(f"{version[:12]}: {describe(verdict, signature)}")
+        return {"same": True, "passes": False}.get(verdict)
+
+
+def _passes(stored: Stored) -> Bisection:
+    with stored.workbench() as bench:
+        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+        if verdict != "same":
+            raise ReducerError(f"The reproducer does not fail alike here ({describe(verdict, signature)}).")
+        culprit = bench.oracle.culprit(bench.case)
+        if not culprit:
+            raise ReducerError(f"No single pass can be named for this failure with the {bench.oracle_name} oracle.")
+        with hold(stored.report.bundle) as folder:
+            folder.commit({f"bisect/{name}": content for name, content in culprit.files.items()})
+        where = "".join(f" See bisect/{name}." for name in culprit.files)
+        add_section(stored.report, bench.case.program, "Pass at fault", markdown.plain(culprit.sentence))
+        return Bisection(culprit.previous, culprit.name, [], "pass", bench.calls.total, culprit.sentence + where)

@@ -1,0 +1,109 @@
+"""Commits of a repository as toolchains, built in a checkout of their own."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...contracts import INPUT, PYTHON, ReducerError
+from ..stored import Stored
+
+# Git sets these for hooks and aliases. They outrank `-C`, so a forced checkout would hit the user's own files.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+# A hook's failure counts as the checkout's, a new worktree has no submodules yet, and a signature is no subject.
+_SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", "-c", "log.showSignature=false")
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+def _git(repository: Path, *arguments: str) -> str:
+    command = ["git", "-C", str(repository), *_SETTINGS, *arguments]
+    done = subprocess.run(command, env=_environment(), capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise ReducerError(f"git {arguments[0]} failed in {repository}: {' '.join(done.stderr.split())[:300]}")
+    return done.stdout.strip()
+
+
+@dataclass(frozen=True)
+class Worktree:
+    repository: Path
+    folder: Path
+    stored: Stored
+    build: str | None
+    command: Sequence[str] | None
+
+    def between(self, old: str, new: str) -> list[str]:
+        """Along first parents, so that a merged branch counts as its merge, and a release branch as its fork."""
+        span = f"{self._resolve(old)}..{self._resolve(new)}"
+        rows = _git(self.repository, "rev-list", "--first-parent", "--reverse", "--parents", span).splitlines()
+        if not rows or " " not in rows[0]:
+            raise ReducerError(f"--old {old} is not an ancestor of --new {new}, nor on a branch that forks before it.")
+        return [rows[0].split()[1], *(row.split()[0] for row in rows)]
+
+    def describe(self, commit: str) -> str:
+        return _git(self.repository, "show", "--no-patch", "--abbrev=12", '--format=%h ("%s")', commit)
+
+    def toolchain(self, commit: str) -> Stored:
+        _git(self.folder, "checkout", "--quiet", "--force", "--detach", commit)
+        if self.build:
+            env = {**_environment(), "PYTHON": self.stored.request.python}
+            done = subprocess.run(
+                self.build, shell=True, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True
+            )
+            if done.returncode:
+                raise ReducerError(f"the build ends with status {done.returncode}")
+        stored, given = self.stored.command.words, list(self.command or ())
+        if given:
+            tool = PYTHON if given[0] in ("python", "python3") else given[0]
+            words = [tool, *(given[1:] or stored[1:])]
+        else:
+            words = list(stored)
+        # The checkout comes first wherever a tool or a module is looked up.
+        env = dict(self.stored.command.env)
+        for name, folders in (("PATH", ("build/bin", "bin", "")), ("PYTHONPATH", ("python", "src", ""))):
+            own = [str(self.folder / folder) for folder in folders]
+            env[name] = os.pathsep.join(filter(None, (*own, env.get(name, os.environ.get(name)))))
+        moved = tuple(self._moved(word, first=not at) for at, word in enumerate(words))
+        if "/" in moved[0] and not moved[0].startswith("./") and not os.path.exists(moved[0]):
+            raise ReducerError(f"{words[0]} does not exist in the checkout")
+        return replace(self.stored, command=replace(self.stored.command, words=moved, env=env))
+
+    def _moved(self, word: str, first: bool) -> str:
+        """A path into the user's checkout, or relative to it, as the same path in this one."""
+        if (
+            INPUT in word
+            or word == PYTHON
+            or (not self.command and word.removeprefix("./") in self.stored.command.drivers)
+        ):
+            return word
+        if os.path.isabs(word):
+            inside = Path(word).is_relative_to(self.repository)
+            return str(self.folder / Path(word).relative_to(self.repository)) if inside else word
+        here = self.folder / word
+        return str(here) if word and (here.is_file() or (first and "/" in word)) else word
+
+    def _resolve(self, revision: str) -> str:
+        with suppress(ReducerError):
+            if not revision.startswith("-"):  # rev-parse knows `--end-of-options` only since git 2.30
+                return _git(self.repository, "rev-parse", "--verify", f"{revision}^{{commit}}")
+        raise ReducerError(f"{self.repository} has no revision {revision!r}.")
+
+
+@contextmanager
+def worktree(repository: Path, stored: Stored, build: str | None, command: Sequence[str] | None) -> Iterator[Worktree]:
+    """One checkout serves every probe, so that builds are incremental."""
+    bare = _git(repository, "rev-parse", "--is-bare-repository") == "true"
+    root = Path(_git(repository, "rev-parse", "--absolute-git-dir" if bare else "--show-toplevel"))
+    with tempfile.TemporaryDirectory(prefix="reducer-bisect-") as scratch:
+        folder = Path(scratch, root.name)
+        _git(root, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(folder))
+        try:
+            yield Worktree(root, folder, stored, build, command)
+        finally:
+            with suppress(ReducerError):
+                _git(root, "worktree", "remove", "--force", str(folder))

@@ -1,0 +1,68 @@
+"""Binary search along a line of versions, some of which give no answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...contracts import ReducerError
+
+# Whether a version has the bug, or None where it cannot tell.
+Probe = Callable[[str], bool | None]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Boundary:
+    last_old: str
+    first_new: str
+    skipped: list[str]  # between the two: any of them may be the change
+    new_fails: bool
+
+
+def _end(version: str, probe: Probe) -> bool:
+    fails = probe(version)
+    if fails is None:
+        raise ReducerError(f"{version} cannot be built or fails in another way, so it cannot be an end; name another.")
+    return fails
+
+
+def between(versions: Sequence[str], probe: Probe) -> Boundary:
+    """The first and last of `versions` are the ends."""
+    new_fails, old_fails = _end(versions[-1], probe), _end(versions[0], probe)
+    if new_fails == old_fails:
+        both = "fail alike" if new_fails else "pass"
+        raise ReducerError(f"{versions[0]} and {versions[-1]} both {both}; the two ends must differ.")
+    return _narrow(versions, 0, len(versions) - 1, new_fails, probe)
+
+
+def galloping(versions: Sequence[str], probe: Probe) -> Boundary:
+    """Steps back from the last of `versions`, twice as far each time, until one behaves otherwise."""
+    new_fails, high = _end(versions[-1], probe), len(versions) - 1
+    at, step = high, 1
+    while at > 0:
+        at, step = max(at - step, 0), 2 * step
+        fails = probe(versions[at])
+        if fails == (not new_fails):
+            return _narrow(versions, at, high, new_fails, probe)
+        high = high if fails is None else at
+    alike = "fails alike" if new_fails else "passes"
+    raise ReducerError(f"Every release tried, back to {versions[high]}, {alike}; no older one gives an answer.")
+
+
+def _narrow(versions: Sequence[str], low: int, high: int, new_fails: bool, probe: Probe) -> Boundary:
+    silent: set[int] = set()
+    while remaining := [at for at in range(low + 1, high) if at not in silent]:
+        middle = remaining[len(remaining) // 2]
+        try:
+            fails = probe(versions[middle])
+        except OutOfTime:
+            break
+        if fails is None:
+            silent.add(middle)
+        elif fails == new_fails:
+            high = middle
+        else:
+            low = middle
+    return Boundary(versions[low], versions[high], list(versions[low + 1 : high]), new_fails)

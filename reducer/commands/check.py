@@ -1,0 +1,69 @@
+"""`reducer check`: does this toolchain have the bundle's bug?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from ..bundle.report import Report
+from ..contracts import Job, Options, Signature
+from ..verdicts.flaky import tries_to_see
+from ..verdicts.judge import Judge, Verdict
+from .stored import open_bundle
+
+SIGNAL_TRIES = 5  # a bad pointer may fault elsewhere, or not at all, on the same input
+
+
+@dataclass(frozen=True)
+class Check:
+    bundle: str
+    verdict: Verdict
+    sentence: str
+    exit_code: int  # git bisect's: 0 good, 1 bad, 125 skip
+
+
+def check(
+    bundle: str | Path, command: str | Sequence[str | Path] | None = None, *, fixed: bool = False, **options: Any
+) -> Check:
+    """Run the bundle's reproducer, under `python=`, `with_=` or another `command` if given."""
+    stored = open_bundle(bundle, Options(**options), command)
+    with stored.workbench() as bench:
+        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+    codes = {"same": int(not fixed), "passes": int(fixed)}
+    return Check(str(bundle), verdict, describe(verdict, signature), codes.get(verdict, 125))
+
+
+def across_versions(job: Job, report: Report, judge: Judge) -> tuple[Verdict, Signature | None]:
+    """Repeats by the stored rate. Line numbers, offsets and paths may differ from the stored failure's."""
+    wanted = report.signature
+    tries = max(tries_to_see(report.rate_after), SIGNAL_TRIES if wanted.kind == "signal" else 1)
+    found: Signature | None = None
+    for _ in range(tries):
+        run = judge.calls.run(replace(job, fixed_addresses=False), "check")
+        signature = None if run.accident else judge.read(run)
+        if signature and wanted.same_bug(signature):
+            return "same", signature
+        if run.timed_out or run.accident:
+            return "timeout" if run.timed_out else "invalid", None
+        found = signature or found
+    return ("other" if judge.oracle.is_crash(found) else "invalid", found) if found else ("passes", None)
+
+
+def describe(verdict: Verdict, signature: Signature | None) -> str:
+    if signature:
+        how = "the same failure" if verdict == "same" else "cannot tell, it fails in another way"
+        return f"{how}: {signature.summary}"
+    return {"passes": "passes", "timeout": "cannot tell: it timed out"}.get(verdict, "cannot tell: it broke a limit")
+
+
+def junit_report(checks: Sequence[Check]) -> ElementTree.ElementTree:
+    codes = [each.exit_code for each in checks]
+    counts = {"tests": str(len(codes)), "failures": str(codes.count(1)), "errors": str(codes.count(125))}
+    suite = ElementTree.Element("testsuite", counts, name="reducer check")
+    for each in checks:
+        test = ElementTree.SubElement(suite, "testcase", classname="reducer", name=each.bundle)
+        if each.exit_code:
+            message = "".join(filter(str.isprintable, each.sentence))
+            ElementTree.SubElement(test, "failure" if each.exit_code == 1 else "error", message=message)
+    return ElementTree.ElementTree(suite)

@@ -1,0 +1,150 @@
+"""Keeps the bundle up to date while a shrink runs, so that it is usable whenever the shrink stops."""
+
+import contextlib
+import threading
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from ..bundle import script
+from ..bundle.folder import Folder
+from ..bundle.publish import encode
+from ..bundle.report import PassRecord, Report, Status
+from ..contracts import Case, Files, ReducerError, Signature
+from ..search.session import ShrinkSession
+from ..verdicts.judge import Outcome, Verdict
+from .stored import STATE, state_of
+from .workbench import Workbench
+
+VERDICTS = ".local/verdicts"
+LOG_LIMIT = 200_000  # characters of crash.log, from its two ends
+MOST_OTHERS = 20
+_OF_AN_EARLIER_RESULT = ("issue.md", "repro.zip")
+_OF_AN_EARLIER_INPUT = ("requirements.txt", "ir", "other", "bisect", ".local/bisect", VERDICTS)
+
+
+class Recorder:
+    def __init__(
+        self, folder: Folder, bench: Workbench, session: ShrinkSession, earlier: Report | None, started: float
+    ):
+        self._folder, self._bench, self._session, self._earlier, self._started = (
+            folder,
+            bench,
+            session,
+            earlier,
+            started,
+        )
+        self._lock = threading.Lock()
+        self._others: dict[str, tuple[Case[Any], Signature]] = {}
+        self._copied: dict[str, Path] = {}
+        self._unsaved: set[str] = set()
+        self._rate = earlier.rate_before if earlier else bench.judge.rate
+        self._written = {*_OF_AN_EARLIER_RESULT, *(() if earlier else _OF_AN_EARLIER_INPUT)}
+        with contextlib.suppress(ReducerError):
+            old = earlier or Report.read(folder.path)
+            self._written |= {*old.files, *old.drivers}
+        if earlier:
+            self._recall()
+        self.save("interrupted")
+        session.on_gain = self._gained
+        bench.judge.on_verdict = self._remember
+
+    def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
+        case, request = self._session.best, self._bench.request
+        owned = {**case.files, **(extra or {})}
+        report = replace(self._report(status, [name for name in owned if name not in case.command.drivers]), **details)
+        files = {
+            **owned,
+            **script.files(case, request.python, report.signature.summary),
+            **self._other_files(),
+            "crash.log": _log(self._session.output),
+            STATE: state_of(request, case.command),
+            "report.json": encode(report),
+        }
+        # Large data is copied in once, not at every gain.
+        linked = {name: content for name, content in files.items() if isinstance(content, Path)}
+        present = {name for name, path in linked.items() if path in (self._folder.path / name, self._copied.get(name))}
+        changed = {name: content for name, content in files.items() if name not in present}
+        self._folder.commit(changed, self._written - present, case.files)
+        self._copied = linked
+        self._written = set(owned)
+        return report
+
+    def _gained(self) -> None:
+        self.save("interrupted")
+
+    def _report(self, status: Status, files: list[str]) -> Report:
+        bench, session, earlier = self._bench, self._session, self._earlier
+        case, options, public = session.best, bench.request.options, script.shareable(session.best.command)
+        calls, gains = Counter(dict(bench.calls.by_pass)), Counter(session.gains)
+        for record in earlier.passes if earlier else ():
+            calls[record.name] += record.calls
+            gains[record.name] += record.gain
+        signature = bench.judge.read(session.run) or session.signature
+        deciding = {name: getattr(options, name) for name in ("match", "target", "timeout", "keep_command", "settings")}
+        with self._lock:
+            others = {key: found.summary for key, (_, found) in self._others.items()}
+        return Report(
+            bundle=self._folder.path,
+            status=status,
+            repro=case.program.name,
+            command=list(public.words),
+            signature=signature,
+            before=earlier.before if earlier else bench.case.program.stats,
+            after=case.program.stats,
+            calls=calls.total(),
+            seconds=round(time.monotonic() - self._started + (earlier.seconds if earlier else 0), 2),
+            strategy=bench.strategy_name,
+            oracle=bench.oracle_name,
+            passes=[PassRecord(name, calls[name], gains[name]) for name in {**calls, **gains}],
+            env=dict(public.env),
+            drivers=list(public.drivers),
+            files=files,
+            options={name: value for name, value in deciding.items() if value},
+            rate_before=min(self._rate, bench.judge.rate),
+            rate_after=bench.judge.rate,
+            notes=list(session.notes),
+            accidents=dict(bench.calls.accidents),
+            others={**(earlier.others if earlier else {}), **others},
+            tracker=bench.oracle.tracker,
+            sections=earlier.sections if earlier else {},
+        )
+
+    def _remember(self, case: Case[Any], outcome: Outcome) -> None:
+        """Called from the workers' threads."""
+        with self._lock:
+            if outcome.verdict == "other" and outcome.signature:
+                known = self._others.get(outcome.signature.id)
+                smaller = known and case.program.stats.bytes < known[0].program.stats.bytes
+                if smaller or (not known and len(self._others) < MOST_OTHERS):
+                    self._others[outcome.signature.id] = case, outcome.signature
+                    self._unsaved.add(outcome.signature.id)
+            if outcome.verdict not in ("same", "timeout"):
+                with contextlib.suppress(OSError), open(self._folder.path / VERDICTS, "a") as log:
+                    log.write(f"{case.digest} {outcome.verdict}\n")
+
+    def _recall(self) -> None:
+        known: dict[str, Verdict] = {verdict: verdict for verdict in get_args(Verdict)}
+        with contextlib.suppress(OSError):
+            for line in (self._folder.path / VERDICTS).read_text().splitlines():
+                digest, _, verdict = line.partition(" ")
+                if verdict in known:
+                    self._bench.judge.cache[digest] = Outcome(known[verdict])
+
+    def _other_files(self) -> Files:
+        with self._lock:
+            fresh, self._unsaved = {key: self._others[key] for key in self._unsaved}, set()
+        files: dict[str, bytes | Path] = {}
+        for key, (case, signature) in fresh.items():
+            own = {**case.files, **script.files(case, self._bench.request.python, signature.summary)}
+            own["crash.log"] = _log(signature.excerpt or signature.summary)
+            files |= {f"other/{key}/{name}": content for name, content in own.items()}
+        return files
+
+
+def _log(output: str) -> bytes:
+    if len(output) > LOG_LIMIT:
+        output = f"{output[: LOG_LIMIT // 2]}\n[cut]\n{output[-LOG_LIMIT // 2 :]}"
+    return output.encode(errors="replace")

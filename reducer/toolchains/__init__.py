@@ -1,0 +1,1 @@
+"""Finds and builds the environments that hold a compiler, and says what is in them."""

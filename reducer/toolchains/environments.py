@@ -1,0 +1,129 @@
+"""Finds the toolchain's interpreter, or builds one with uv and keeps it for the next time."""
+
+import configparser
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..contracts import ReducerError
+
+# `uv pip install` obeys these in the project that it is run in, even against a pin on its command line.
+_STEERING = re.compile(rb"(?:override|constraint|exclude)-dependencies|exclude-newer")
+
+
+class InstallFailed(ReducerError):
+    pass
+
+
+def cache_folder() -> Path:
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reducer"
+    return Path(os.environ.get("REDUCER_CACHE") or base).absolute()
+
+
+def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> str:
+    """With requirements, `python` only picks the version of Python under them."""
+    if python:
+        found = shutil.which(os.path.expanduser(python))
+        if not found:
+            raise ReducerError(f"The interpreter {python} does not exist or cannot be run.")
+        python = os.path.abspath(found)  # not resolved: a link is what makes it a virtual environment's
+    if requirements:
+        return environment(requirements, str(python) if python else None)
+    active = (
+        Path(prefix, "bin/python") for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (prefix := os.environ.get(name))
+    )
+    return str(python or next(filter(Path.exists, active), None) or shutil.which("python3") or sys.executable)
+
+
+def uv(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "--color", "never", *map(str, arguments)]
+    variables = {**os.environ, **(env or {})}
+    return subprocess.run(
+        command, env=variables, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
+    )
+
+
+def _indexes_of_uv(*flags: str) -> list[str]:
+    answer = uv("pip", "compile", os.devnull, "--emit-index-url", "--no-header", *flags)
+    found = re.findall(r"^--(?:extra-)?index-url (\S+)", answer.stdout, re.MULTILINE)
+    if not found:
+        raise InstallFailed(f"uv cannot tell which package index to use: {' '.join(answer.stderr.split())[:300]}")
+    return [*found[1:], found[0]]
+
+
+def _index_of_pip() -> str | None:
+    """uv reads none of pip's settings. A later file overrides an earlier, and `[install]` overrides `[global]`."""
+    named, home = os.environ.get("PIP_CONFIG_FILE", ""), Path.home()
+    paths = [f"{folder}/pip/pip.conf" for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+    paths += ["/etc/pip.conf"]
+    if not os.path.exists(named):
+        paths += [f"{home}/.pip/pip.conf", f"{os.environ.get('XDG_CONFIG_HOME') or home / '.config'}/pip/pip.conf"]
+    settings = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):
+        settings.read([*paths, f"{sys.prefix}/pip.conf", named] * (named != os.devnull))
+    found = (
+        settings.get(part, key, fallback="") for part in ("install", "global") for key in ("index-url", "index_url")
+    )
+    return os.environ.get("PIP_INDEX_URL") or next(filter(None, found), None)
+
+
+def indexes() -> list[str]:
+    """In the order that uv searches them. The last is the default: uv's setting, else pip's."""
+    return _with_pips_default(_indexes_of_uv())
+
+
+def _with_pips_default(of_uv: list[str]) -> list[str]:
+    *extra, default = of_uv
+    chosen = {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & set(os.environ)
+    if not chosen and (pips := _index_of_pip()) and default == _indexes_of_uv("--no-config")[-1]:
+        default = pips
+    return [*extra, default]
+
+
+def _pip_install(python: str, requirements: Sequence[str], flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    of_uv = _indexes_of_uv()
+    *extra, default = _with_pips_default(of_uv)
+    files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
+    steered = any(_STEERING.search(file.read_bytes()) for file in files if os.access(file, os.R_OK))
+    env = {"UV_DEFAULT_INDEX": default} if steered or default != of_uv[-1] else {}
+    if steered:  # leave the project, and take only its indexes along
+        flags, env = [*flags, "--project", os.sep], env | {"UV_INDEX": " ".join(extra)}
+    return uv("pip", "install", "--quiet", "--python", python, *flags, "--", *requirements, env=env)
+
+
+def install(folder: Path, requirements: Sequence[str], python: str | None, flags: Sequence[str] = ()) -> str:
+    """Build a new environment in `folder`, and return its interpreter."""
+    shutil.rmtree(folder, ignore_errors=True)
+    target = str(folder / "bin/python")
+    done = uv("venv", "--quiet", "--no-project", "--python", python or sys.executable, folder)
+    if not done.returncode and requirements:
+        # Runs cannot write to the environment, so without this each would compile every module that it imports.
+        done = _pip_install(target, requirements, ["--compile-bytecode", *flags])
+    if done.returncode:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise InstallFailed(f"{' '.join(requirements)} cannot be installed: {' '.join(done.stderr.split())[:500]}")
+    return target
+
+
+def environment(requirements: Sequence[str], python: str | None = None, flags: Sequence[str] = ()) -> str:
+    key = repr((sorted(requirements), python or sys.version_info[:2], flags))
+    folder = cache_folder() / "environments" / hashlib.sha1(key.encode()).hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ((folder / "ready").exists() and (folder / "bin/python").exists()):
+            target = install(folder, requirements, python, flags)
+            # Older wheels import setuptools without asking for it. An index that lacks it is no reason to stop.
+            if not any(folder.glob("lib/*/site-packages/setuptools")):
+                _pip_install(target, ["setuptools<80"], ())
+            (folder / "ready").write_text("\n".join(requirements))
+    return str(folder / "bin/python")

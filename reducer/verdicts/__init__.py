@@ -1,0 +1,1 @@
+"""Decides what a run means: the target failure, the criteria, flakiness, and the store of verdicts."""

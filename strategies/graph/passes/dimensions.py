@@ -1,0 +1,87 @@
+"""Shrink dimensions, and the grids and loops that divide them. Equal sizes are taken to be tied and change together."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reducer.contracts import Case, Pace, Pass, Session
+
+from ..graph import INPUT, MIRAGE, Graph, Op, Value, mapped
+from ..program import GraphProgram, with_ops
+
+Axis = tuple[str, int]
+
+CAPS = (1, 2, 8, 16, 64)  # 8 and 16 are what vector loads and tensor cores need; 64 is the usual tile
+FEW_AXES = 6  # up to this many of one size, each axis and each pair is also tried alone
+DIVIDERS = ("grid_dim", "forloop_range")
+USUAL = {"block_dim": [128, 1, 1], "reduction_dimx": 64}  # a smaller block is outside what Mirage's kernels assume
+
+
+@dataclass(frozen=True)
+class Resize:
+    sizes: tuple[tuple[Axis, int], ...] = ()
+    cap: int | None = None  # the most parts into which a grid or a loop divides
+    only: tuple[int, str] | None = None  # the op and attribute to which the cap applies, if not all
+
+
+def axes(graph: Graph) -> dict[int, list[Axis]]:
+    """By size. Where rules work out the other shapes, only inputs are free."""
+    free = [op for op in graph.ops if op.kind == INPUT] if graph.dialect == MIRAGE else graph.all_ops
+    found = defaultdict(list)
+    for value in (value for op in free for value in op.outputs):
+        for axis, size in enumerate(value.shape):
+            found[size].append((value.name, axis))
+    return dict(sorted(found.items(), reverse=True))
+
+
+def _resizes(graph: Graph) -> Iterator[Resize]:
+    groups = {size: group for size, group in axes(graph).items() if size > 1}
+    blocks = [op for op in graph.ops if op.body is not None and graph.dialect == MIRAGE]
+    caps = (1, 2, None) if blocks else (None,)
+    for most in CAPS:
+        sizes = tuple((axis, most) for size, group in groups.items() if size > most for axis in group)
+        yield from (Resize(sizes, cap) for cap in caps if sizes or cap)
+    for op in blocks:
+        yield from (Resize((), cap, (op.id, key)) for key in DIVIDERS for cap in (1, 2))
+        yield from (Resize(only=(op.id, key)) for key in USUAL)
+    for size, group in groups.items():
+        targets = [new for new in dict.fromkeys((1, 2, size // 8, size // 2)) if 0 < new < size]
+        parts = [group]
+        if graph.dialect == MIRAGE and len(group) <= FEW_AXES:  # the rules refuse a wrong guess for free
+            parts += [[one] for one in group] + [[one, other] for at, one in enumerate(group) for other in group[:at]]
+        yield from (Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets)
+
+
+def list_resizes(case: Case[GraphProgram], session: Session) -> list[Resize]:
+    return list(dict.fromkeys(_resizes(case.program.graph)))
+
+
+def _capped(value: Any, cap: int) -> Any:
+    if isinstance(value, list):
+        return [_capped(each, cap) for each in value]
+    return min(value, cap) if isinstance(value, int) else value
+
+
+def resized(case: Case[GraphProgram], resize: Resize) -> Case[GraphProgram] | None:
+    sizes = dict(resize.sizes)
+
+    def value(old: Value) -> Value:
+        return replace(old, shape=tuple(sizes.get((old.name, axis), size) for axis, size in enumerate(old.shape)))
+
+    def change(op: Op) -> Op:
+        for key, old in op.attrs.items() if op.body is not None else ():
+            if key in DIVIDERS and resize.cap and resize.only in (None, (op.id, key)):
+                op = op.having(**{key: _capped(old, resize.cap)})
+            elif key in USUAL and resize.only == (op.id, key):
+                op = op.having(**{key: USUAL[key]})
+        return replace(op, outputs=tuple(map(value, op.outputs)))
+
+    return with_ops(case, mapped(case.program.graph.ops, change))
+
+
+def shrink(case: Case[GraphProgram], resizes: Sequence[Resize], session: Session) -> Case[GraphProgram] | None:
+    return resized(case, resizes[0])
+
+
+DIMENSIONS = Pass("dimensions", list_resizes, shrink, Pace.CHOOSE)

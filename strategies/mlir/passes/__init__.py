@@ -1,0 +1,1 @@
+"""The edits, one kind to a file."""

@@ -1,0 +1,114 @@
+"""Shrink dimensions of inputs and weights.
+
+Equal sizes are taken to be tied, and change together with the shape constants that repeat them. Where that is too
+coarse, single axes and pairs follow. Shape inference refuses an inconsistent choice without a run.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import ModelProto
+
+from reducer.contracts import Case, Pace, Pass, Session
+
+from .. import protos, tensors
+from ..inference import retyped
+from ..model import Model
+from ..tensors import Array, Plainness
+
+Axis = tuple[str, int]
+
+PAIRED_UP_TO = 6  # the pairs of more axes than this are too many to try
+SIZE_ATTRIBUTES = ("kernel_shape", "group", "hidden_size", "split", "shape")
+
+
+@dataclass(frozen=True)
+class Resize:
+    sizes: tuple[tuple[Axis, int], ...]
+    constants: tuple[tuple[int, int], ...] = ()  # old and new size, in shape constants and attributes
+    tail: bool = False  # keep the last elements and not the first
+
+
+def axes(model: Model) -> dict[int, list[Axis]]:
+    """The axes that can change, by their size."""
+    shapes = {port.name: protos.extents(port.type) or () for port in protos.fed(model.proto.graph)}
+    shapes |= {tensor.name: tuple(tensor.dims) for tensor in model.weights if not tensors.is_structure(tensor)}
+    found = defaultdict(list)
+    for name, shape in shapes.items():
+        for axis, size in enumerate(shape):
+            if size:
+                found[size].append((name, axis))
+    return found
+
+
+def tied(groups: Mapping[int, Sequence[Axis]], sizes: Mapping[int, int]) -> Resize:
+    changed = {old: new for old, new in sizes.items() if old != new}
+    return Resize(tuple((axis, new) for old, new in changed.items() for axis in groups[old]), tuple(changed.items()))
+
+
+def list_resizes(case: Case[Model], session: Session) -> list[Resize]:
+    model = case.program
+    groups = {size: group for size, group in sorted(axes(model).items(), reverse=True) if size > 1}
+    distinct = {size: min(size, 2 + at) for at, size in enumerate(reversed(groups))}
+    found = [tied(groups, sizes) for sizes in (dict.fromkeys(groups, 1), dict.fromkeys(groups, 2), distinct)]
+    particular = any(tensors.plainness(array) is Plainness.RAW for array in model.values.values())
+    for size, group in groups.items():
+        targets = [new for new in dict.fromkeys((1, 2, size // 8, size // 2)) if 0 < new < size]
+        parts: list[tuple[Axis, ...]] = [(axis,) for axis in group]
+        parts += itertools.combinations(group, 2) if len(group) <= PAIRED_UP_TO else ()
+        for new in targets:
+            whole = tied(groups, {size: new})
+            found += [whole, Resize(whole.sizes)]
+        found += [Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets]
+        if particular:  # the element that matters may lie in the second half
+            found.append(Resize(tuple((axis, (size + 1) // 2) for axis in group), tail=True))
+    return [resize for resize in dict.fromkeys(found) if resize.sizes]
+
+
+def _fitted(array: Array, sizes: Mapping[int, int], tail: bool) -> Array:
+    cuts = [slice(None)] * array.ndim
+    for axis, size in sizes.items():
+        cuts[axis] = slice(-size, None) if tail else slice(size)
+    array = array[tuple(cuts)]
+    growth = [(0, sizes.get(axis, size) - size) for axis, size in enumerate(array.shape)]
+    return np.pad(array, growth, "wrap")
+
+
+def resized(model: Model, resize: Resize) -> tuple[ModelProto, dict[str, Array]] | None:
+    draft, values, constants = model.draft(), dict(model.values), dict(resize.constants)
+    changes: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for (name, axis), size in resize.sizes:
+        changes[name][axis] = size
+    for port in draft.graph.input:
+        for axis, size in changes[port.name].items():
+            port.type.tensor_type.shape.dim[axis].dim_value = size
+        if port.name in values and changes[port.name]:
+            values[port.name] = _fitted(values[port.name], changes[port.name], resize.tail)
+    for graph in protos.graphs(draft.graph):
+        for tensor in graph.initializer:
+            sizes = changes[tensor.name]
+            if not (sizes or tensors.is_structure(tensor)) or (array := tensors.array_of(tensor, model.links)) is None:
+                continue
+            if math.prod(sizes.get(*each) for each in enumerate(array.shape)) * array.itemsize > tensors.PORTABLE_BYTES:
+                return None
+            if sizes:
+                tensors.assign(tensor, _fitted(array, sizes, resize.tail))
+            elif any(size in constants for size in array.flat):
+                tensors.assign(tensor, np.vectorize(lambda size: constants.get(size, size), [np.int64])(array))
+        for attribute in (each for node in graph.node for each in node.attribute if each.name in SIZE_ATTRIBUTES):
+            attribute.ints[:] = [constants.get(size, size) for size in attribute.ints]
+            if attribute.i in constants:
+                attribute.i = constants[attribute.i]
+    return draft, values
+
+
+def shrink(case: Case[Model], resizes: Sequence[Resize], session: Session) -> Case[Model] | None:
+    edited = resized(case.program, resizes[0])
+    return retyped(case, edited[0], session, edited[1]) if edited else None
+
+
+DIMENSIONS = Pass("dimensions", list_resizes, shrink, Pace.CHOOSE)

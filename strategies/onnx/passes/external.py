@@ -1,0 +1,39 @@
+"""Let go of the input's data files, once little of them is in use."""
+
+from collections.abc import Sequence
+
+from reducer.contracts import Case, Pace, Pass, Session
+
+from .. import protos, tensors
+from ..model import Model
+
+PACKED_BYTES = 128 << 20  # the most that is held in memory to spare the bundle a copy of the whole file
+ALIGNMENT = 64
+
+
+def list_ways(case: Case[Model], session: Session) -> list[str]:
+    model = case.program
+    external = filter(tensors.is_external, protos.all_tensors(model.proto)) if model.linked else ()
+    size = sum(map(tensors.byte_size, external))
+    return [way for way, limit in (("embed", tensors.PORTABLE_BYTES), ("pack", PACKED_BYTES)) if 0 < size <= limit]
+
+
+def list_embedding(case: Case[Model], session: Session) -> list[str]:
+    return [way for way in list_ways(case, session) if way == "embed"]
+
+
+def detach(case: Case[Model], ways: Sequence[str], session: Session) -> Case[Model]:
+    model, draft, packed = case.program, case.program.draft(), bytearray()
+    for tensor in filter(tensors.is_external, protos.all_tensors(draft)):
+        if ways[0] == "embed":
+            tensors.embed(tensor, model.links)
+        else:
+            data = tensors.external_bytes(tensor, model.links)
+            packed += bytes(-len(packed) % ALIGNMENT)
+            tensors.point_at(tensor, "repro.data", len(packed), len(data))
+            packed += data.data
+    return case.with_program(Model(draft, model.values, {"repro.data": bytes(packed)} if packed else {}))
+
+
+EMBED = Pass("external data", list_embedding, detach, Pace.CHOOSE, shortcut=True)
+PACK = Pass("external data", list_ways, detach, Pace.CHOOSE)

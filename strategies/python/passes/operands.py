@@ -1,0 +1,87 @@
+"""Replace an expression by one of its operands."""
+
+import ast
+from collections.abc import Iterator
+
+from reducer.contracts import Pace
+
+from ..rewrites import Rewrite, rewriting
+from ..scopes import Index
+from ..syntax import callee, has_call, is_literal
+
+_LOAD, _STORE = "triton.language.load", "triton.language.store"
+MOST_HOPS = 3  # through variables; `pointer = pointer + step` would go round for ever
+
+
+def values(index: Index) -> Iterator[ast.expr]:
+    """The expressions that are computed for their value, outermost first."""
+    for node in index.every(ast.expr):
+        parent = index.parent[node]
+        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or isinstance(node, ast.Slice | ast.Starred):
+            continue
+        if isinstance(parent, ast.arg | ast.JoinedStr | ast.FormattedValue) or node is getattr(parent, "func", None):
+            continue
+        sliced = isinstance(node, ast.Tuple) and any(isinstance(part, ast.Slice) for part in node.elts)
+        if not sliced and node not in getattr(parent, "decorator_list", ()) and not names_target(index, node):
+            yield node
+
+
+def names_target(index: Index, node: ast.AST) -> bool:
+    """Whether it says which GPU to compile for. The report must stay one about that GPU."""
+    return any(callee(outer) == "GPUTarget" for outer in (node, *index.above(node)))
+
+
+def is_address(index: Index, node: ast.AST, depth: int = 0) -> bool:
+    """Whether it is the pointer in Triton's `load(pointer + offsets)`, for which no number can stand."""
+    parent = index.parent[node]
+    if isinstance(parent, ast.BinOp):
+        return parent.left is node and isinstance(parent.op, ast.Add) and is_address(index, parent, depth)
+    if isinstance(parent, ast.Assign) and parent.targets[0] in index.variable and depth < MOST_HOPS:
+        return any(is_address(index, use, depth + 1) for use in index.variable[parent.targets[0]].uses)
+    return (
+        isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in (_LOAD, _STORE)
+    )
+
+
+def operands(index: Index) -> Iterator[Rewrite]:
+    for node in values(index):
+        parent = index.parent[node]
+        if isinstance(parent, ast.Attribute) and parent.attr == "launch":
+            continue
+        alone = isinstance(parent, ast.Expr)
+        for at, part in enumerate(_parts(index, node)):
+            if is_literal(part) or index.is_library(part) or isinstance(part, ast.Starred | ast.Lambda | ast.Dict):
+                continue
+            if not alone or (has_call(part) and not _runs_kernel(node)):
+                yield Rewrite(node, {node: part}, at)
+
+
+def _runs_kernel(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and (not callee(node) or callee(node) in ("compile", "launch"))
+
+
+def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left, _, right):
+            return [left] if is_address(index, node) else [left, right]
+        case ast.Call(args=[_, *_]) if index.qualified(node.func) == _LOAD:
+            return []
+        case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts):
+            return parts
+        case ast.Compare(left, _, others):
+            return [left, *others]
+        case ast.IfExp(_, body, orelse):
+            return [body, orelse]
+        case ast.Attribute(ast.Call(args=[first, *_]) as made):
+            return [made, first]  # a wrapper made and then opened
+        case ast.UnaryOp(_, part) | ast.Subscript(part) | ast.Attribute(part) | ast.Await(part):
+            return [part]
+        case ast.Call(function, arguments, keywords) if callee(node) != "ASTSource":
+            receiver = [function.value] if isinstance(function, ast.Attribute) else []
+            return [*receiver, *(arguments or [keyword.value for keyword in keywords[:1]])]
+        case ast.ListComp(part) | ast.GeneratorExp(part):
+            return [ast.List([part], ast.Load())]
+    return []
+
+
+OPERANDS = rewriting("operands", operands, Pace.EACH)

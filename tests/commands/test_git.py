@@ -1,0 +1,146 @@
+import json
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.standins import crashing, needing, numbers, script
+
+import reducer
+from reducer.commands.bisection import line
+from reducer.commands.bisection.commits import worktree
+from reducer.commands.stored import open_bundle
+from reducer.contracts import Options
+
+BROKE, UNBUILDABLE, OTHER_CRASH = 41, {31, 32, 47}, {16, 36, 48}
+BUILD = "sh build.sh"
+
+
+def git(repository, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(
+        ["git", "-C", repository, *identity, *arguments], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("history")
+    repository = folder / "compiler"
+    git(folder, "init", "-q", repository)
+    for number in range(64):
+        failure = (
+            f'echo "cc: /src/v{number}/fold.cpp:{100 + number}: void fold(): Assertion \\`ok\' failed."; kill -ABRT $$'
+        )
+        failure = crashing("something else") if number in OTHER_CRASH else failure if number >= BROKE else "true"
+        script(repository / "cc.in", f"# {number}\nif {needing('line7')}; then {failure}; fi")
+        (repository / "build.sh").write_text("rm -f cc; exit 1" if number in UNBUILDABLE else "cp cc.in cc")
+        git(repository, "add", "cc.in", "build.sh")
+        git(repository, "commit", "-qm", f"change {number}")
+    subprocess.run(BUILD, shell=True, cwd=repository, check=True)
+    report = reducer.shrink(numbers(folder / "in.txt", 20), [repository / "cc", "{}"], output=folder / "bundle")
+    return repository, report.bundle, git(repository, "rev-list", "--reverse", "HEAD").split()
+
+
+def test_git_bisect_run_and_bisect_git_name_one_commit(history, cli):
+    repository, bundle, commits = history
+    (repository / "cc.in").write_text("work in progress")
+    done = cli("bisect", bundle, "--git", repository, "--old", commits[0], "--build", BUILD, "--json", "--", "./cc")
+    assert (
+        json.loads(done.stdout).items()
+        >= {"last_old": commits[BROKE - 1], "first_new": commits[BROKE], "skipped": []}.items()
+    )
+    assert (repository / "cc.in").read_text() == "work in progress" and len(
+        git(repository, "worktree", "list").splitlines()
+    ) == 1
+    assert f"change {BROKE}" in (bundle / "issue.md").read_text()
+
+    git(repository, "checkout", "cc.in")
+    git(repository, "bisect", "start", commits[-1], commits[0])
+    check = shlex.join([sys.executable, "-m", "reducer", "check", str(bundle), "--", "./cc"])
+    assert f"{commits[BROKE]} is the first bad commit" in git(
+        repository, "bisect", "run", "sh", "-c", f"{BUILD}; {check}"
+    )
+    git(repository, "bisect", "reset")
+
+
+def test_it_goes_on_after_an_interruption(history):
+    repository, bundle, commits = history
+
+    class Impatient(reducer.progress.Progress):
+        seen = 0
+
+        def note(self, sentence):
+            self.seen += 1
+            if self.seen == 5:
+                raise KeyboardInterrupt
+
+    options = {"git": repository, "old": commits[1], "build": f"{BUILD} # again"}
+    with pytest.raises(KeyboardInterrupt):
+        reducer.bisect(bundle, ["./cc"], progress=Impatient(), **options)
+    resumed = reducer.bisect(bundle, ["./cc"], **options)
+    fresh = reducer.bisect(bundle, ["./cc"], **options | {"build": f"{BUILD} # afresh"})
+    assert resumed.first_new == commits[BROKE] and resumed.probes <= fresh.probes - 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("HEAD~3", "HEAD", "both fail alike"),
+        ("v9", "HEAD", "no revision 'v9'"),
+        ("HEAD", "HEAD~3", "not an ancestor"),
+        ("HEAD~31", "HEAD", "cannot be an end"),
+    ],
+)
+def test_bad_ends(history, old, new, says):
+    repository, bundle, _ = history
+    with pytest.raises(reducer.ReducerError, match=says):
+        reducer.bisect(bundle, ["./cc"], git=repository, old=old, new=new, build=BUILD)
+
+
+def test_check_as_a_regression_suite(history, cli, tmp_path):
+    _, bundle, _ = history
+    fixed = script(tmp_path / "fixed", "true")
+    assert [cli("check", bundle, *flags, "--", fixed).returncode for flags in ([], ["--fixed"])] == [0, 1]
+    assert cli("check", bundle, "--", tmp_path / "not-built").returncode == 125
+    assert cli("check", bundle, tmp_path, "--junit", tmp_path / "junit.xml").returncode == 1
+    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert [[child.tag for child in case] for case in suite] == [["failure"], ["error"]]
+
+
+@given(st.integers(2, 70), st.data(), st.booleans())
+def test_the_change_is_always_within_what_is_reported(count, data, fixes):
+    change = data.draw(st.integers(1, count - 1))
+    silent = data.draw(st.sets(st.integers(1, count))) - {count - 1}
+    for search in (line.between, line.galloping):
+        found = search(
+            [str(n) for n in range(count)], lambda v: None if int(v) in silent else (int(v) >= change) != fixes
+        )
+        assert int(found.last_old) < change <= int(found.first_new) and found.new_fails != fixes
+        assert set(map(int, found.skipped)) == set(range(int(found.last_old) + 1, int(found.first_new))) <= silent
+
+
+def test_the_users_hooks_and_git_variables_do_not_reach_the_worktree(history, tmp_path, monkeypatch):
+    repository, bundle, commits = history
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "-q", repository, clone)
+    (clone / ".git/hooks").mkdir(exist_ok=True)
+    script(clone / ".git/hooks/post-checkout", "exit 1")
+    (clone / "cc.in").write_text("work in progress")
+    monkeypatch.setenv("GIT_DIR", str(clone / ".git"))
+    monkeypatch.setenv("GIT_WORK_TREE", str(clone))
+    with worktree(clone, open_bundle(bundle, Options()), f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
+        tree.toolchain(commits[3])
+    assert (clone / "cc.in").read_text() == "work in progress"
+
+
+def test_a_release_branch_of_a_bare_repository(history, tmp_path):
+    repository, bundle, commits = history
+    git(tmp_path, "clone", "-q", "--bare", repository, "bare")
+    release = git(tmp_path / "bare", "commit-tree", "-p", commits[60], "-m", "release", "HEAD^{tree}").strip()
+    with worktree(tmp_path / "bare", open_bundle(bundle, Options()), BUILD, ["./cc"]) as tree:
+        assert tree.between(release, "HEAD") == commits[60:]
+        tree.toolchain(commits[60])

@@ -1,0 +1,137 @@
+"""A package index on loopback, with wheels that the test makes."""
+
+import json
+import os
+import sys
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from support.standins import numbers
+
+import reducer
+from reducer.commands.bisection.releases import Releases
+from reducer.commands.stored import open_bundle
+from reducer.contracts import Options
+from reducer.toolchains import environments
+
+BROKEN, YANKED, UNINSTALLABLE = range(6, 12), 8, 3
+DRIVER = "import sys, toycc\ntoycc.compile(open(sys.argv[1]).read())\n"
+
+
+def wheel(folder, number):
+    name, info = f"toycc-1.{number}-py3-none-any.whl", f"toycc-1.{number}.dist-info"
+    needs = "Requires-Dist: not-on-this-index\n" * (number == UNINSTALLABLE)
+    with zipfile.ZipFile(folder / name, "w") as archive:
+        body = "if 'line7' in text.split(): raise ValueError('cannot fold this')" if number in BROKEN else "pass"
+        archive.writestr("toycc.py", "\n" * number + f"def compile(text):\n    {body}\n")
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: toycc\nVersion: 1.{number}\n{needs}")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "toycc.py,,\n")
+    return f'<a href="{name}"{" data-yanked" * (number == YANKED)}>{name}</a>'
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("index")
+    (folder / "toycc").mkdir()
+    (folder / "toycc/index.html").write_text("\n".join(wheel(folder / "toycc", number) for number in range(16)))
+    (folder / "driver.py").write_text(DRIVER)
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        threading.Thread(target=server.serve_forever).start()
+        patch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{server.server_port}")
+        patch.setenv("UV_NO_CACHE", "1")
+        patch.setenv("REDUCER_CACHE", str(folder / "cache"))
+        try:
+            command = [sys.executable, folder / "driver.py", "{}"]
+            yield reducer.shrink(
+                numbers(folder / "in.txt", 20), command, with_=["toycc==1.10"], output=folder / "out"
+            ).bundle
+        finally:
+            server.shutdown()
+
+
+def test_finds_the_regression_and_the_fix(bundle):
+    broke = reducer.bisect(bundle, releases="toycc", old="1.0", new="1.10")
+    fixed = reducer.bisect(bundle, releases="toycc", old="1.10", new="1.15")
+    assert (broke.last_old, broke.first_new, broke.change) == ("1.5", "1.6", "regression") and broke.probes <= 6
+    assert (fixed.last_old, fixed.first_new, fixed.change) == ("1.11", "1.12", "fix")
+    issue = (bundle / "issue.md").read_text()
+    assert "It broke in toycc 1.6" in issue and "It was fixed in toycc 1.12" in issue
+
+
+def test_gallops_back_from_the_bundles_own_release(bundle):
+    assert reducer.bisect(bundle, releases="ToyCC").first_new == "1.6"
+
+
+def test_verify_says_when_it_is_already_fixed(bundle):
+    found = reducer.verify(bundle, latest=True)
+    assert (found.reproduces, found.latest) == (True, "passes")
+    assert "already fixed in the newest release (toycc==1.15)" in (bundle / "issue.md").read_text()
+
+
+def test_shrink_and_bisect_in_one_step(bundle, cli, tmp_path):
+    options = ["--with", "toycc==1.10", "--releases", "toycc", "--old", "1.0", "--budget", "300", "--json"]
+    done = cli(
+        "shrink", numbers(tmp_path / "in.txt", 9), *options, "--", "python", bundle / "driver.py", "{}", cwd=tmp_path
+    )
+    assert json.loads(done.stdout)["bisect"]["first_new"] == "1.6"
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"old": "1.0", "new": "1.2"}, "both pass"),
+        ({"old": "0.7"}, "no release 0.7"),
+        ({"old": f"1.{YANKED}"}, "yanked"),
+        ({"old": f"1.{UNINSTALLABLE}"}, "cannot be an end"),
+        ({"old": "1.12"}, "not older"),
+        ({"releases": "other"}, "no package named other"),
+    ],
+)
+def test_bad_input(bundle, options, says):
+    with pytest.raises(reducer.ReducerError, match=says):
+        reducer.bisect(bundle, **{"releases": "toycc", **options})
+
+
+def test_no_index(bundle, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "nothing").as_uri())
+    with pytest.raises(reducer.ReducerError, match="cannot be reached"):
+        reducer.bisect(bundle, releases="toycc")
+
+
+def test_a_projects_overrides_do_not_replace_the_pin(bundle, monkeypatch, tmp_path):
+    index = f'[[tool.uv.index]]\nurl = "{os.environ["UV_DEFAULT_INDEX"]}"\ndefault = true\n'
+    (tmp_path / "pyproject.toml").write_text(f'[tool.uv]\noverride-dependencies = ["toycc==1.1"]\n{index}')
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.chdir(tmp_path)
+    environments.install(tmp_path / "env", ["toycc==1.2"], None)
+    assert any(tmp_path.glob("env/lib/*/site-packages/toycc-1.2.dist-info"))
+
+
+def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
+    wrong = (tmp_path / "nothing").as_uri()
+    sections = {"global": wrong, "download": wrong, "install": os.environ["UV_DEFAULT_INDEX"]}
+    (tmp_path / "pip.conf").write_text("".join(f"[{name}]\nindex-url = {url}\n" for name, url in sections.items()))
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    assert environments.indexes() == [sections["install"]]
+    assert Path(environments.install(tmp_path / "env", ["toycc==1.2"], None)).exists()
+
+
+def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, tmp_path):
+    wheels = {"1+cpu-py3": "", "2-py38": "&gt;=3.8", "3-py3": "&gt;=3.99", "4-py399": "", "5-py2": ""}
+    links = (f'<a href="toycc-{name}-none-any.whl" data-requires-python="{need}">' for name, need in wheels.items())
+    (tmp_path / "toycc").mkdir()
+    (tmp_path / "toycc/index.html").write_text("".join(links))
+    monkeypatch.setenv("UV_INDEX", tmp_path.as_uri())
+    releases = Releases("toycc", open_bundle(bundle, Options()))
+    assert list(map(str, releases.dates)) == releases.between("1+cpu", "2") == ["1", "2"]

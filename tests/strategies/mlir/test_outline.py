@@ -1,0 +1,56 @@
+"""Functions dropped from the text as given."""
+
+import random
+
+import pytest
+from reducer.strategies.mlir.locations import without_locations
+from reducer.strategies.mlir.module import Source
+from reducer.strategies.mlir.parser import parse
+from reducer.strategies.mlir.passes import outline
+from support.mlir_programs import generate, refused, through
+
+FORMS = [(), ("--mlir-print-op-generic",), ("--mlir-print-debuginfo",)]
+
+
+@pytest.mark.parametrize("flags", FORMS, ids=" ".join)
+def test_it_finds_every_symbol_and_leaves_a_valid_smaller_module(tool, samples, flags):
+    opt, rng, made = tool("mlir-opt-19"), random.Random(0), []
+    for written in [(samples / "mlir/mixed.mlir").read_text(), *map(generate, range(8))]:
+        text = through(opt, written, *flags)
+        pieces, (module,) = outline.outline(text), parse(text).root.children()
+        assert "".join(piece.text for piece in pieces) == text
+        symbols = [piece.symbol for piece in pieces if piece.symbol]
+        assert symbols == [op.symbol for op in module.children() if op.symbol]
+        for _ in range(4):
+            stays = rng.choice([piece.symbol for piece in pieces if piece.has_body])
+            going = [symbol for symbol in symbols if symbol != stays and rng.random() < 0.6]
+            made.append(outline.without(Source(text, ".mlir"), going).text)
+            assert len(made[-1]) <= len(text) and "#loc" not in made[-1]
+            kept = {piece.symbol for piece in pieces if piece.has_body} - set(going)
+            assert kept <= {piece.symbol for piece in outline.outline(made[-1])}
+    assert not refused(opt, made)
+
+
+def test_a_callee_stays_and_a_declaration_goes_with_its_last_user():
+    text = """\
+func.func private @used()
+func.func private @never_used()
+func.func @callee() {
+  return
+}
+func.func @a() {
+  call @callee() : () -> ()
+  return
+}
+func.func @b() {
+  call @used() : () -> ()
+  return
+}
+"""
+    left = outline.without(Source(text, ".mlir"), ["@callee", "@b"]).text
+    assert [piece.symbol for piece in outline.outline(left) if piece.symbol] == ["@never_used", "@callee", "@a"]
+
+
+def test_locations_go_but_not_from_strings_or_attributes():
+    text = '#loc1 = loc("f":1:1)\n"a.b"(%x: i1 loc("g":2:2)) {s = " loc(#loc1)", t = loc("h":3:3)} loc(#loc1)\n'
+    assert without_locations(text) == '"a.b"(%x: i1) {s = " loc(#loc1)", t = loc("h":3:3)}\n'
