@@ -5,6 +5,8 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
+from .contracts.backend import Backend, Refiner
+
 
 @cache
 def load(kind: str) -> dict[str, Any]:
@@ -15,3 +17,17 @@ def load(kind: str) -> dict[str, Any]:
         except Exception as error:  # one broken plug-in must not take the others with it
             logging.getLogger("reducer").warning("The plug-in %s is left out: %s", entry.value, error)
     return found
+
+
+@cache
+def backends() -> list[Backend]:
+    return list(dict.fromkeys(oracle.backend for oracle in load("oracles").values()))
+
+
+def refiners() -> list[Refiner]:
+    return [*load("refiners").values(), *(backend.refine for backend in backends() if backend.refine)]
+
+
+def fixed_variables() -> dict[str, str]:
+    """The variables that every run gets, such as those that switch a toolchain's telemetry off."""
+    return {name: value for backend in backends() for name, value in backend.always.items()}

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import pytest
 
-_COMPILERS = re.compile(r"[/\\](?:triton|cutlass|_inductor|_dynamo|onnxruntime|hidet|mirage|mlir|iree)[/\\]")
-_NATIVE = re.compile(r"crashed while running|LLVM ERROR|Assertion `|Stack dump:")
+_NATIVE = re.compile(r"crashed while running|\b[A-Z]+ ERROR: |Assertion `|Stack dump:")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,12 +25,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _crashes(reports: list[pytest.TestReport]) -> dict[str, tuple[str, str]]:
     """Signature id to summary and first test. An ordinary failed assertion of a test is no crash."""
+    from . import plugins
     from .signatures.scan import failures
+
+    packages = "|".join(re.escape(name) for backend in plugins.backends() for name in backend.packages)
 
     found: dict[str, tuple[str, str]] = {}
     for report in reports:
         text = f"{report.capstderr}\n{report.longreprtext}"
-        if _COMPILERS.search(report.longreprtext) or _NATIVE.search(text):
+        if re.search(rf"[/\\](?:{packages})[/\\]", report.longreprtext) or _NATIVE.search(text):
             signature = next(iter(failures(text)), None)
             # A test that takes its xdist worker down leaves nothing to tell it by.
             key = signature.id if signature else re.sub(r"\W+", "-", report.nodeid.partition("[")[0])

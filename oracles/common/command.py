@@ -8,11 +8,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from reducer.contracts import PYTHON, Case, Command, Job, Oracle, Program, ReducerError, Request, Run, Signature, Warm
+from reducer.contracts import (
+    PYTHON,
+    Backend,
+    Case,
+    Command,
+    Job,
+    Oracle,
+    Program,
+    ReducerError,
+    Request,
+    Run,
+    Signature,
+    Warm,
+)
 
-_SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$|CACHE_DIR$|_HOME$")
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _SANDBOXED = re.compile(r"Read-only file system|Permission denied|Network is unreachable|failure in name resolution")
 
@@ -48,15 +60,16 @@ def command_imports(request: Request, package: str) -> bool:
 def starts_python(command: Command) -> bool:
     """Whether it is `python SCRIPT` or `python -m MODULE`, with no flag that only a fresh interpreter can take."""
     words = command.words
-    return words[0] == PYTHON and len(words) > 1 and (words[1] == "-m" or not words[1].startswith("-"))
+    return (
+        not command.wrapper
+        and words[0] == PYTHON
+        and len(words) > 1
+        and (words[1] == "-m" or not words[1].startswith("-"))
+    )
 
 
 class CommandOracle(Oracle):
-    # Prefixes of the environment variables that may steer this back end. Those that the crash needs end in `run.sh`.
-    variables: ClassVar[tuple[str, ...]] = (
-        *("MLIR_", "LLVM_", "ASAN_", "UBSAN_", "TRITON_", "CUTE_DSL_", "ORT_", "HIDET_"),
-        *("TORCHINDUCTOR_", "TORCHDYNAMO_", "TORCH_", "PYTORCH_"),
-    )
+    backend = Backend(variables=("ASAN_", "UBSAN_"))
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -68,8 +81,7 @@ class CommandOracle(Oracle):
         return Command(self.request.words, self.environment())
 
     def environment(self) -> dict[str, str]:
-        named = (name for name in sorted(os.environ) if name.startswith(self.variables))
-        return {n: os.environ[n] for n in named if not _SECRET.search(n) and n != "ORT_DISABLE_TELEMETRY"}
+        return dict(self.request.variables)
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
         """What the fork server imports. Keep it steady through a search: each new list starts a new server."""
@@ -88,18 +100,18 @@ class CommandOracle(Oracle):
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         if signature.kind == "custom":
             return
-        if missing := _MISSING_MODULE.search(signature.summary):
+        if missing := _MISSING_MODULE.search(signature.message):
             raise ReducerError(
                 f"{self.request.python} has no module {missing[1]!r}; name the toolchain with --python or --with."
             )
-        if _SANDBOXED.search(signature.summary):
+        if _SANDBOXED.search(signature.message):
             raise ReducerError(
                 f"The sandbox stopped the command ({signature.summary}); allow a folder with --writable DIR, "
                 "or use --sandbox none."
             )
         if run.status in (126, 127) and signature.kind == "diagnostic":
             raise ReducerError(f"The command cannot be run: {signature.summary}.")
-        if signature.summary.startswith("FileNotFoundError"):
+        if signature.raised == "FileNotFoundError":
             raise ReducerError(
                 f"The command runs in a scratch folder and misses a file there ({signature.summary}); "
                 "use an absolute path, or give the whole folder as the input."

@@ -5,9 +5,13 @@ import re
 
 from reducer.contracts import Signature
 
+# Libraries say this when they find no card. CUDA's errors 35 and 100 are no driver and no device.
+NOT_FOUND = (
+    r"no NVIDIA driver|not compiled with CUDA|No (?:CUDA|HIP) GPUs|0 active drivers|no CUDA-capable"
+    r"|Cuda failure: (?:35|100)\b"
+)
 _MISSING = re.compile(
-    r"no NVIDIA driver|not compiled with CUDA|No (?:CUDA|HIP) GPUs|0 active drivers|libcuda\.so|no CUDA-capable"
-    r"|(?:needs?|requires?|no|without) (?:an? )?(?:\w+ )?(?:GPU|CUDA)"
+    rf"{NOT_FOUND}|libcuda\.so|(?:needs?|requires?|no|without) (?:an? )?(?:\w+ )?(?:GPU|CUDA)"
     r"|(?:GPU|CUDA)(?: device)? (?:is )?(?:required|not)",
     re.IGNORECASE,
 )
@@ -24,9 +28,9 @@ def is_present() -> bool:
 
 
 def is_missed(signature: Signature) -> bool:
-    asserted = "cuda.is_available()" in signature.excerpt and "AssertionError" in signature.summary
-    return signature.kind != "custom" and not is_present() and bool(asserted or _MISSING.search(signature.summary))
+    asserted = "cuda.is_available()" in signature.excerpt and signature.raised == "AssertionError"
+    return signature.kind != "custom" and not is_present() and bool(asserted or _MISSING.search(signature.message))
 
 
 def is_fault(signature: Signature) -> bool:
-    return bool(_FAULT.search(signature.summary))
+    return bool(_FAULT.search(signature.message))

@@ -9,9 +9,11 @@ from reducer.contracts import INPUT, Command, Oracle, Program, ReducerError, Req
 _SAYS = "the test script finds this input interesting"
 _WRAPPER = """\
 # Runs the test in a fresh folder, with the input under its first name. Exits 1 where the test exits 0.
-test=$(cd "$(dirname "$1")" && pwd)/$(basename "$1") name={name}
+# The test gets the input's path, and then the compiler's command line if there is one.
+test=$(cd "$(dirname "$1")" && pwd)/$(basename "$1") input=$2 name={name}
 work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && cp -RL "$2" "$work/$name" && cd "$work" || exit 125
-if "$test" "$work/$name"; then echo '{says}'; exit 1; fi
+for word; do shift; [ "$word" = "$input" ] && word=$work/$name; set -- "$@" "$word"; done; shift
+if "$test" "$@"; then echo '{says}'; exit 1; fi
 """
 
 

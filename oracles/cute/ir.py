@@ -7,13 +7,14 @@ from reducer.contracts import INPUT, PYTHON, Case, Command, Findings, Form, Prog
 
 from ..common import drivers
 from ..common.command import CommandOracle
-from .oracle import NO_CACHE, CuteOracle
+from . import BACKEND
+from .oracle import NO_CACHE
 
 DRIVER = "cute_ir.py"
 
 
 class CuteIrOracle(CommandOracle):
-    tracker = CuteOracle.tracker
+    backend = BACKEND
     settings = ("pipeline",)
 
     @classmethod

@@ -24,6 +24,7 @@ from reducer.contracts import (
 from ..common import gpu
 from ..common.command import starts_python
 from ..python.oracle import PythonOracle, imports
+from . import BACKEND
 
 ARCH = "CUTE_DSL_ARCH"
 NO_CACHE = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"}
@@ -34,7 +35,7 @@ _NVVM_LOG = re.compile(r"libNVVM extra log:\s*(.+)")
 
 
 class CuteOracle(PythonOracle):
-    tracker = "https://github.com/NVIDIA/cutlass/issues"
+    backend = BACKEND
     hooks = ("cute/probe_cute",)
     milestones = ("traced", "binary")
     warm_up = (

@@ -1,1 +1,13 @@
-"""The hidet back end."""
+"""Hidet, through its ONNX importer."""
+
+from reducer.contracts import Backend
+from reducer.contracts.backend import for_each
+
+from .messages import failed_task
+
+BACKEND = Backend(
+    packages=("hidet",),
+    variables=("HIDET_",),
+    tracker="https://github.com/hidet-org/hidet/issues",
+    refine=for_each(failed_task),
+)

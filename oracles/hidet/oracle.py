@@ -10,12 +10,13 @@ from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Program, Reduce
 from ..common import drivers
 from ..common.command import command_imports
 from ..onnx.oracle import MODEL, OnnxOracle, declared_types, setting_words
+from . import BACKEND
 
 _ARGUMENT = re.compile(r"(\w+)=(b?float\d+|u?int\d+|bool)")
 
 
 class HidetOracle(OnnxOracle):
-    tracker = "https://github.com/hidet-org/hidet/issues"
+    backend = BACKEND
     settings = ("device", "optimize", "space")
 
     @classmethod
@@ -40,7 +41,7 @@ class HidetOracle(OnnxOracle):
 
     def misfed(self, case: Case[Any], signature: Signature) -> str | None:
         """Hidet takes the types of its inputs from the script, and never compares them with the model's."""
-        arguments = dict(_ARGUMENT.findall(signature.summary.partition(" does not build")[0]))
+        arguments = dict(_ARGUMENT.findall(signature.excerpt.partition("\n")[0]))
         if arguments and self.request.words and case.program.stats.units == 1:
             for name, declared in declared_types(case.program).items():
                 if declared not in arguments.values():

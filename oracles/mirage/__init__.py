@@ -1,1 +1,8 @@
-"""The mirage back end."""
+"""Mirage, the superoptimizer."""
+
+from reducer.contracts import Backend
+
+BACKEND = Backend(
+    packages=("mirage",),
+    tracker="https://github.com/mirage-project/mirage/issues",
+)

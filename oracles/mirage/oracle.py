@@ -9,20 +9,18 @@ from typing import Any
 from reducer.contracts import Case, Command, DoesNotFail, Findings, Job, Program, Request, Run, Signature, Warm
 from reducer.contracts.recording import BuilderCall
 
-from ..common import drivers
+from ..common import drivers, gpu
 from ..common.command import command_imports, starts_python
 from ..python.oracle import PythonOracle, imports
+from . import BACKEND
 
 WARM = Warm.importing(["mirage"])
-# CUDA's errors 35 and 100 are no driver and no device.
-NO_GPU = r"Cuda failure: (?:35|100)\n|Found no NVIDIA driver|No CUDA GPUs are available|not compiled with CUDA enabled"
-STOPPED = "<stopped: past the failure>"
 # A candidate is smaller than the input, so one that runs this much longer has got past the failure.
 SLOWER, SLACK_SECONDS = 3, 1.0
 
 
 class MirageOracle(PythonOracle):
-    tracker = "https://github.com/mirage-project/mirage/issues"
+    backend = BACKEND
     settings = ("call",)
 
     _seconds: float | None = None
@@ -46,7 +44,7 @@ class MirageOracle(PythonOracle):
             return job
         if self._seconds is None or job.argv[1] == "-m":
             return replace(job, warm=WARM)
-        return self._under("mirage_watch.py", job, str(self._seconds), NO_GPU)
+        return self._under("mirage_watch.py", job, str(self._seconds), gpu.NOT_FOUND)
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
@@ -57,12 +55,12 @@ class MirageOracle(PythonOracle):
             raise DoesNotFail("The input is still running, and a search may take hours; set --timeout if it is a hang.")
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        wants_gpu = re.search(NO_GPU, run.output)
+        wants_gpu = re.search(gpu.NOT_FOUND, run.output)
         if wants_gpu and self._on_input:
             raise DoesNotFail(
                 "The input gets as far as asking for a GPU, and finds none; shrink it where there is one."
             )
-        return None if wants_gpu or STOPPED in run.output else found
+        return None if wants_gpu else found
 
     def record(self, case: Case[Any]) -> Sequence[BuilderCall]:
         if not starts_python(case.command):
@@ -80,5 +78,5 @@ class MirageOracle(PythonOracle):
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         job = self._under("mirage_build.py", Job((self.request.python,), env=case.command.env))
-        lines = tuple(line for line in self.run(job).output.splitlines() if line.startswith("Mirage "))
-        return Findings(versions=lines)
+        build = self.run(replace(job, collect=("build",))).files.get("build")
+        return Findings(versions=(build.decode(),) if build else ())

@@ -23,12 +23,10 @@ from reducer.contracts import (
 )
 
 from ..common.command import CommandOracle
-from . import pass_pipeline
+from ..common.dumps import dumps
+from . import BACKEND, NEEDED_TO_PARSE, TOOL, implied, pass_pipeline
 
-_TOOL = re.compile(r"(?P<project>[\w.+-]*?)-?(?P<role>opt|translate|compile|(?:cpu-)?runner|reduce)(?P<release>-\d+)?")
-_NEEDED_TO_PARSE = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered)")
 _ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
-_BEGUN = re.compile(r"IR Dump Before [^\n]*? \(([\w-]+)\)")
 _TRACKERS = {
     "triton": "https://github.com/triton-lang/triton/issues",
     "iree": "https://github.com/iree-org/iree/issues",
@@ -41,14 +39,31 @@ OUTPUT = "printed.mlir"
 
 
 class MlirOracle(CommandOracle):
+    backend = BACKEND
+
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        is_ir = program.name.endswith((".mlir", ".mlirbc", ".ttir", ".ttgir"))
-        return 10 if is_ir and request.words and _TOOL.fullmatch(os.path.basename(request.words[0])) else 0
+        if not program.name.endswith((".mlir", ".mlirbc", ".ttir", ".ttgir")):
+            return 0
+        words = request.words or implied.command_of(program)
+        return 11 if words and TOOL.fullmatch(os.path.basename(words[0])) else 0
+
+    def command(self, program: Program) -> Command:
+        if not self.request.words and (words := implied.command_of(program)):
+            self.request = replace(self.request, words=(implied.installed(words[0]), *words[1:]))
+        return super().command(program)
+
+    def narrowed(self, case: Case[Any]) -> Command | None:
+        """A reproducer's own pipeline can only be shrunk on the command line."""
+        words = [word for word in case.command.words if not word.endswith("-run-reproducer")]
+        if len(words) == len(case.command.words) or self.request.options.keep_command:
+            return None
+        flags = implied.embedded_pipeline(case.program.listing()[0])
+        return replace(case.command, words=(*words, *flags)) if flags else None
 
     @property
     def tracker(self) -> str | None:  # type: ignore[override]
-        tool = _TOOL.fullmatch(os.path.basename(self.request.words[0]))
+        tool = TOOL.fullmatch(os.path.basename(self.request.words[0]))
         return _TRACKERS.get(tool["project"]) if tool else None
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
@@ -65,7 +80,8 @@ class MlirOracle(CommandOracle):
 
     def last_begun(self, case: Case[Any]) -> Sequence[int]:
         flags = (flag for flag in _ANNOUNCING if flag.lstrip("-") not in " ".join(case.command.words))
-        begun = _BEGUN.findall(self.run(self.job(case.with_command(words=(*case.command.words, *flags)))).output)
+        job = self.job(case.with_command(words=(*case.command.words, *flags), wrapper=()))
+        begun = [dump.name for dump in dumps(self.run(job).output) if dump.is_input]
         names = (re.split(r"[={ ]", step.lstrip("-"))[0] for step in self.steps(case.command))
         return [at for at, name in enumerate(names) if name in begun[-1:]]
 
@@ -107,7 +123,7 @@ class MlirOracle(CommandOracle):
     def _opt(self, command: Command) -> str | None:
         """The tool that can print IR: this one, or its sibling."""
         folder, name = os.path.split(command.words[0])
-        tool = _TOOL.fullmatch(name)
+        tool = TOOL.fullmatch(name)
         if not tool or tool["role"] == "opt":
             return command.words[0]
         sibling = os.path.join(folder, f"{tool['project']}-opt{tool['release'] or ''}")
@@ -121,9 +137,9 @@ class MlirOracle(CommandOracle):
         tool = self._opt(case.command)
         if not tool:
             return None
-        flags = [word for word in case.command.words[1:] if _NEEDED_TO_PARSE.match(word)]
+        flags = [word for word in case.command.words[1:] if NEEDED_TO_PARSE.match(word)]
         flags += ["--mlir-print-op-generic"] if form == "explicit" else []
-        job = self.job(case.with_command(words=(tool, INPUT, *flags, *passes, "-o", OUTPUT)))
+        job = self.job(case.with_command(words=(tool, INPUT, *flags, *passes, "-o", OUTPUT), wrapper=()))
         return self.run(replace(job, collect=(OUTPUT,)))
 
 

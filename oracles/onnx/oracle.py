@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from reducer.contracts import Case, Command, Files, Findings, Job, Program, Request, Run, Signature, Warm
-from reducer.contracts.values import Stage, Tensor, Trace
+from reducer.contracts.values import Stage, StageResults, Tensor
 
 from ..common import drivers
 from ..common.command import CommandOracle
 
 MODEL = "repro.onnx"
-# Registering the ops takes longer than checking a small model. Worded as in the strategy, so that they share a server.
+# Registering the ops takes longer than checking a small model.
 OWN_ONNX = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
 
 
@@ -38,6 +38,7 @@ def declared_types(program: Program) -> dict[str, str]:
 
 
 class OnnxOracle(CommandOracle):
+    own_warm = OWN_ONNX
     _input_check: Future[Run] | None = None
 
     @classmethod
@@ -70,7 +71,7 @@ class OnnxOracle(CommandOracle):
     def trace_job(self, command: Command) -> Job:
         return Job((sys.executable, "trace.py", "reference"), warm=OWN_ONNX, counted=False)
 
-    def trace(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> Trace:
+    def run_stages(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> StageResults:
         job = self.trace_job(command)
         plan = json.dumps([(stage.reads, stage.writes) for stage in stages]).encode()
         files = {**job.files, **files, **{f"{at}.onnx": stage.program for at, stage in enumerate(stages)}}
@@ -82,7 +83,7 @@ class OnnxOracle(CommandOracle):
             for line in lines
             for name, dtype, shape, span in json.loads(line)
         }
-        return Trace(tensors, len(lines))
+        return StageResults(tensors, len(lines))
 
     def misfed(self, case: Case[Any], signature: Signature) -> str | None:
         """How a value fed in differs from its declared type."""

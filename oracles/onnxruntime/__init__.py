@@ -1,1 +1,13 @@
-"""The onnxruntime back end."""
+"""ONNX Runtime."""
+
+from reducer.contracts import Backend
+
+from .messages import refine
+
+BACKEND = Backend(
+    packages=("onnxruntime",),
+    variables=("ORT_",),
+    always={"ORT_DISABLE_TELEMETRY": "1"},
+    tracker="https://github.com/microsoft/onnxruntime/issues",
+    refine=refine,
+)

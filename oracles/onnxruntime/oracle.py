@@ -28,7 +28,7 @@ from reducer.contracts import (
 from ..common import drivers
 from ..common.command import command_imports
 from ..onnx.oracle import MODEL, OnnxOracle, setting_words
-from . import optimisers
+from . import BACKEND, optimisers
 
 RUN, COMPARE = "run_model.py", "compare.py"
 LEVELS = ("none", "basic", "extended", "all")
@@ -92,7 +92,7 @@ def _checked(settings: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str
 
 
 class OnnxRuntimeOracle(OnnxOracle):
-    tracker = "https://github.com/microsoft/onnxruntime/issues"
+    backend = BACKEND
     settings = (
         *("providers", "level", "disable", "threads", "session.*", "optimization.*", "mlas.*", "ep.*"),
         *("against", "rtol", "atol", "rtol.*", "atol.*"),
@@ -154,7 +154,7 @@ class OnnxRuntimeOracle(OnnxOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
-        if _is_own(case.command) and _UNBOUND.search(signature.summary):
+        if _is_own(case.command) and _UNBOUND.search(signature.excerpt):
             raise ReducerError(
                 f"This ONNX Runtime's Python interface cannot run the model so ({signature.summary}); "
                 "name a newer release, or give a script of your own after `--`."

@@ -98,7 +98,7 @@ class PythonOracle(CommandOracle):
         super().begin(case, signature, run)
         self._last_words = _last_words(run.output)
         self.always["dies"] = run.status > 128
-        if signature.summary.startswith(("SyntaxError", "IndentationError")):
+        if signature.raised in ("SyntaxError", "IndentationError"):
             raise ReducerError(f"{self.request.python} cannot parse the input ({signature.summary}); mend that first.")
         if "pytest" in case.command.words and run.status in (4, 5):
             raise ReducerError(f"pytest ran no test ({signature.summary}); check the path and `-k` in the command.")
@@ -121,7 +121,7 @@ class PythonOracle(CommandOracle):
         env = {name: value for name, value in command.env.items() if name != "PYTHONPATH"}
         return replace(command, words=(PYTHON, INPUT), env=env)
 
-    def held(self) -> frozenset[Part]:
+    def protected(self) -> frozenset[Part]:
         return frozenset()
 
     def preload(self, case: Case[Any]) -> Iterable[str]:

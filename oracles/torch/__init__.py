@@ -1,1 +1,14 @@
-"""The torch back end."""
+"""PyTorch's compilers."""
+
+from reducer.contracts import Backend
+from reducer.contracts.backend import for_each
+
+from .messages import unwrapped
+
+BACKEND = Backend(
+    packages=("_inductor", "_dynamo"),
+    variables=("TORCHINDUCTOR_", "TORCHDYNAMO_", "TORCH_", "PYTORCH_"),
+    caches=("TORCHINDUCTOR_CACHE_DIR",),
+    tracker="https://github.com/pytorch/pytorch/issues",
+    refine=for_each(unwrapped),
+)

@@ -8,12 +8,13 @@ from reducer.contracts import Case, Findings, Job, Program, ReducerError, Reques
 from ..common import gpu
 from ..common.command import starts_python
 from ..python.oracle import PythonOracle, sources
+from . import BACKEND
 
 _SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor")
 
 
 class TorchOracle(PythonOracle):
-    tracker = "https://github.com/pytorch/pytorch/issues"
+    backend = BACKEND
     hooks = ("torch/probe_torch",)
     milestones = ("captured", "lowered")
     # Or each candidate starts a pool of compilers.

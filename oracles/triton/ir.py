@@ -27,6 +27,8 @@ from reducer.contracts import (
 
 from ..common import drivers
 from ..common.command import CommandOracle
+from ..common.dumps import dumps, module_at
+from . import BACKEND
 
 DRIVER = "compile_ir.py"
 TARGET = re.compile(r"cuda:\d+|hip:gfx\w+")
@@ -39,7 +41,7 @@ _WARM = Warm(
 
 
 class TritonIrOracle(CommandOracle):
-    tracker = "https://github.com/triton-lang/triton/issues"
+    backend = BACKEND
     settings = (
         *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"),
         *("num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),  # of release 3.2
@@ -85,12 +87,11 @@ class TritonIrOracle(CommandOracle):
     def culprit(self, case: Case[Any]) -> Culprit | None:
         job = self.plain_job(case)
         output = self.run(replace(job, env={**job.env, "MLIR_ENABLE_DUMP": "1", "MLIR_DUMP_PATH": None})).output
-        dumps = list(re.finditer(r"// -----// IR Dump Before (\S+?):?(?: \(([\w-]+)\))? .*\n", output))
-        if not dumps:
+        if not (found := dumps(output)):
             return None
-        *earlier, name = [dump[2] or dump[1] for dump in dumps[-2:]]
-        before = re.match(r"(?s).*?^\}[^\n]*\n(?:#loc[^\n]*\n)*", output[dumps[-1].end() :], re.MULTILINE)
-        files = {"before.mlir": before[0].encode()} if before else {}
+        *earlier, name = [dump.name for dump in found[-2:]]
+        before = module_at(output, found[-1])
+        files = {"before.mlir": before.encode()} if before else {}
         return Culprit(name, earlier[0] if earlier else None, f"The pass {name} is the last to start.", files)
 
     def variants(self, case: Case[Any]) -> Iterator[Variant]:

@@ -27,7 +27,7 @@ from ..common import drivers, gpu
 from ..common.command import starts_python
 from ..python import journal
 from ..python.oracle import PythonOracle, imports, sources
-from . import runtime
+from . import BACKEND, runtime
 
 NO_GPU = "no_gpu.py"
 TARGETS = ("cuda:80", "cuda:89", "cuda:90", "cuda:100")
@@ -38,7 +38,7 @@ _REFUSED = re.compile(
 
 
 class TritonOracle(PythonOracle):
-    tracker = "https://github.com/triton-lang/triton/issues"
+    backend = BACKEND
     hooks = ("triton/probe_triton", "triton/probe_outputs")
     milestones = ("ttir", "ttgir", "llir", "binary")
     warm_up = (
@@ -106,8 +106,8 @@ class TritonOracle(PythonOracle):
         """A mutated kernel under the interpreter writes all over its own process."""
         return super().is_crash(signature) and not (self._runtime and signature.kind == "signal")
 
-    def held(self) -> frozenset[Part]:
-        return self._runtime.held if self._runtime else frozenset()
+    def protected(self) -> frozenset[Part]:
+        return self._runtime.protected if self._runtime else frozenset()
 
     def learn(self, seen: journal.Journal) -> None:
         super().learn(seen)
@@ -122,7 +122,7 @@ class TritonOracle(PythonOracle):
         return self._width
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        if _REFUSED.search(signature.summary):
+        if _REFUSED.search(signature.message):
             return Findings(False, "Triton refuses this feature on this target on purpose.")
         if self._runtime:
             return self._runtime.findings

@@ -45,7 +45,9 @@ class Guard:
 class Safeguards:
     guards: tuple[Guard, ...]
     findings: Findings
-    held: frozenset[Part] = frozenset({"inputs", "masks"})  # a store that loses its mask races, and may win every run
+    protected: frozenset[Part] = frozenset(
+        {"inputs", "masks"}
+    )  # a store that loses its mask races, and may win every run
     most_workers: int = WORKERS_ON_A_CARD
 
 
@@ -56,7 +58,7 @@ def for_fault(oracle: PythonOracle, case: Case[Any], run: Run) -> Safeguards:
     return Safeguards(
         (guard,) if guard else (),
         Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)),
-        held=frozenset({"inputs"}),
+        protected=frozenset({"inputs"}),
         most_workers=2,
     )
 
@@ -90,7 +92,7 @@ def is_self_check(signature: Signature, output: str) -> bool:
     frames = [named or short for named, short in _FRAME.findall(output)]
     raiser = frames[-1] if frames else "repro"
     own = raiser.startswith("repro") or "/testing/" in raiser
-    return own and bool(signature.summary.startswith(("AssertionError", "assert ")) or _CHECK.search(signature.summary))
+    return own and bool(signature.raised == "AssertionError" or _CHECK.search(signature.message))
 
 
 def neighbours(program: Program) -> Iterator[tuple[int, int]]:

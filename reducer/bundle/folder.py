@@ -32,7 +32,7 @@ class Folder:
         try:
             self._staged.mkdir()
             for number, (name, content) in enumerate(files.items()):
-                _write(self._staged / str(number), shareable(name, content, verbatim))
+                write(self._staged / str(number), shareable(name, content, verbatim))
             plan = {"write": list(files), "remove": [name for name in remove if name not in files]}
             (self._staged / "plan").write_text(json.dumps(plan))
         except OSError as error:
@@ -63,7 +63,7 @@ class Folder:
                 (self.path / parent).rmdir()
 
 
-def _write(path: Path, content: bytes | Path) -> None:
+def write(path: Path, content: bytes | Path) -> None:
     if isinstance(content, bytes):
         path.write_bytes(content)
         if content.startswith(b"#!"):

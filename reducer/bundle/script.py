@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from .. import plugins
 from ..contracts import INPUT, PYTHON, Case, Command
 from ..contracts.privacy import scrub
 
@@ -15,7 +16,7 @@ _HEAD = """\
 case $PYTHON in /*) ;; */*) PYTHON=$PWD/$PYTHON ;; esac
 cd -- "$(dirname -- "$0")" || exit 125
 if [ -f {local} ]; then . ./{local}; fi
-export ORT_DISABLE_TELEMETRY=1 PYTHONDONTWRITEBYTECODE=1
+export {fixed} PYTHONDONTWRITEBYTECODE=1
 """
 
 
@@ -24,7 +25,7 @@ def shareable(command: Command) -> Command:
     tool, *arguments = command.words
     words = (os.path.basename(tool) if os.path.isabs(tool) else tool, *map(scrub, arguments))
     env = {name: value for name, value in command.env.items() if scrub(value) == value and name != "PYTHONPATH"}
-    return Command(words, env, command.drivers)
+    return Command(words, env, command.drivers, tuple(map(scrub, command.wrapper)))
 
 
 def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> str:
@@ -42,19 +43,21 @@ def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> st
 def files(case: Case[Any], python: str, summary: str) -> dict[str, bytes]:
     command, public = case.command, shareable(case.command)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
-    lines.append("exec " + shell_line(public.words, case.program.name, '"${PYTHON:-python3}"'))
-    head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS)
+    lines.append("exec " + shell_line(public.line, case.program.name, '"${PYTHON:-python3}"'))
+    fixed = " ".join(f"{name}={shlex.quote(value)}" for name, value in plugins.fixed_variables().items())
+    head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS, fixed=fixed)
 
     local = [f"export {n}={shlex.quote(value)}" for n, value in command.env.items() if n not in public.env]
     local.append(f'if [ -z "$PYTHON" ] && [ -x {shlex.quote(python)} ]; then PYTHON={shlex.quote(python)}; fi')
     if os.path.isabs(command.words[0]):
         local.append(f'PATH={shlex.quote(os.path.dirname(command.words[0]))}:"$PATH"')
-    if public.words[1:] != command.words[1:] and not _only_home_differs(public, command):
-        local.append("exec " + shell_line(command.words, case.program.name, '"$PYTHON"'))
+    if not _only_home_differs(public, command):
+        local.append("exec " + shell_line(command.line, case.program.name, '"$PYTHON"'))
         local[:0] = lines[:-1]
     texts = {"run.sh": head + "\n".join(lines) + "\n", LOCAL_SETTINGS: "\n".join(local) + "\n"}
     return {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
 
 
 def _only_home_differs(public: Command, command: Command) -> bool:
-    return [word.replace("~/", f"{Path.home()}/", 1) for word in public.words[1:]] == list(command.words[1:])
+    pairs = zip((*public.wrapper, *public.words[1:]), (*command.wrapper, *command.words[1:]), strict=True)
+    return all(own in (shared, shared.replace("~/", f"{Path.home()}/", 1)) for shared, own in pairs)

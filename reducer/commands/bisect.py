@@ -118,7 +118,7 @@ class _Probes:
         try:
             stored = toolchain(version)
             with stored.workbench() as bench:
-                verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+                verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
         except ReducerError as error:
             self._progress.note(f"{version[:12]}: skipped: {error}")
             return None
@@ -128,12 +128,12 @@ class _Probes:
 
 def _passes(stored: Stored) -> Bisection:
     with stored.workbench() as bench:
-        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
         if verdict != "same":
             raise ReducerError(f"The reproducer does not fail alike here ({describe(verdict, signature)}).")
         culprit = bench.oracle.culprit(bench.case)
         if not culprit:
-            raise ReducerError(f"No single pass can be named for this failure with the {bench.oracle_name} oracle.")
+            raise ReducerError(f"No single pass can be named for this failure with the {bench.choices.oracle} oracle.")
         with hold(stored.report.bundle) as folder:
             folder.commit({f"bisect/{name}": content for name, content in culprit.files.items()})
         where = "".join(f" See bisect/{name}." for name in culprit.files)

@@ -9,8 +9,9 @@ from xml.etree import ElementTree
 from ..bundle.report import Report
 from ..contracts import Job, Options, Signature
 from ..verdicts.flaky import tries_to_see
-from ..verdicts.judge import Judge, Verdict
+from ..verdicts.target import Verdict
 from .stored import open_bundle
+from .workbench import Workbench
 
 SIGNAL_TRIES = 5  # a bad pointer may fault elsewhere, or not at all, on the same input
 
@@ -29,25 +30,25 @@ def check(
     """Run the bundle's reproducer, under `python=`, `with_=` or another `command` if given."""
     stored = open_bundle(bundle, Options(**options), command)
     with stored.workbench() as bench:
-        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench.judge)
+        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
     codes = {"same": int(not fixed), "passes": int(fixed)}
     return Check(str(bundle), verdict, describe(verdict, signature), codes.get(verdict, 125))
 
 
-def across_versions(job: Job, report: Report, judge: Judge) -> tuple[Verdict, Signature | None]:
+def across_versions(job: Job, report: Report, bench: Workbench) -> tuple[Verdict, Signature | None]:
     """Repeats by the stored rate. Line numbers, offsets and paths may differ from the stored failure's."""
     wanted = report.signature
     tries = max(tries_to_see(report.rate_after), SIGNAL_TRIES if wanted.kind == "signal" else 1)
     found: Signature | None = None
     for _ in range(tries):
-        run = judge.calls.run(replace(job, fixed_addresses=False), "check")
-        signature = None if run.accident else judge.read(run)
+        run = bench.calls.run(replace(job, fixed_addresses=False), "check")
+        signature = None if run.accident else bench.criterion.read(run)
         if signature and wanted.same_bug(signature):
             return "same", signature
         if run.timed_out or run.accident:
             return "timeout" if run.timed_out else "invalid", None
         found = signature or found
-    return ("other" if judge.oracle.is_crash(found) else "invalid", found) if found else ("passes", None)
+    return ("other" if bench.oracle.is_crash(found) else "invalid", found) if found else ("passes", None)
 
 
 def describe(verdict: Verdict, signature: Signature | None) -> str:

@@ -19,14 +19,14 @@ def confirm(case: Case[Any], judge: Judge) -> tuple[Run | None, int]:
     for_sandbox = {name: value for name, value in plain.env.items() if name not in case.command.env}
     env = {**for_sandbox, "PYTHON": python, **pins.witness_variables()}
     job = Job(("sh", "run.sh"), files, env, collect=(pins.LOADED,), gpu=plain.gpu)
-    kind = judge.targets[0].kind
-    tries = 1 if kind == "hang" else max(tries_to_see(judge.rate), SIGNAL_TRIES)
+    kind = judge.target.signature.kind
+    tries = 1 if kind == "hang" else max(tries_to_see(judge.target.rate), SIGNAL_TRIES)
     spent = 0.0
     for misses in range(tries):
         run = judge.calls.run(job, "confirmation")
-        if judge.verdict(run).same:
+        if judge.verdict(run).interesting:
             return run, misses
         spent += run.seconds
-        if judge.rate == 1 and spent > 20:
+        if judge.target.rate == 1 and spent > 20:
             break
     return None, tries

@@ -12,7 +12,7 @@ from ..bundle.publish import add_section
 from ..contracts import Options, Variant
 from ..sandbox.executor import Cancel
 from ..verdicts import baseline
-from ..verdicts.judge import Verdict
+from ..verdicts.target import Verdict
 from .stored import open_bundle
 
 MOST_VARIANTS = 60
@@ -30,9 +30,8 @@ def explain(bundle: str | Path, **options: Any) -> list[Explanation]:
     stored = open_bundle(bundle, Options(**options))
     deadline = time.monotonic() + (stored.request.options.budget or math.inf)
     with stored.workbench() as bench:
-        case, judge = bench.case, bench.judge
-        baseline.establish(case, bench.strategy, judge, bench.threads, math.inf, searching=False)
-        baseline.require_stored(stored.report.signature, judge)
+        case, (judge, _) = bench.case, bench.establish()
+        baseline.require_stored(stored.report.signature, judge.target)
 
         def attempt(variant: Variant) -> Explanation | None:
             if time.monotonic() > deadline:

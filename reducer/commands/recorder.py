@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ..bundle import script
 from ..bundle.folder import Folder
@@ -14,8 +14,9 @@ from ..bundle.publish import encode
 from ..bundle.report import PassRecord, Report, Status
 from ..contracts import Case, Files, ReducerError, Signature
 from ..search.session import ShrinkSession
-from ..verdicts.judge import Outcome, Verdict
-from .stored import STATE, state_of
+from ..verdicts.store import VerdictStore
+from ..verdicts.target import Outcome
+from .stored import STATE, state_of, toolchain_fingerprint
 from .workbench import Workbench
 
 VERDICTS = ".local/verdicts"
@@ -29,27 +30,21 @@ class Recorder:
     def __init__(
         self, folder: Folder, bench: Workbench, session: ShrinkSession, earlier: Report | None, started: float
     ):
-        self._folder, self._bench, self._session, self._earlier, self._started = (
-            folder,
-            bench,
-            session,
-            earlier,
-            started,
-        )
+        self._folder, self._bench, self._session = folder, bench, session
+        self._earlier, self._started = earlier, started
+        self._toolchain = toolchain_fingerprint(bench.request, bench.case.command)
         self._lock = threading.Lock()
         self._others: dict[str, tuple[Case[Any], Signature]] = {}
         self._copied: dict[str, Path] = {}
         self._unsaved: set[str] = set()
-        self._rate = earlier.rate_before if earlier else bench.judge.rate
+        self._rate = earlier.rate_before if earlier else session.judge.target.rate
         self._written = {*_OF_AN_EARLIER_RESULT, *(() if earlier else _OF_AN_EARLIER_INPUT)}
         with contextlib.suppress(ReducerError):
             old = earlier or Report.read(folder.path)
             self._written |= {*old.files, *old.drivers}
-        if earlier:
-            self._recall()
         self.save("interrupted")
-        session.on_gain = self._gained
-        bench.judge.on_verdict = self._remember
+        session.on_gain = lambda: self.save("interrupted")
+        session.judge.keep_verdicts(VerdictStore(folder.path / VERDICTS), self._toolchain, self._keep_other_crash)
 
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
         case, request = self._session.best, self._bench.request
@@ -60,7 +55,7 @@ class Recorder:
             **script.files(case, request.python, report.signature.summary),
             **self._other_files(),
             "crash.log": _log(self._session.output),
-            STATE: state_of(request, case.command),
+            STATE: state_of(request, case.command, self._toolchain),
             "report.json": encode(report),
         }
         # Large data is copied in once, not at every gain.
@@ -72,9 +67,6 @@ class Recorder:
         self._written = set(owned)
         return report
 
-    def _gained(self) -> None:
-        self.save("interrupted")
-
     def _report(self, status: Status, files: list[str]) -> Report:
         bench, session, earlier = self._bench, self._session, self._earlier
         case, options, public = session.best, bench.request.options, script.shareable(session.best.command)
@@ -82,7 +74,7 @@ class Recorder:
         for record in earlier.passes if earlier else ():
             calls[record.name] += record.calls
             gains[record.name] += record.gain
-        signature = bench.judge.read(session.run) or session.signature
+        signature = bench.criterion.read(session.run) or session.signature
         deciding = {name: getattr(options, name) for name in ("match", "target", "timeout", "keep_command", "settings")}
         with self._lock:
             others = {key: found.summary for key, (_, found) in self._others.items()}
@@ -90,29 +82,31 @@ class Recorder:
             bundle=self._folder.path,
             status=status,
             repro=case.program.name,
-            command=list(public.words),
+            command=list(public.line),
             signature=signature,
             before=earlier.before if earlier else bench.case.program.stats,
             after=case.program.stats,
             calls=calls.total(),
             seconds=round(time.monotonic() - self._started + (earlier.seconds if earlier else 0), 2),
-            strategy=bench.strategy_name,
-            oracle=bench.oracle_name,
+            strategy=bench.choices.strategy,
+            oracle=bench.choices.oracle,
+            wrapper=bench.choices.wrapper,
+            wrapper_words=len(public.wrapper),
             passes=[PassRecord(name, calls[name], gains[name]) for name in {**calls, **gains}],
             env=dict(public.env),
             drivers=list(public.drivers),
             files=files,
             options={name: value for name, value in deciding.items() if value},
-            rate_before=min(self._rate, bench.judge.rate),
-            rate_after=bench.judge.rate,
+            rate_before=self._rate,
+            rate_after=session.judge.target.rate,
             notes=list(session.notes),
             accidents=dict(bench.calls.accidents),
             others={**(earlier.others if earlier else {}), **others},
-            tracker=bench.oracle.tracker,
+            tracker=bench.oracle.tracker or bench.oracle.backend.tracker,
             sections=earlier.sections if earlier else {},
         )
 
-    def _remember(self, case: Case[Any], outcome: Outcome) -> None:
+    def _keep_other_crash(self, case: Case[Any], outcome: Outcome) -> None:
         """Called from the workers' threads."""
         with self._lock:
             if outcome.verdict == "other" and outcome.signature:
@@ -121,17 +115,6 @@ class Recorder:
                 if smaller or (not known and len(self._others) < MOST_OTHERS):
                     self._others[outcome.signature.id] = case, outcome.signature
                     self._unsaved.add(outcome.signature.id)
-            if outcome.verdict not in ("same", "timeout"):
-                with contextlib.suppress(OSError), open(self._folder.path / VERDICTS, "a") as log:
-                    log.write(f"{case.digest} {outcome.verdict}\n")
-
-    def _recall(self) -> None:
-        known: dict[str, Verdict] = {verdict: verdict for verdict in get_args(Verdict)}
-        with contextlib.suppress(OSError):
-            for line in (self._folder.path / VERDICTS).read_text().splitlines():
-                digest, _, verdict = line.partition(" ")
-                if verdict in known:
-                    self._bench.judge.cache[digest] = Outcome(known[verdict])
 
     def _other_files(self) -> Files:
         with self._lock:

@@ -9,11 +9,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import plugins
 from ..contracts import INPUT, PYTHON, Options, ReducerError, Request
 from ..toolchains import environments
 
 _PYTHON_NAME = re.compile(r"python[\d.]*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
+_PRIVATE = re.compile(r"TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$|CACHE_DIR$|_HOME$")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 
 
@@ -29,10 +31,19 @@ def make_request(path: str | Path, command: str | Sequence[str | Path] | None, o
     if callable(options.oracle):
         named = sys.executable  # it is pickled for this interpreter
     python = environments.interpreter(options.python or named, options.with_)
-    good = None
-    if options.good_python or options.good_with:
-        good = environments.interpreter(options.good_python, options.good_with)
-    return Request(source, words, python, options, good)
+    return Request(source, words, python, options, good_toolchain(options), _steering_variables())
+
+
+def good_toolchain(options: Options) -> str | None:
+    named = options.good_python or options.good_with
+    return environments.interpreter(options.good_python, options.good_with) if named else None
+
+
+def _steering_variables() -> dict[str, str]:
+    """The user's variables that some back end reads. Those that the failure needs end in `run.sh`."""
+    prefixes = tuple(prefix for backend in plugins.backends() for prefix in backend.variables)
+    named = (name for name in sorted(os.environ) if name.startswith(prefixes) and name not in plugins.fixed_variables())
+    return {name: os.environ[name] for name in named if not _PRIVATE.search(name)}
 
 
 def _check_readable(source: Path, shown: str) -> None:

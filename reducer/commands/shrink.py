@@ -2,10 +2,9 @@
 
 import math
 import os
-import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,15 +16,15 @@ from ..bundle.report import PassRecord, Report, share
 from ..contracts import DoesNotFail, Options, ReducerError
 from ..progress import Progress
 from ..sandbox import isolation
+from ..search.history import Accepted
 from ..search.session import ShrinkSession
 from ..toolchains import pins
 from ..verdicts import baseline
 from ..verdicts.flaky import tries_to_see
-from ..verdicts.judge import Outcome
 from .confirm import confirm
 from .recorder import Recorder
 from .request import make_request
-from .stored import open_bundle
+from .stored import Stored, open_bundle
 from .workbench import Workbench, workbench
 
 Words = str | Sequence[str | Path] | None
@@ -44,7 +43,7 @@ def shrink(input: str | Path, command: Words = None, *, progress: Progress | Non
             raise ReducerError("A bundle goes on in its own folder; leave out -o, or copy the bundle first.")
         with hold(source) as folder:
             stored = open_bundle(source, chosen, command)
-            return _shrink(stored.workbench(), folder, stored.report, started, progress)
+            return _shrink(stored.workbench(), folder, stored, started, progress)
     request = make_request(input, command, chosen)
     output = bundle_for(input, chosen.output)
     if source.is_relative_to(output):
@@ -64,28 +63,26 @@ def bundle_for(input: str | Path, output: str | Path | None) -> Path:
 def _shrink(
     opening: AbstractContextManager[Workbench],
     folder: Folder,
-    earlier: Report | None,
+    stored: Stored | None,
     started: float,
     progress: Progress,
 ) -> Report:
     with opening as bench:
-        options = bench.request.options
+        options, finished = bench.request.options, bool(stored and stored.is_finished)
         deadline = started + (options.budget or math.inf)
         if isolation.choose(options.sandbox) == "none" and options.sandbox == "auto":
             progress.note("Neither bubblewrap nor Landlock works here: candidates can write files and use the network.")
         progress.status("first run", bench.case.program.stats, 0)
-        limit, finished = max(deadline - started, 1), bool(earlier and earlier.status == "minimal")
-        first = baseline.establish(bench.case, bench.strategy, bench.judge, bench.threads, limit, not finished)
-        session = ShrinkSession(bench, first, deadline, progress)
-        if earlier:
-            baseline.require_stored(earlier.signature, bench.judge)
+        judge, first = bench.establish(max(deadline - started, 1), searching=not finished)
+        session = ShrinkSession(judge, bench.threads, Accepted(bench.case, first), deadline, progress, bench.reread)
+        if stored:
+            baseline.require_stored(stored.report.signature, judge.target)
         progress.note(f"The failure: {session.signature.summary}")
-        if bench.judge.plain and bench.judge.rate == 1:
-            session.note("A forked run does not fail as a fresh one does, so each candidate starts the toolchain anew.")
-        if bench.judge.rate < 1:
-            rate = bench.judge.rate
+        if (rate := judge.target.rate) < 1:
             progress.note(f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(rate)} runs.")
-        recorder = Recorder(folder, bench, session, earlier, started)
+        elif judge.way.cold:
+            session.note("A forked run does not fail as a fresh one does, so each candidate starts the toolchain anew.")
+        recorder = Recorder(folder, bench, session, stored.report if stored else None, started)
         try:
             _search(bench, session, finished)
             report = _finish(bench, session, recorder)
@@ -95,40 +92,41 @@ def _shrink(
             raise
         report = publish(folder, report, session.best.program)
         if not options.keep_command and time.monotonic() < deadline:
-            report = _go_down(bench, session, report, deadline, progress)
-            report = publish(folder, report, session.best.program)
+            report = publish(folder, _go_down(bench, session, report, deadline, progress), session.best.program)
         return report
 
 
 def _search(bench: Workbench, session: ShrinkSession, finished: bool) -> None:
-    """Shrink until the result is confirmed. Shortcuts that prove wrong are given up, and the search is made again."""
-    judge, first = bench.judge, Outcome("same", session.signature, session.run)
+    """Shrink until the result is confirmed. Where it is not, go on without shortcuts from the latest case that is."""
+    judge = session.judge
     while True:
         if not finished:
             _apply_strategy(bench, session)
         session.at_work("confirmation")
         run, misses = confirm(session.best, judge)
-        if misses and judge.rate == 1 and session.signature.kind != "hang" and session.seconds_left() > 0:
-            rate = baseline.rate_of(session.best, judge, bench.threads)
+        if misses and judge.target.rate == 1 and session.signature.kind != "hang" and session.seconds_left() > 0:
+            rate = judge.rate_of(session.best)
             if 0 < rate < 1:
                 session.note(f"The failure shows in only {share(rate)} of runs; searching again with repeats.")
-                judge.rate, finished = rate, False
-                judge.cache.clear()
+                judge.adopt_rate(rate)
+                session.restart()
+                finished = False
                 continue
         if run:
             session.run = run
             return
-        if judge.plain:
-            raise DoesNotFail("The result does not fail through run.sh, though it did in the search; see crash.log.")
-        session.note("The result does not fail in a cold run; searching again without shortcuts.")
-        judge.plain, finished = True, False
-        judge.cache.clear()
-        session.accept("start", bench.case, first)
+        if judge.way.cold and session.best.digest == bench.case.digest:
+            raise DoesNotFail("The input does not fail through run.sh, though it did in the search; see crash.log.")
+        session.note("The result does not fail in a cold run, so the search went back to the latest case that does.")
+        finished = judge.way.cold  # A search without shortcuts would only take the same false step again.
+        session.complete &= not finished
+        judge.go_cold()
+        session.go_back(lambda case: confirm(case, judge)[0] is not None)
 
 
 def _apply_strategy(bench: Workbench, session: ShrinkSession) -> None:
-    bench.strategy.shrink(session)
-    private = portable.scrubbed(session.best, bench.strategy, bench.request)
+    session.shrink_with(bench.strategy)
+    private = portable.scrubbed(session.best, bench.load)
     if private and not session.attempt("private names", private):
         session.note("The reproducer needs a private path or name to fail; read it before you share it.")
     packed = portable.with_drivers_packed(session.best)
@@ -139,10 +137,10 @@ def _apply_strategy(bench: Workbench, session: ShrinkSession) -> None:
 
 
 def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Report:
-    case, judge = session.best, bench.judge
+    case, judge = session.best, session.judge
     session.at_work("report")
-    measurable = judge.rate < 1 and session.seconds_left() > 0
-    rate = baseline.rate_of(case, judge, bench.threads) if measurable else judge.rate
+    measurable = judge.target.rate < 1 and session.seconds_left() > 0
+    rate = judge.rate_of(case) if measurable else judge.target.rate
     findings = bench.oracle.findings(case, session.signature)
     for note in findings.notes:
         session.note(note)
@@ -154,34 +152,37 @@ def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Rep
         {**bench.strategy.companions(case), "requirements.txt": requirements.encode()},
         input_valid=findings.input_valid,
         user_fault=findings.user_fault,
-        rate_after=rate or judge.rate,
+        rate_after=rate or judge.target.rate,
         environment=found,
     )
 
 
 def _go_down(bench: Workbench, session: ShrinkSession, report: Report, deadline: float, progress: Progress) -> Report:
-    """Shrink the same crash as compiler IR, into `ir/`. Its calls and time count as this bundle's too."""
-    started, before = time.monotonic(), bench.calls.total
-    with suppress(ReducerError):
-        if Report.read(report.bundle / "ir").status == "minimal":
+    """Shrink the same crash one level down, into `ir/`. Its calls and time count as this bundle's too."""
+    started, before, path = time.monotonic(), bench.calls.total, report.bundle / "ir"
+    left, given = deadline - started, bench.request.options
+    shared = {name: getattr(given, name) for name in ("jobs", "timeout", "memory", "ray", "sandbox", "writable")}
+    options = Options(python=bench.request.python, budget=max(left, 1) if left < math.inf else None, **shared)
+    calls, notes = 0, []
+    try:
+        if (path / "report.json").exists():
+            stored = open_bundle(path, options)
+            if stored.is_finished and not (path / "ir").exists():
+                return report
+            opening, calls = stored.workbench(), -stored.report.calls
+        elif lowered := bench.oracle.lower(session.best):
+            source = bench.scratch / lowered.name
+            source.write_bytes(lowered.data)
+            request = make_request(source, lowered.words, replace(options, **lowered.options))
+            stored, opening = None, workbench(request, extra_env=lowered.env)
+        else:
             return report
-    lowered = bench.oracle.lower(session.best)
-    if not lowered:
-        return report
-    progress.note("Shrinking the same crash as compiler IR, into ir/.")
-    left = deadline - time.monotonic()
-    options = replace(bench.request.options, oracle=None, settings={}, match=None, good_with=(), good_python=None)
-    options = replace(options, budget=max(left, 1) if left < math.inf else None, **lowered.options)
-    calls, notes = bench.calls.total - before, []
-    with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, lowered.name)
-        source.write_bytes(lowered.data)
-        request = make_request(source, None, replace(options, python=bench.request.python, with_=()))
-        try:
-            with hold(report.bundle / "ir") as folder:
-                calls += _shrink(workbench(request, extra_env=lowered.env), folder, None, started, progress).calls
-        except ReducerError as error:
-            notes = [f"There is no ir/: {error}"]
+        progress.note("Shrinking the same crash as compiler IR, into ir/.")
+        with hold(path) as folder:
+            calls += _shrink(opening, folder, stored, started, progress).calls
+    except ReducerError as error:
+        calls, notes = 0, [f"There is no ir/: {error}"]
+    calls += bench.calls.total - before
     return replace(
         report,
         calls=report.calls + calls,

@@ -1,5 +1,6 @@
 """Opens a bundle for further work."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -11,20 +12,37 @@ from typing import Any
 
 from ..bundle.report import Report
 from ..contracts import INPUT, PYTHON, Command, Options, ReducerError, Request
-from ..toolchains import environments
-from .request import normalise
-from .workbench import Workbench, workbench
+from ..toolchains import environments, tools
+from .request import good_toolchain, normalise
+from .workbench import Choices, Workbench, workbench
 
 STATE = ".local/state.json"
 
 
-def state_of(request: Request, command: Command) -> bytes:
+_OF_THE_FAILURE = {
+    "match": "--match",
+    "target": "--target",
+    "settings": "--set",
+    "test": "--test",
+    "inputs": "--inputs",
+}
+
+
+def toolchain_fingerprint(request: Request, command: Command) -> str:
+    """A digest of what may change a verdict from one session to the next."""
+    found = [tools.fingerprint(python, command.words[0]) for python in (request.python, request.good_python)]
+    return hashlib.sha1(repr((found, request.options.timeout, request.options.memory)).encode()).hexdigest()[:12]
+
+
+def state_of(request: Request, command: Command, toolchain: str) -> bytes:
     """What `report.json` leaves out because it is this machine's own."""
     state = {
         "python": request.python,
         "good_python": request.good_python,
-        "words": command.words,
+        "toolchain": toolchain,
+        "words": command.line,
         "env": dict(command.env),
+        "match": request.options.match,
         "writable": [os.path.abspath(path) for path in request.options.writable],
         "sandbox": request.options.sandbox,
     }
@@ -36,9 +54,20 @@ class Stored:
     report: Report
     request: Request
     command: Command
+    state: dict[str, Any]
+
+    @property
+    def is_finished(self) -> bool:
+        """A result that is minimal on one toolchain may shrink further on another."""
+        if "toolchain" in self.state:
+            same = self.state["toolchain"] == toolchain_fingerprint(self.request, self.command)
+        else:
+            same = self.state.get("python", self.request.python) == self.request.python
+        return bool(same) and self.report.status == "minimal"
 
     def workbench(self) -> AbstractContextManager[Workbench]:
-        return workbench(self.request, self.report.strategy, self.command)
+        choices = Choices(self.report.strategy, self.report.oracle, self.report.wrapper)
+        return workbench(self.request, (choices, self.command))
 
     def on(self, python: str) -> "Stored":
         return replace(self, request=replace(self.request, python=python))
@@ -51,7 +80,9 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     if missing := [name for name in (report.repro, *report.drivers) if not (bundle / name).exists()]:
         raise ReducerError(f"{bundle} is damaged: {missing[0]} is missing.")
     state = _state(bundle)
-    stored = tuple(state.get("words") or map(os.path.expanduser, report.command))
+    _refuse_changes(options, report, state)
+    line = tuple(state.get("words") or map(os.path.expanduser, report.command))
+    wrapper, stored = line[: report.wrapper_words], line[report.wrapper_words :]
     given = [words] if isinstance(words, str) and " " not in words else words
     if given and not isinstance(given, str) and len(given) == 1:
         given = [given[0], *stored[1:]]
@@ -70,17 +101,39 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     options = replace(
         options,
         oracle=report.oracle,
-        match=report.options.get("match"),
-        target=options.target or report.options.get("target"),
+        match=state.get("match", report.options.get("match")),
+        target=report.options.get("target"),
         timeout=options.timeout or report.options.get("timeout"),
         keep_command=options.keep_command or bool(report.options.get("keep_command")),
-        settings={**report.options.get("settings", {}), **options.settings},
+        settings=report.options.get("settings", {}),
         writable=options.writable or [path for path in state.get("writable", ()) if os.path.exists(path)],
         sandbox=state.get("sandbox", "auto") if options.sandbox == "auto" else options.sandbox,
     )
     drivers = {name: (bundle / name).read_bytes() for name in report.drivers}
-    request = Request(bundle / report.repro, final, python, options, state.get("good_python"))
-    return Stored(report, request, Command(final, state.get("env", report.env), drivers))
+    request = Request(
+        bundle / report.repro, final, python, options, good_toolchain(options) or state.get("good_python")
+    )
+    return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper), state)
+
+
+def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> None:
+    """A bundle's command and criterion are fixed. A flag that repeats what they were made with does no harm."""
+    stored = {**report.options, "match": state.get("match", report.options.get("match"))}
+    changed = [
+        flag
+        for name, flag in _OF_THE_FAILURE.items()
+        if (given := getattr(options, name)) and given != stored.get(name)
+    ]
+    if options.oracle and ("callable" if callable(options.oracle) else options.oracle) not in (
+        report.oracle,
+        report.wrapper,
+    ):
+        changed.append("--oracle")
+    if changed:
+        raise ReducerError(
+            f"A bundle keeps the command and the failure that it was made with, so {changed[0]} cannot apply; "
+            f"shrink its {report.repro} as a new input instead."
+        )
 
 
 def _state(bundle: Path) -> dict[str, Any]:

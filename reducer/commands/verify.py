@@ -9,8 +9,8 @@ from ..bundle import markdown
 from ..bundle.publish import add_section
 from ..contracts import PYTHON, Job, Options, ReducerError, read_text
 from ..progress import Progress
-from ..toolchains import environments
-from ..verdicts.judge import Verdict
+from ..toolchains import environments, installer
+from ..verdicts.target import Verdict
 from .check import across_versions, describe
 from .stored import Stored, open_bundle
 from .workbench import Workbench
@@ -39,7 +39,7 @@ def verify(
         names = [package.name for package in stored.report.environment.packages if package.direct]
         if latest and names:
             python = environments.install(Path(scratch, "latest"), names, base, ["--upgrade"])
-            frozen = environments.uv("pip", "freeze", "--python", python).stdout.split()
+            frozen = installer.uv("pip", "freeze", "--python", python).stdout.split()
             releases = ", ".join(pin for pin in frozen if pin.partition("==")[0] in names)
             newest, outcome = _run(stored, bench, python)
             said = {"same": "It still fails on", "passes": "It is already fixed in"}.get(newest)
@@ -73,5 +73,5 @@ def _run(stored: Stored, bench: Workbench, python: str) -> tuple[Verdict, str]:
     env: dict[str, str | None] = {"PYTHON": python, "PYTHONPATH": None}
     if stored.command.words[0] != PYTHON and "/" in stored.command.words[0]:
         env["PATH"] = f"{Path(stored.command.words[0]).parent}:/usr/local/bin:/usr/bin:/bin"
-    verdict, signature = across_versions(Job(("sh", "bundle/run.sh"), files, env), report, bench.judge)
+    verdict, signature = across_versions(Job(("sh", "bundle/run.sh"), files, env), report, bench)
     return verdict, describe(verdict, signature).removeprefix("cannot tell, ")

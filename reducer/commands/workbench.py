@@ -1,69 +1,103 @@
 """Puts together what every command needs: the program, its strategy and oracle, and the means to run it."""
 
+import math
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from .. import plugins
-from ..contracts import Case, Command, Job, Options, Oracle, Program, ReducerError, Request, Strategy
+from ..bundle.folder import write
+from ..contracts import INPUT, Case, Command, Files, Job, Options, Oracle, Program, ReducerError, Request, Run, Strategy
 from ..sandbox.executor import DEFAULT_TIMEOUT, Executor, Limits
 from ..sandbox.local import LocalExecutor
+from ..verdicts import baseline
 from ..verdicts.calls import Calls
+from ..verdicts.criteria import Criterion, Pattern, Wrapper
 from ..verdicts.judge import Judge
 from .request import size_in_bytes
 
-MOST_DEFAULT_WORKERS = 16  # guesses further ahead than this rarely come true
+MOST_DEFAULT_WORKERS = 16  # Guesses further ahead than this rarely come true.
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The plug-ins at work, by their entry-point names. A bundle stores them."""
+
+    strategy: str
+    oracle: str
+    wrapper: str | None = None  # The oracle whose script is the criterion.
 
 
 @dataclass(frozen=True)
 class Workbench:
-    request: Request
-    strategy_name: str
+    choices: Choices
     strategy: Strategy
-    oracle_name: str
     oracle: Oracle
+    criterion: Criterion
     case: Case[Any]
     calls: Calls
-    judge: Judge
     threads: ThreadPoolExecutor
+    scratch: Path
+
+    @property
+    def request(self) -> Request:
+        return self.oracle.request
+
+    def establish(self, limit: float = math.inf, searching: bool = False) -> tuple[Judge, Run]:
+        parts = self.strategy, self.oracle, self.criterion, self.calls, self.threads
+        return baseline.establish(self.case, *parts, limit, searching)
+
+    def load(self, name: str, files: Files) -> Program:
+        """Read a program from these files, as the strategy reads a bundle's reproducer."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        for file, content in files.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            write(folder / file, content)
+        options = replace(self.request.options, inputs=None)
+        return self.strategy.load(replace(self.request, input=folder / name, options=options))
+
+    def reread(self, program: Program) -> Program:
+        return program if type(program) is type(self.case.program) else self.load(program.name, program.files)
 
 
 @contextmanager
 def workbench(
-    request: Request,
-    strategy_name: str | None = None,
-    command: Command | None = None,
-    extra_env: Mapping[str, str] | None = None,
+    request: Request, stored: tuple[Choices, Command] | None = None, extra_env: Mapping[str, str] | None = None
 ) -> Iterator[Workbench]:
-    """A stored bundle gives its strategy and command; a new input has them chosen."""
+    """A stored bundle gives its plug-ins and its command. For a new input they are chosen."""
     executor = _executor(request.options)
-    threads = ThreadPoolExecutor(2 * executor.width + 2)  # cancelled runs take a moment to leave
+    threads = ThreadPoolExecutor(2 * executor.width + 4)  # Cancelled runs take a moment to leave.
+    scratch = tempfile.TemporaryDirectory(prefix="reducer-")
     try:
-        if not command:  # workers start while a new input is read; most commands on a bundle need only one
+        if not stored:  # The workers start while a new input is read. Most commands on a bundle need only one.
             executor.prepare(Job(("true",)))
-        strategy_name, strategy = _strategy(request, strategy_name)
+        strategy_name, strategy = _strategy(request, stored[0].strategy if stored else None)
         program = strategy.load(request)
-        implied = None if command or request.words else strategy.implied_command(program)
-        if implied:
-            request = replace(request, words=implied.words)
-        oracle_name, kind = _oracle(request, program)
+        choices, request = (stored[0], request) if stored else _choose(request, strategy_name, strategy, program)
         calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT)
-        oracle = kind(request, calls.run)
-        case = Case(program, command or oracle.command(program))
-        case = case.with_command(env={**case.command.env, **(extra_env or {})})
+        oracle = _oracle(choices.oracle, request.options)(request, calls.run)
+        criterion = Pattern(oracle, request.options.match) if request.options.match else Criterion(oracle)
+        if choices.wrapper:
+            criterion = Wrapper(plugins.load("oracles")[choices.wrapper](request, calls.run))
+        command = stored[1] if stored else criterion.applied_to(oracle.command(program), program)
+        case = Case(program, replace(command, env={**command.env, **(extra_env or {})}))
         calls.hide(case.command.env)
-        judge = Judge(oracle, calls)
-        yield Workbench(request, strategy_name, strategy, oracle_name, oracle, case, calls, judge, threads)
+        yield Workbench(choices, strategy, oracle, criterion, case, calls, threads, Path(scratch.name))
     finally:
         executor.close()
         threads.shutdown(cancel_futures=True)
+        scratch.cleanup()
 
 
 def _strategy(request: Request, name: str | None) -> tuple[str, Strategy]:
@@ -74,21 +108,40 @@ def _strategy(request: Request, name: str | None) -> tuple[str, Strategy]:
     return name, known[name]
 
 
-def _oracle(request: Request, program: Program) -> tuple[str, type[Oracle]]:
+def _choose(request: Request, strategy_name: str, strategy: Strategy, program: Program) -> tuple[Choices, Request]:
+    """The back end that suits best. A test of the user's own wraps it if a command is known, or stands alone."""
+    options = request.options
+    if not request.words and (implied := strategy.implied_command(program)):
+        request = replace(request, words=implied.words)
+    wrapper = "script" if options.test else "callable" if callable(options.oracle) else None
+    if wrapper and not (words := request.words or _tool_named_in(options.test)):
+        return Choices(strategy_name, wrapper), request
+    request = replace(request, words=words) if wrapper else request
+    if isinstance(options.oracle, str) and options.oracle != wrapper:
+        return Choices(strategy_name, options.oracle, wrapper), request
+    scores = {name: kind.claims(request, program) for name, kind in plugins.load("oracles").items() if name != wrapper}
+    if not any(scores.values()):
+        raise ReducerError(f"Nothing says how to run {request.input.name}; give the failing command after `--`.")
+    return Choices(strategy_name, max(scores, key=scores.__getitem__), wrapper), request
+
+
+def _tool_named_in(test: str | Path | None) -> tuple[str, ...]:
+    """The first tool of a back end that a test script calls. It can print the program in its other forms."""
+    text = Path(test).read_text(errors="replace") if test and os.path.isfile(test) else ""
+    tools = [re.compile(backend.tools) for backend in plugins.backends() if backend.tools]
+    named = (word for word in re.findall(r"[\w./+-]+", text) if any(tool.fullmatch(Path(word).name) for tool in tools))
+    return next(((word, INPUT) for word in named if not word.startswith(".") and shutil.which(word)), ())
+
+
+def _oracle(name: str, options: Options) -> type[Oracle]:
     known: dict[str, type[Oracle]] = plugins.load("oracles")
-    name = request.options.oracle
-    if not isinstance(name, str):
-        scores = {key: kind.claims(request, program) for key, kind in known.items()}
-        name = max(scores, key=scores.__getitem__)
-        if not scores[name]:
-            raise ReducerError(f"Nothing says how to run {request.input.name}; give the failing command after `--`.")
     if name not in known:
         raise ReducerError(f"There is no oracle {name!r}; choose from {', '.join(known)}.")
-    for key in request.options.settings:
+    for key in options.settings:
         if not any(fnmatch(key, pattern) for pattern in known[name].settings):
             takes = ", ".join(known[name].settings) or "no settings"
             raise ReducerError(f"--set {key} means nothing to the {name} oracle, which takes {takes}.")
-    return name, known[name]
+    return known[name]
 
 
 def _executor(options: Options) -> Executor:
@@ -100,7 +153,10 @@ def _executor(options: Options) -> Executor:
     if missing := [path for path in writable if not os.path.exists(path)]:
         raise ReducerError(f"--writable {missing[0]} does not exist.")
     memory = share if options.memory is None else size_in_bytes(options.memory)
-    limits = Limits(memory, isolation=options.sandbox, writable=writable)
+    caches = tuple(name for backend in plugins.backends() for name in backend.caches)
+    limits = Limits(
+        memory, isolation=options.sandbox, writable=writable, caches=caches, variables=plugins.fixed_variables()
+    )
     if options.ray:
         if not find_spec("ray"):
             raise ReducerError("--ray needs Ray; install the `ray` extra, here and on each node.")

@@ -1,12 +1,13 @@
 """Everything that a strategy or an oracle needs from the core. None of it names a format or a toolchain."""
 
+from .backend import Backend
 from .capabilities import Announcer, Form, Pipeline, Printer
 from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgram, read_text
 from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
 from .logs import clean_log
 from .options import Options, Request
-from .oracle import Culprit, Findings, Lowered, Oracle
+from .oracle import Control, Culprit, Findings, Lowered, Oracle
 from .passes import Pace, Pass
 from .signature import Frame, Kind, Signature, mask
 from .strategy import Provenance, Session, Strategy, Variant
@@ -15,8 +16,10 @@ __all__ = [
     "INPUT",
     "PYTHON",
     "Announcer",
+    "Backend",
     "Case",
     "Command",
+    "Control",
     "Culprit",
     "DoesNotFail",
     "Files",

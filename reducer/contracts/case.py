@@ -103,13 +103,19 @@ class Command:
     words: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
     drivers: Mapping[str, bytes] = field(default_factory=dict)  # files that lie beside the program
+    # A criterion such as `--test` puts a script of its own before the words, which that script gets as arguments.
+    wrapper: tuple[str, ...] = ()
+
+    @property
+    def line(self) -> tuple[str, ...]:
+        return (*self.wrapper, *self.words)
 
     @property
     def size(self) -> int:
         return sum(len(word) + 1 for word in (*self.words, *self.env))
 
     def fill(self, name: str, python: str) -> tuple[str, ...]:
-        return tuple(python if word == PYTHON else word.replace(INPUT, name) for word in self.words)
+        return tuple(python if word == PYTHON else word.replace(INPUT, name) for word in self.line)
 
 
 P = TypeVar("P", bound=Program, covariant=True)
@@ -138,7 +144,7 @@ class Case(Generic[P]):
 
     @cached_property
     def digest(self) -> str:
-        state = hashlib.sha1(repr((self.command.words, sorted(self.command.env.items()))).encode())
+        state = hashlib.sha1(repr((self.command.line, sorted(self.command.env.items()))).encode())
         for name, content in sorted(self.files.items()):
             data = content if isinstance(content, bytes) else bytes(content)
             state.update(repr((name, len(data))).encode())

@@ -13,7 +13,7 @@ Accident = Literal["memory", "processes", "disk", "output", "lost worker"]
 class Warm:
     """Fork the job from a server that has run `setup` once. The job's `argv` is `PYTHON script|-m module ...`.
 
-    Jobs share a server when their interpreter, `setup` and `env` are equal. `setup` must not initialise CUDA, start
+    Jobs share a server when their interpreter, `setup` and `env` are equal. `setup` must not initialise a GPU, start
     threads or import the program under test: none of them survives a fork.
     """
 

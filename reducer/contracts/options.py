@@ -37,6 +37,7 @@ class Request:
     python: str  # the toolchain's interpreter
     options: Options
     good_python: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # Those of the user's that steer some back end.
 
     @property
     def suffix(self) -> str:

@@ -1,10 +1,11 @@
 """An oracle drives one back end. It turns a case into jobs, and never edits a program."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from .backend import Backend
 from .case import Case, Command, Program
 from .jobs import Job, Run, Runner
 from .options import Request
@@ -24,12 +25,13 @@ class Findings:
 
 @dataclass(frozen=True)
 class Lowered:
-    """The same crash one level down, to be shrunk into `ir/`."""
+    """The same crash one level down, to be shrunk into `ir/`. That bundle may have a lower level in turn."""
 
     name: str  # a file name; its suffix picks the strategy
     data: bytes
     options: Mapping[str, Any] = field(default_factory=dict)  # fields of Options, such as `oracle` and `target`
     env: Mapping[str, str] = field(default_factory=dict)
+    words: tuple[str, ...] = ()  # Its command, where its oracle cannot make one.
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,24 @@ class Culprit:
     files: Mapping[str, bytes] = field(default_factory=dict)  # such as the program just before it
 
 
+@dataclass(frozen=True)
+class Control:
+    """A nearby setting in which the input passes, such as eager mode. Whatever cures the input must cure the result.
+
+    The core tries it on the input, and drops it unless that passes. It is then run at checkpoints and on the result.
+    Where it fails, the search goes back to the last case that passed it, and runs it on each later gain.
+    """
+
+    name: str  # It completes the sentence "The input and the result both pass ...".
+    job: Callable[[Case[Any]], Job]  # A case passes if this job ends with status 0.
+    always: bool = False  # Run it on every gain from the start, because it is cheap or most edits would break it.
+    known_to_pass: bool = False  # The oracle has run it on the input already.
+    vouches: bool = True  # It tells this bug from others, and does not merely show that the program is valid.
+
+
 class Oracle(ABC):
-    tracker: ClassVar[str | None] = None  # where this back end takes bug reports
+    backend: ClassVar[Backend] = Backend()
+    tracker: ClassVar[str | None] = None  # Where bug reports go, if not to the back end's tracker.
     settings: ClassVar[tuple[str, ...]] = ()  # keys of `--set` that it reads; globs allowed
 
     def __init__(self, request: Request, run: Runner) -> None:
@@ -70,6 +88,10 @@ class Oracle(ABC):
 
     def guards(self, case: Case[Any]) -> Sequence[Job]:
         """Jobs that must all pass for a candidate that fails alike to count as valid. Run only on such a one."""
+        return ()
+
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+        """Settings in which this input may pass. Asked once, after `begin`. Each costs a run of the input."""
         return ()
 
     def most_workers(self) -> int | None:

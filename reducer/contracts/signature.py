@@ -54,6 +54,14 @@ class Signature:
     detail: str = ""  # what a candidate must keep, though two reports of one bug may differ in it
     frames: tuple[Frame, ...] = ()  # the top of a native stack
     excerpt: str = ""  # the lines that show it
+    # Code that needs to know what was said reads these two, and never the summary.
+    raised: str = ""  # the type of an exception
+    message: str = ""  # the toolchain's own words
+
+    @property
+    def is_bare_signal(self) -> bool:
+        """Whether the signal's name is all that is known."""
+        return self.kind == "signal" and self.cause.startswith("SIG")
 
     @property
     def id(self) -> str:

@@ -25,6 +25,7 @@ class Provenance:
 
     log: str
     advice: str  # what to tell the user if it does not
+    heading: str = ""  # The line of the log that stands before the program.
 
 
 class Session(Protocol):

@@ -52,5 +52,5 @@ class Tracer(Protocol):
     def script_command(self, command: Command) -> Command:
         """The command that runs `{}` as a plain script, in the setting of `command`."""
 
-    def held(self) -> frozenset[Part]:
+    def protected(self) -> frozenset[Part]:
         """What no edit may touch, because a wrong edit there would fail alike and nothing would tell."""

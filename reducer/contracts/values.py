@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from .case import Case, Command, Files
-from .jobs import Runner
+from .jobs import Runner, Warm
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,16 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Trace:
+class StageResults:
     tensors: Mapping[str, Tensor]
     completed: int  # how many stages ran to their end
 
 
 @runtime_checkable
-class Tracer(Protocol):
-    def trace(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> Trace:
+class StageRunner(Protocol):
+    own_warm: Warm  # The server under which the format's own library runs.
+
+    def run_stages(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> StageResults:
         """Run the stages in order, unoptimised, until one fails. `feeds` is an `.npz`; `files` lie beside them."""
 
 

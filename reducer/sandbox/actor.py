@@ -13,10 +13,10 @@ from ..contracts import Job, Run
 from .executor import Cancel, Cancelled, Limits
 from .local import LocalExecutor
 
-Parcel = tuple[str, list[Any]]  # a large file's identity, and references to its pieces
+StoredFile = tuple[str, list[Any]]  # a large file's identity, and references to its pieces
 
 
-class Crew:
+class Actor:
     def __init__(self, width: int, limits: Limits) -> None:
         self._executor = LocalExecutor(width, limits)
         self._cancels: dict[int, Cancel] = {}
@@ -29,12 +29,12 @@ class Crew:
     def prepare(self, job: Job) -> None:
         self._executor.prepare(job)
 
-    def run(self, serial: int, job: Job, parcels: dict[str, Parcel]) -> Run | str | None:
+    def run(self, serial: int, job: Job, stored: dict[str, StoredFile]) -> Run | str | None:
         """A string says what this node lacks; None that the run was cancelled."""
         tool = job.argv[0]
         if tool.removeprefix("./") not in job.files and not shutil.which(tool):
             return f"The Ray node {ray.util.get_node_ip_address()} lacks the toolchain: it has no {tool}."
-        files = {**job.files, **{name: self._unpack(*parcel) for name, parcel in parcels.items()}}
+        files = {**job.files, **{name: self._unpack(*file) for name, file in stored.items()}}
         try:
             return self._executor.run(replace(job, files=files), self._cancels.setdefault(serial, Cancel()))
         except Cancelled:

@@ -1,4 +1,4 @@
-"""Runs jobs on a Ray cluster. A slot is one place in a crew; crews are few, as each costs the start of a Ray worker."""
+"""Runs jobs on a Ray cluster. Each actor serves several slots, because starting a Ray worker is dear."""
 
 import hashlib
 import logging
@@ -14,7 +14,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..contracts import Job, ReducerError, Run
-from .actor import Crew, Parcel
+from .actor import Actor, StoredFile
 from .executor import Cancel, Cancelled, Limits
 
 LARGE = 1 << 20  # bytes; a larger file goes through the object store, once
@@ -22,13 +22,13 @@ PIECE = 1 << 28
 REMEMBERED = 16  # large contents kept in the store
 ATTEMPTS = 3
 PLACEMENT_SECONDS = 120.0
-CPU_CREW = 8  # slots; a crew needs all its CPUs free at once, so a larger one would wait on a shared cluster
-GPU_CREW = 4  # slots that share one card
+CPU_ACTOR = 8  # slots; an actor needs all its CPUs free at once, so a larger one would wait on a shared cluster
+GPU_ACTOR = 4  # slots that share one card
 
 
 @dataclass(eq=False)
-class Post:
-    """Where a crew is wanted, and its actor."""
+class Placement:
+    """Where an actor is wanted, and its handle once it is started."""
 
     node: str
     slots: int
@@ -36,19 +36,19 @@ class Post:
     actor: Any = None
 
 
-def posts(nodes: list[dict[str, Any]], width: int, gpu: bool) -> list[Post]:
-    """Spread over the nodes. The first crew has one slot, so that one free CPU is enough for work to begin."""
-    by_node: list[list[Post]] = []
+def placements(nodes: list[dict[str, Any]], width: int, gpu: bool) -> list[Placement]:
+    """Spread over the nodes. The first actor has one slot, so that one free CPU is enough for work to begin."""
+    by_node: list[list[Placement]] = []
     for node in nodes:
         count = int(node["Resources"].get("GPU" if gpu else "CPU", 0))
         alone = int(count > 0 and not any(by_node))
-        crews = [1] * alone + [min(CPU_CREW, left) for left in range(count - alone, 0, -CPU_CREW)]
-        by_node.append([Post(node["NodeID"], slots, gpu) for slots in ([GPU_CREW] * count if gpu else crews)])
+        actors = [1] * alone + [min(CPU_ACTOR, left) for left in range(count - alone, 0, -CPU_ACTOR)]
+        by_node.append([Placement(node["NodeID"], slots, gpu) for slots in ([GPU_ACTOR] * count if gpu else actors)])
     chosen = []
-    for post in (post for row in zip_longest(*by_node) for post in row if post):
+    for placement in (placement for row in zip_longest(*by_node) for placement in row if placement):
         if width > 0:
-            chosen.append(replace(post, slots=min(post.slots, width)))
-        width -= post.slots
+            chosen.append(replace(placement, slots=min(placement.slots, width)))
+        width -= placement.slots
     return chosen
 
 
@@ -63,21 +63,21 @@ class RayExecutor:
         self.width = min(width or cores, cores)
         self._lock, self._serial, self._closed = threading.Lock(), 0, False
         self._store: OrderedDict[str, list[Any]] = OrderedDict()
-        self._posts: list[Post] = []
-        self._idle: dict[bool, queue.LifoQueue[Post]] = {}
+        self._placements: list[Placement] = []
+        self._idle: dict[bool, queue.LifoQueue[Placement]] = {}
 
     def run(self, job: Job, cancel: Cancel) -> Run:
         large = {name: each for name, each in job.files.items() if isinstance(each, Path) or len(each) > LARGE}
-        parcels = {name: self._parcel(content) for name, content in large.items()}
+        stored = {name: self._put(content) for name, content in large.items()}
         job = replace(job, files={name: each for name, each in job.files.items() if name not in large})
         for _ in range(ATTEMPTS):  # a lost node's work is done again, on a slot that is left
-            post = self._take(job.gpu, cancel)
+            placement = self._take(job.gpu, cancel)
             try:
-                answer = self._ask(post.actor, job, parcels, cancel)
+                answer = self._ask(placement.actor, job, stored, cancel)
             except ray.exceptions.RayActorError:
-                self._replace(post)
+                self._replace(placement)
                 continue
-            self._idle[job.gpu].put(post)
+            self._idle[job.gpu].put(placement)
             if isinstance(answer, str):
                 raise ReducerError(answer)
             if answer is None or self._closed:
@@ -86,76 +86,76 @@ class RayExecutor:
         return Run(137, "", 0, accident="lost worker")
 
     def prepare(self, job: Job) -> None:
-        for post in self._staffed(job.gpu):
-            post.actor.prepare.remote(replace(job, files={}))
+        for placement in self._started(job.gpu):
+            placement.actor.prepare.remote(replace(job, files={}))
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        actors = [post.actor for post in self._posts]
+        actors = [placement.actor for placement in self._placements]
         ray.wait([actor.close.remote() for actor in actors], num_returns=len(actors), timeout=5)
         for actor in actors:
             ray.kill(actor)
         if self._ours:
             ray.shutdown()
 
-    def _ask(self, actor: Any, job: Job, parcels: dict[str, Parcel], cancel: Cancel) -> Run | str | None:
+    def _ask(self, actor: Any, job: Job, stored: dict[str, StoredFile], cancel: Cancel) -> Run | str | None:
         with self._lock:
             serial = self._serial = self._serial + 1
-        pending = actor.run.remote(serial, job, parcels)
+        pending = actor.run.remote(serial, job, stored)
         with cancel.through(lambda: actor.cancel.remote(serial)):
             answer: Run | str | None = ray.get(pending)
         return answer
 
-    def _staffed(self, gpu: bool) -> list[Post]:
+    def _started(self, gpu: bool) -> list[Placement]:
         with self._lock:
             if gpu not in self._idle:
-                wanted = posts([node for node in ray.nodes() if node["Alive"]], self.width, gpu)
+                wanted = placements([node for node in ray.nodes() if node["Alive"]], self.width, gpu)
                 if not wanted:
                     raise ReducerError(
                         f"The runs need a {'GPU' if gpu else 'CPU'}, and no node of the cluster has one."
                     )
                 self._idle[gpu] = queue.LifoQueue()
-                for post in wanted:
-                    self._staff(post)
-            return [post for post in self._posts if post.gpu == gpu]
+                for placement in wanted:
+                    self._start(placement)
+            return [placement for placement in self._placements if placement.gpu == gpu]
 
-    def _take(self, gpu: bool, cancel: Cancel) -> Post:
-        self._staffed(gpu)
+    def _take(self, gpu: bool, cancel: Cancel) -> Placement:
+        self._started(gpu)
         for _ in range(int(PLACEMENT_SECONDS * 10)):
             cancel.check()
             if self._closed:
                 raise Cancelled
             try:
-                post = self._idle[gpu].get(timeout=0.1)
+                placement = self._idle[gpu].get(timeout=0.1)
             except queue.Empty:
                 continue
-            if post in self._posts:  # else its crew is lost
-                return post
+            if placement in self._placements:  # else its actor is lost
+                return placement
         raise ReducerError("The Ray cluster has no free slot; check that each node has this release of reducer.")
 
-    def _staff(self, post: Post) -> None:
-        """Slots are offered only once their crew is placed, so that no job waits on one that there is no room for."""
+    def _start(self, placement: Placement) -> None:
+        """Slots are offered only once their actor is placed, so that no job waits on one that there is no room for."""
 
         def offer(placed: Any) -> None:
-            for _ in range(0 if placed.exception() else post.slots):
-                self._idle[post.gpu].put(post)
+            for _ in range(0 if placed.exception() else placement.slots):
+                self._idle[placement.gpu].put(placement)
 
-        needs = {"num_cpus": 0, "num_gpus": 1} if post.gpu else {"num_cpus": post.slots}
-        place = NodeAffinitySchedulingStrategy(post.node, soft=True)
-        threads = 2 * post.slots + 1  # each run may have to be cancelled, and the crew closed
-        actor = ray.remote(Crew).options(max_concurrency=threads, scheduling_strategy=place, **needs)
-        post.actor = actor.remote(post.slots, self._limits)
-        self._posts.append(post)
-        post.actor.ready.remote().future().add_done_callback(offer)
+        needs = {"num_cpus": 0, "num_gpus": 1} if placement.gpu else {"num_cpus": placement.slots}
+        place = NodeAffinitySchedulingStrategy(placement.node, soft=True)
+        threads = 2 * placement.slots + 1  # each run may have to be cancelled, and the actor closed
+        actor = ray.remote(Actor).options(max_concurrency=threads, scheduling_strategy=place, **needs)
+        placement.actor = actor.remote(placement.slots, self._limits)
+        self._placements.append(placement)
+        placement.actor.ready.remote().future().add_done_callback(offer)
 
-    def _replace(self, post: Post) -> None:
+    def _replace(self, placement: Placement) -> None:
         with self._lock:
-            if post in self._posts and not self._closed:
-                self._posts.remove(post)
-                self._staff(replace(post))
+            if placement in self._placements and not self._closed:
+                self._placements.remove(placement)
+                self._start(replace(placement))
 
-    def _parcel(self, content: bytes | Path) -> Parcel:
+    def _put(self, content: bytes | Path) -> StoredFile:
         if isinstance(content, Path):
             identity = "file-" + hashlib.sha1(repr((content, content.stat().st_mtime_ns)).encode()).hexdigest()
         else:

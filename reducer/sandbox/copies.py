@@ -1,6 +1,6 @@
 """A worker's own copies of large files, made once and moved into each job's folder.
 
-A link would be cheaper, but ONNX and ONNX Runtime refuse external data behind a symbolic or a hard link.
+A link would be cheaper, but some loaders of models refuse data behind a symbolic or a hard link.
 """
 
 import contextlib

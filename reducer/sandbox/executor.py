@@ -1,24 +1,26 @@
 """The contract between the search and whatever runs its jobs."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..contracts import Job, Run
 
-DEFAULT_TIMEOUT = 300.0  # long enough for a cold torch.compile of a real model
+DEFAULT_TIMEOUT = 300.0  # This is long enough for a cold compilation of a real model.
 
 
 @dataclass(frozen=True)
 class Limits:
-    memory: int  # resident bytes of a run's whole process tree; a limit on address space would break CUDA
+    memory: int  # resident bytes of a run's whole process tree; a limit on address space would break GPU drivers
     processes: int = 512  # a parallel build uses dozens
     disk: int = 8 << 30  # room for a few copies of the largest input
     output: int = 1 << 30
     isolation: str = "auto"
     writable: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()  # These variables name the run's own folder: a shared cache could hide a failure.
+    variables: Mapping[str, str] = field(default_factory=dict)  # Every run gets these.
 
 
 class Cancelled(Exception):

@@ -49,7 +49,7 @@ def isolated(command: Sequence[str], level: str, folder: Path, writable: Sequenc
         binds += [word for path in devices for word in ("--dev-bind", path, path)]
         command = [*_BUBBLEWRAP, *binds, "--", *command]
     elif level == "landlock":
-        # CUDA names its threads through /proc, and multiprocessing keeps its semaphores in /dev/shm.
+        # GPU drivers name their threads through /proc, and multiprocessing keeps semaphores in /dev/shm.
         shared = filter(os.path.exists, ("/dev/null", "/dev/zero", "/dev/shm", "/proc"))
         rules = [str(folder), *writable, *devices, *shared]
     return [sys.executable, "-I", "-S", keeper.__file__, str(folder), json.dumps(rules), *command]

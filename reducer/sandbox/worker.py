@@ -21,10 +21,7 @@ from .executor import DEFAULT_TIMEOUT, Cancel, Limits
 from .keeper import remove_tree
 from .watch import WATCH_SECONDS
 
-# A cache that outlived a run could hide a failure or fake one.
-PRIVATE_FOLDERS = ("TMPDIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "CUTE_DSL_CACHE_DIR", "CUDA_CACHE_PATH")
 ALWAYS = {
-    "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",  # what was printed before an abort must not be lost
@@ -150,7 +147,8 @@ class Worker:
         return reply
 
     def _environment(self, changes: Mapping[str, str | None]) -> dict[str, str]:
-        merged = {**os.environ, **ALWAYS, **dict.fromkeys(PRIVATE_FOLDERS, str(self.temporary)), **changes}
+        private = dict.fromkeys(("TMPDIR", *self.limits.caches), str(self.temporary))
+        merged = {**os.environ, **ALWAYS, **self.limits.variables, **private, **changes}
         return {name: value for name, value in merged.items() if value is not None}
 
     def _lay_out(self, job: Job) -> None:

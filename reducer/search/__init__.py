@@ -1,1 +1,1 @@
-"""Decides which candidate to run next, and what its run means."""
+"""Decides which candidate to run next, and keeps the history of those that were accepted."""

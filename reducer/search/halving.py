@@ -69,16 +69,16 @@ class Sweep:
         spans = sorted((*self.taken, self.chunk), key=lambda span: span.start)
         return list(chain.from_iterable(edits[span.start : span.stop] for span in spans))
 
-    def after(self, held: bool) -> "Sweep":
+    def after(self, interesting: bool) -> "Sweep":
         (span, role), rest, needed = self.queue[0], self.queue[1:], self.needed
         if role is Role.SINGLES:
             rest = ((span[1:], role), *rest) if len(span) > 1 else rest
-        elif not held:
+        elif not interesting:
             rest += _split(span)
         elif role is Role.FIRST_HALF:
             twin = rest[0][0]
             rest = rest[1:] + _split(twin)
             needed += (twin[0],) if len(twin) == 1 else ()
-        if not held:
+        if not interesting:
             return replace(self, queue=rest, misses=self.misses + 1)
         return Sweep(() if self.choose else rest, self.choose, (*self.taken, self.chunk), needed)

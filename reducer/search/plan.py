@@ -30,8 +30,10 @@ class Round:
     closing: bool
     faults: dict[str, str]
     refused: set[Key] = field(default_factory=set)
-    resting: dict[str, int] = field(default_factory=dict)  # pass -> units when it ran out of patience
-    openings: dict[tuple[int, Case[Any]], "Trial | None"] = field(default_factory=dict)  # each pass lists a case once
+    paused: dict[str, int] = field(default_factory=dict)  # pass -> units when it ran out of patience
+    first_trials: dict[tuple[int, Case[Any]], "Trial | None"] = field(
+        default_factory=dict
+    )  # each pass lists a case once
 
     def guarded(self, step: Pass[Any, Any], work: Callable[[], T]) -> T | None:
         """A fault in one pass costs that pass alone."""
@@ -46,23 +48,23 @@ class Round:
     def first_trial(self, case: Case[Any], start: int = 0, ahead: bool = False) -> "Trial | None":
         """The first trial from the pass at `start` on. A look `ahead` leaves out the costly passes."""
         for index, step in enumerate(self.passes[start:], start):
-            if (self.closing and step.shortcut) or self._rests(step, case) or (ahead and step.costly):
+            if (self.closing and step.shortcut) or self._is_paused(step, case) or (ahead and step.costly):
                 continue
-            if (index, case) not in self.openings:
+            if (index, case) not in self.first_trials:
                 edits = self._open_edits(step, case)
                 pace = Pace.EACH if self.closing and step.pace is Pace.HALVE else step.pace
                 sweep = Sweep.over(len(edits), pace)
-                self.openings[index, case] = Trial(self, index, case, edits, sweep, case) if edits else None
-            if trial := self.openings[index, case]:
+                self.first_trials[index, case] = Trial(self, index, case, edits, sweep, case) if edits else None
+            if trial := self.first_trials[index, case]:
                 return trial
         return None
 
     def leave(self, case: Case[Any]) -> None:
         """The search has moved on to `case`, so it cannot come back to a larger one."""
-        self.openings = {key: trial for key, trial in self.openings.items() if key[1].size <= case.size}
+        self.first_trials = {key: trial for key, trial in self.first_trials.items() if key[1].size <= case.size}
 
-    def _rests(self, step: Pass[Any, Any], case: Case[Any]) -> bool:
-        return step.name in self.resting and 2 * case.program.stats.units > self.resting[step.name]
+    def _is_paused(self, step: Pass[Any, Any], case: Case[Any]) -> bool:
+        return step.name in self.paused and 2 * case.program.stats.units > self.paused[step.name]
 
     def _open_edits(self, step: Pass[Any, Any], case: Case[Any]) -> list[Hashable]:
         listed = self.guarded(step, lambda: step.edits(case, self.session)) or ()
@@ -98,35 +100,35 @@ class Trial:
 
         return self.round.guarded(self.step, build)
 
-    def peek(self, held: bool) -> "Trial | None":
+    def peek(self, interesting: bool) -> "Trial | None":
         """The trial that would follow, as far as that can be known without a run."""
-        return self._follow(held, ahead=True)
+        return self._follow(interesting, ahead=True)
 
-    def advance(self, held: bool) -> "Trial | None":
+    def advance(self, interesting: bool) -> "Trial | None":
         """Record how this trial went. None ends the round."""
-        sweep = self.sweep.after(held)
-        if not held:
+        sweep = self.sweep.after(interesting)
+        if not interesting:
             self.round.refused.add(self.key)
         self.round.refused.update((self.step.name, (self.edits[i],)) for i in sweep.needed[len(self.sweep.needed) :])
-        if self._tired(sweep):
-            self.round.resting[self.step.name] = self.current.program.stats.units
-        if held and self.candidate:
+        if self._out_of_patience(sweep):
+            self.round.paused[self.step.name] = self.current.program.stats.units
+        if interesting and self.candidate:
             self.round.leave(self.candidate)
-        return self._follow(held, ahead=False)
+        return self._follow(interesting, ahead=False)
 
-    def _tired(self, sweep: Sweep) -> bool:
+    def _out_of_patience(self, sweep: Sweep) -> bool:
         return not self.round.closing and sweep.misses >= PATIENCE and sweep.left > PATIENCE
 
     def _outgrown(self, current: Case[Any]) -> bool:
         units = self.base.program.stats.units
         return bool(units > LARGE_UNITS and OUTGROWN * current.program.stats.units < units)
 
-    def _follow(self, held: bool, ahead: bool) -> "Trial | None":
-        if held in self._next:
-            return self._next[held]
-        current = (held and self.candidate) or self.current
-        sweep = self.sweep.after(held)
-        if not sweep.done and not self._tired(sweep) and not (held and self._outgrown(current)):
-            self._next[held] = Trial(self.round, self.index, self.base, self.edits, sweep, current)
-            return self._next[held]
+    def _follow(self, interesting: bool, ahead: bool) -> "Trial | None":
+        if interesting in self._next:
+            return self._next[interesting]
+        current = (interesting and self.candidate) or self.current
+        sweep = self.sweep.after(interesting)
+        if not sweep.done and not self._out_of_patience(sweep) and not (interesting and self._outgrown(current)):
+            self._next[interesting] = Trial(self.round, self.index, self.base, self.edits, sweep, current)
+            return self._next[interesting]
         return self.round.first_trial(current, 0 if sweep.taken else self.index + 1, ahead)

@@ -1,65 +1,105 @@
-"""One shrink: holds the best case, and is what a strategy talks to."""
+"""One shrink. It holds the best case, and is what a strategy talks to."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..commands.workbench import Workbench
-from ..contracts import Case, Oracle, Pass, Request, Run, Signature
+from ..contracts import Case, Control, Oracle, Pass, Program, Request, Signature, Strategy
 from ..progress import Progress
 from ..sandbox.executor import Cancel
-from ..verdicts.baseline import check_steadiness
-from ..verdicts.judge import Outcome
+from ..verdicts.judge import Judge
+from ..verdicts.target import Outcome
 from .engine import Engine
+from .history import Accepted, History
 
-# While gains are this large beside what is left, the failure seems steady enough, and no check of that holds them up.
+# While each gain is this large beside what is left, the failure seems steady, and no check of that holds the gains up.
 STRIDE = 0.4
+CALLS_BETWEEN_AUDITS = 30
+
+
+class Drifted(Exception):
+    """The best case fails a control, so it has another bug than the input."""
+
+    def __init__(self, control: Control) -> None:
+        self.control = control
 
 
 class ShrinkSession:
-    def __init__(self, bench: Workbench, first: Run, deadline: float, progress: Progress) -> None:
-        self._bench, self._deadline, self._progress = bench, deadline, progress
-        self._engine = Engine(self, bench.judge, bench.threads, bench.calls.executor.width)
-        self.best: Case[Any] = bench.case
-        self.run = first
-        self.complete = True  # no search was cut short by the budget
+    def __init__(
+        self,
+        judge: Judge,
+        threads: ThreadPoolExecutor,
+        start: Accepted,
+        deadline: float,
+        progress: Progress,
+        reread: Callable[[Program], Program],
+    ) -> None:
+        """`reread` gives a program as its strategy would load it from a file."""
+        self.judge, self._deadline, self._progress, self._reread = judge, deadline, progress, reread
+        self._engine = Engine(self, judge, threads, judge.calls.executor.width)
+        self._history, self._audited = History(start), 0
+        self.best, self.run = start
+        self.complete = True  # No search was cut short by the budget.
         self.faults: dict[str, str] = {}
         self.gains: Counter[str] = Counter()
         self.notes: list[str] = []
-        self.on_gain: Callable[[], None] = lambda: None
+        self.on_gain: Callable[[], object] = lambda: None
 
     @property
     def request(self) -> Request:
-        return self._bench.request
+        return self.oracle.request
 
     @property
     def oracle(self) -> Oracle:
-        return self._bench.oracle
+        return self.judge.oracle
 
     @property
     def signature(self) -> Signature:
-        return self._bench.judge.targets[0]
+        return self.judge.target.signature
 
     @property
     def output(self) -> str:
         return self.run.output
 
+    def shrink_with(self, strategy: Strategy) -> None:
+        """Let the strategy work. Where a control shows that it drifted to another bug, it starts again from before."""
+        while True:
+            try:
+                strategy.shrink(self)
+                self._audit()
+                return
+            except Drifted as drift:
+                control = drift.control
+            self.note(f"A smaller case did not pass {control.name} as the input does, so the search went back.")
+            self.go_back(lambda case, control=control: self.judge.controls.passes(control, case))  # type: ignore[misc]
+
+    def go_back(self, holds: Callable[[Case[Any]], bool]) -> None:
+        """Make the latest case that `holds` the best one."""
+        self._history.go_back(holds)
+        self.restart()
+
+    def restart(self) -> None:
+        """Put the best case in the form from which a strategy starts."""
+        case, self.run = self._history.last
+        self.best = case.with_program(self._reread(case.program))
+        self.on_gain()
+
     def attempt(self, name: str, case: Case[Any] | None) -> bool:
         if case is None:
             return False
         self.at_work(name)
-        judge = self._bench.judge
         if case.digest == self.best.digest:
             outcome = Outcome("same", self.signature, self.run)
         else:
-            outcome = judge.cache.get(case.digest) or judge.judge(case, name, Cancel(), patient=True)
-        if outcome.same:
+            outcome = self.judge.known(case) or self.judge.judge(case, name, Cancel(), patient=True)
+        if outcome.interesting:
             self.accept(name, case, outcome)
-        return outcome.same
+        return outcome.interesting
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        width = self._bench.calls.executor.width
+        width = self.judge.calls.executor.width
         self._engine.width = min(width, self.oracle.most_workers() or width)
         self.complete &= self.seconds_left() > 0 and self._engine.run(passes)
 
@@ -78,15 +118,23 @@ class ShrinkSession:
         gain = self.best.program.stats.bytes - case.program.stats.bytes
         self.gains[name] += gain
         self.best, self.run = case, outcome.run
+        self._history.add(Accepted(case, outcome.run))
         self.on_gain()
         if gain < STRIDE * case.program.stats.bytes:
-            check_steadiness(case, self.run, self._bench.judge, self._bench.threads)
+            self.judge.check_steadiness(case, self.run)
+        if self.judge.calls.total - self._audited > CALLS_BETWEEN_AUDITS and self.seconds_left() > 0:
+            self._audit()
         self.at_work(name)
 
     def at_work(self, name: str) -> None:
-        self._bench.calls.purpose = name
-        self._progress.status(name, self.best.program.stats, self._bench.calls.total)
+        self.judge.calls.purpose = name
+        self._progress.status(name, self.best.program.stats, self.judge.calls.total)
 
     def seconds_left(self) -> float:
-        """Less what it takes to print and confirm the result."""
+        """What the budget leaves, less the time that it takes to print and confirm the result."""
         return self._deadline - time.monotonic() - 2 * self.run.seconds
+
+    def _audit(self) -> None:
+        self._audited = self.judge.calls.total
+        if failed := self.judge.controls.audit(self.best):
+            raise Drifted(failed)

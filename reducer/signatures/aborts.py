@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..contracts import Signature, mask
 from . import stacks
-from .hit import CAUSE_LENGTH, Hit, basename, line_at, one_line, without_echo, without_templates
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, basename, line_at, one_line, without_echo, without_templates
 
 LOOK_BACK = 6000  # the longest function name, templates and all
 _SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
@@ -50,7 +51,7 @@ def find(text: str) -> Iterator[Hit]:
     for hit in _TERMINATE.finditer(text):
         kind, what = hit["type"] or hit["type2"] or "", hit["what"] or hit["what2"] or ""
         signature = Signature("exception", one_line(f"{kind}: {what}"), _cause(f"{kind} {what}"), excerpt=hit[0][:2000])
-        yield Hit(*hit.span(), signature)
+        yield Hit(*hit.span(), replace(signature, raised=kind, message=what[:LONGEST_KEPT]))
     for hit in _CHECK.finditer(text):
         yield _stated(text, hit, hit[0], hit[0])
     for hit in _PANIC.finditer(text) if "panicked at" in text else ():
@@ -75,7 +76,8 @@ def _stated(text: str, hit: re.Match[str], summary: str, message: str, with_line
     start, end = line_at(text, hit.start())[0], line_at(text, hit.end())[1]
     before = stacks.last_words(text, start) if with_line_before else None
     excerpt = (f"{before}\n" if before else "") + text[start:end][:2000]
-    return Hit(start, end, Signature("assertion", one_line(without_echo(summary)), _cause(message), excerpt=excerpt))
+    summary, kept = one_line(without_echo(summary)), message[:LONGEST_KEPT]
+    return Hit(start, end, Signature("assertion", summary, _cause(message), excerpt=excerpt, message=kept))
 
 
 def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> Signature:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..contracts import Signature, mask
-from .hit import CAUSE_LENGTH, Hit, element_types, one_line, without_echo
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, element_types, one_line, without_echo
 
 _ERROR = re.compile(
     r"""^(?:E\ +)?[ \t]*(?:
@@ -38,6 +38,5 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
         names = _QUOTED_NAME.sub(lambda name: name[0] if "." in name[0] else "", message)  # keep an op's name
         detail = " -> ".join(element_types(side) for side in (message, *types.split("->")))
         excerpt = "\n".join(line[:400] for line in shown)
-        yield Hit(
-            *hit.span(), Signature("diagnostic", one_line(message), mask(names)[:CAUSE_LENGTH], "", detail, (), excerpt)
-        )
+        cause, kept = mask(names)[:CAUSE_LENGTH], message[:LONGEST_KEPT]
+        yield Hit(*hit.span(), Signature("diagnostic", one_line(message), cause, "", detail, (), excerpt, message=kept))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..contracts import Signature, mask
 from . import diagnostics
-from .hit import CAUSE_LENGTH, Hit, basename, element_types, line_at, one_line
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, basename, element_types, line_at, one_line
 
 _RAISED = re.compile(
     r"^[ \t|]*(?P<pytest>E +)?(?:(?P<module>(?:[A-Za-z_<][\w<>]{0,80}\.{1,2}){0,16})"
@@ -50,7 +50,7 @@ def find(text: str) -> Iterator[Hit]:
         if root and not chained:
             yield root
         # An error that the program was already handling is its cause, unless it was a mere failed look-up.
-        if not root or not chained or (chained[1] and root.signature.summary.startswith(_LOOKED_UP)):
+        if not root or not chained or (chained[1] and root.signature.raised in _LOOKED_UP):
             root = hit
         root, position = replace(root, end=hit.end), hit.end
     if root:
@@ -126,5 +126,7 @@ def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
         f"{kind} {words} {raiser if says_little else ''}".strip(),
         detail=" ".join(detail),
         excerpt="\n".join([*shown, *(part[:700] for part in body[:6])]),
+        raised=kind,
+        message=inner.signature.message if inner else message[:LONGEST_KEPT],
     )
     return Hit(line.start(), end, signature)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..contracts import Signature
 
 CAUSE_LENGTH = 90  # masked letters of a message; what comes later is mostly the input, echoed
+LONGEST_KEPT = 1000  # A signature keeps this many characters of a message.
 _ELEMENT_TYPE = re.compile(r"(?:(?<![\w%#])|(?<=[\d?]x))(?:[su]?i\d+|b?f\d+(?:E\w+)?|index|(?:b?float|u?int)\d+)\b")
 _ECHO = re.compile(r",? *see (?:attribute|current operation|existing live user)\b.*")
 _BRACKETED = re.compile(r"<[^<>]*>")

@@ -5,9 +5,9 @@ import signal
 from dataclasses import replace
 
 from ..contracts import Run, Signature, clean_log, mask
-from .hit import CAUSE_LENGTH, one_line
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, one_line
 from .scan import failures
-from .stacks import bare_signal
+from .stacks import bare_signal, stack_summary
 
 HANG = Signature("hang", "the command does not end", "hang")
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
@@ -27,7 +27,7 @@ def of_run(run: Run) -> Signature | None:
         return by_kind["assertion"][0]
     if by_kind["signal"]:
         first = by_kind["signal"][0]
-        return replace(first, summary=re.sub(r"^crash\b", died or "crash", first.summary))
+        return replace(first, summary=stack_summary(died, first.frames)) if died and first.frames else first
     if died and not (died == "SIGABRT" and found):
         return bare_signal(died)
     if by_kind["diagnostic"]:
@@ -42,4 +42,10 @@ def _last_resort(run: Run) -> Signature:
     lines = [line for line in clean_log(run.output[-20000:], pasted=False).splitlines() if line.strip()]
     line = next((line for line in lines if _SOUNDS_BAD.search(line)), lines[-1] if lines else "")
     summary = one_line(line) or f"exit status {run.status} with no output"
-    return Signature("diagnostic", summary, f"{run.status} {mask(line)[:CAUSE_LENGTH]}", excerpt=line[:2000])
+    return Signature(
+        "diagnostic",
+        summary,
+        f"{run.status} {mask(line)[:CAUSE_LENGTH]}",
+        excerpt=line[:2000],
+        message=line[:LONGEST_KEPT],
+    )

@@ -1,14 +1,9 @@
 """Lists the different failures of a text, in order. One failure often speaks several times; it is listed once."""
 
-from collections.abc import Callable
-
 from .. import plugins
 from ..contracts import Signature, clean_log
 from . import aborts, diagnostics, exceptions, stacks
 from .hit import Hit
-
-# A back end's plug-in gets the failures and the text, and may merge, drop or sharpen them.
-Refiner = Callable[[list[Signature], str], list[Signature]]
 
 AFTERMATH_LINES = 8  # a stack dump this soon after a stated cause is that abort's own
 
@@ -21,10 +16,9 @@ def failures(text: str, pasted: bool = True) -> list[Signature]:
         if not kept or not _belongs_to(hit, kept[-1], text):
             kept.append(hit)
     found = [hit.signature for hit in kept]
-    stated = [signature for signature in found if not signature.summary.endswith("with no stack trace")]
+    stated = [signature for signature in found if not signature.is_bare_signal]
     found = stated or found
-    refine: Refiner
-    for refine in plugins.load("refiners").values():
+    for refine in plugins.refiners():
         found = refine(found, text)
     if not found and (partial := exceptions.cut_off(text)):
         found = [partial]

@@ -1,7 +1,7 @@
 """Native stack dumps, as LLVM, the sanitizers and gdb print them, with symbols or without."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ..contracts import Frame, Signature, mask
@@ -68,7 +68,7 @@ def _frames(lines: list[re.Match[str]]) -> list[Frame]:
     return [frame for frame, _ in groupby(frames)][:8]
 
 
-def _names(frames: list[Frame]) -> list[str]:
+def _names(frames: Sequence[Frame]) -> list[str]:
     named = (frame.symbol for frame in frames if frame.symbol and not _PLUMBING.search(frame.symbol))
     return list(dict.fromkeys(named))[:2]
 
@@ -110,15 +110,23 @@ def bare_signal(name: str) -> Signature:
     return Signature("signal", f"{name} with no stack trace", name)
 
 
+def stack_summary(what: str, frames: Sequence[Frame]) -> str:
+    names = _names(frames)
+    return f"{what} in {', called from '.join(names)}" if names else f"{what} with no symbols in its stack"
+
+
 def _signature(complaint: str | None, lines: list[re.Match[str]]) -> Signature:
     if complaint:
         message = without_echo(complaint)
-        return Signature("assertion", one_line(message), mask(message)[:CAUSE_LENGTH], excerpt=complaint)
+        return Signature(
+            "assertion", one_line(message), mask(message)[:CAUSE_LENGTH], excerpt=complaint, message=message
+        )
     frames = _frames(_below_handler(lines))
     names, offsets = _names(frames), {frame.offset for frame in frames}
     shown = [line for line in lines if int(line["address"], 16) % 4096 in offsets][:5]
     # With no symbol, the callers' return addresses name it: the top address moves with the input.
     place = "" if names else " ".join(f"{frame.offset:03x}" for frame in frames[1:3] or frames)
-    summary = f"crash in {', called from '.join(names)}" if names else "crash with no symbols in its stack"
     text = "\n".join(one_line(line[0], 180) for line in shown)
-    return Signature("signal", summary, " ".join(names), place, frames=tuple(frames[:4]), excerpt=text)
+    return Signature(
+        "signal", stack_summary("crash", frames), " ".join(names), place, frames=tuple(frames), excerpt=text
+    )

@@ -1,6 +1,5 @@
 """Finds the toolchain's interpreter, or builds one with uv and keeps it for the next time."""
 
-import configparser
 import fcntl
 import hashlib
 import os
@@ -8,18 +7,15 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..contracts import ReducerError
+from .indexes import indexes_of_uv, with_pips_default
+from .installer import InstallFailed, uv
 
 # `uv pip install` obeys these in the project that it is run in, even against a pin on its command line.
 _STEERING = re.compile(rb"(?:override|constraint|exclude)-dependencies|exclude-newer")
-
-
-class InstallFailed(ReducerError):
-    pass
 
 
 def cache_folder() -> Path:
@@ -42,56 +38,9 @@ def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> 
     return str(python or next(filter(Path.exists, active), None) or shutil.which("python3") or sys.executable)
 
 
-def uv(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
-    from uv import find_uv_bin
-
-    command = [find_uv_bin(), "--color", "never", *map(str, arguments)]
-    variables = {**os.environ, **(env or {})}
-    return subprocess.run(
-        command, env=variables, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
-    )
-
-
-def _indexes_of_uv(*flags: str) -> list[str]:
-    answer = uv("pip", "compile", os.devnull, "--emit-index-url", "--no-header", *flags)
-    found = re.findall(r"^--(?:extra-)?index-url (\S+)", answer.stdout, re.MULTILINE)
-    if not found:
-        raise InstallFailed(f"uv cannot tell which package index to use: {' '.join(answer.stderr.split())[:300]}")
-    return [*found[1:], found[0]]
-
-
-def _index_of_pip() -> str | None:
-    """uv reads none of pip's settings. A later file overrides an earlier, and `[install]` overrides `[global]`."""
-    named, home = os.environ.get("PIP_CONFIG_FILE", ""), Path.home()
-    paths = [f"{folder}/pip/pip.conf" for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
-    paths += ["/etc/pip.conf"]
-    if not os.path.exists(named):
-        paths += [f"{home}/.pip/pip.conf", f"{os.environ.get('XDG_CONFIG_HOME') or home / '.config'}/pip/pip.conf"]
-    settings = configparser.RawConfigParser(strict=False)
-    with suppress(configparser.Error, UnicodeError):
-        settings.read([*paths, f"{sys.prefix}/pip.conf", named] * (named != os.devnull))
-    found = (
-        settings.get(part, key, fallback="") for part in ("install", "global") for key in ("index-url", "index_url")
-    )
-    return os.environ.get("PIP_INDEX_URL") or next(filter(None, found), None)
-
-
-def indexes() -> list[str]:
-    """In the order that uv searches them. The last is the default: uv's setting, else pip's."""
-    return _with_pips_default(_indexes_of_uv())
-
-
-def _with_pips_default(of_uv: list[str]) -> list[str]:
-    *extra, default = of_uv
-    chosen = {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & set(os.environ)
-    if not chosen and (pips := _index_of_pip()) and default == _indexes_of_uv("--no-config")[-1]:
-        default = pips
-    return [*extra, default]
-
-
 def _pip_install(python: str, requirements: Sequence[str], flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    of_uv = _indexes_of_uv()
-    *extra, default = _with_pips_default(of_uv)
+    of_uv = indexes_of_uv()
+    *extra, default = with_pips_default(of_uv)
     files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
     steered = any(_STEERING.search(file.read_bytes()) for file in files if os.access(file, os.R_OK))
     env = {"UV_DEFAULT_INDEX": default} if steered or default != of_uv[-1] else {}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from reducer.contracts import Case, Command, Program, Provenance, Request, Session, Strategy, Variant
+from reducer.contracts import Case, Program, Provenance, Request, Session, Strategy, Variant
 
 SUFFIXES = (".mlir", ".ttir", ".ttgir", ".mlirbc")
 LOG_SUFFIXES = (".log", ".txt", ".out", ".err", ".md", "")
@@ -18,7 +18,6 @@ def _is_bytecode(path: Path) -> bool:
 
 class MlirStrategy(Strategy):
     def __init__(self) -> None:
-        self._from_log: tuple[str | None, str | None] | None = None
         self._printed: dict[str, str | None] = {}  # the generic form, by the digest of its case
 
     def claims(self, request: Request) -> int:
@@ -36,20 +35,7 @@ class MlirStrategy(Strategy):
 
         if _is_bytecode(request.input):
             return Bytecode(request.input)
-        if request.suffix in SUFFIXES:
-            return loading.from_file(request)
-        source, extract = loading.from_crash_log(request)
-        self._from_log = extract.arguments, extract.failing_pass
-        return source
-
-    def implied_command(self, program: Program) -> Command | None:
-        from . import implied
-        from .module import Source
-
-        if not isinstance(program, Source) or (program.suffix != ".mlir" and "RUN:" not in program.text):
-            return None
-        words = implied.from_log(program.text, *self._from_log) if self._from_log else implied.from_file(program.text)
-        return Command(words) if words else None
+        return loading.from_file(request) if request.suffix in SUFFIXES else loading.from_crash_log(request)
 
     def provenance(self, program: Program) -> Provenance | None:
         return getattr(program, "provenance", None)

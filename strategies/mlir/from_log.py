@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reducer.contracts import clean_log
 
-from . import syntax
+from . import dialects, syntax
 
 _START = re.compile(
     r"^(?:.*see current operation: *|E +)?[ \t]*"
@@ -16,8 +16,6 @@ _SINGLE_OP = re.compile(
     r'see current operation: *((?:%\S+ = )?"[\w.]+"\(([^()]*)\)(?!.*\{$).* : (\(.*))$', re.MULTILINE
 )
 _ALIAS_LINE = re.compile(r"[#!][\w.$-]+ = ")
-_DUMP = re.compile(r"IR Dump (Before|After) \S+(?: Failed)?(?: \(([\w-]+)\)|:? ([\w-]+)(?=[ {]))?")
-_ARGUMENTS = re.compile(r"Program arguments: (.*)")
 _IR_LINE = re.compile(
     r'[%^})\]"]|[a-z_]\w*(?:\.\w| [%@^{])|(?:return|yield|call|module)\b|//'  # a region's own dialect needs no prefix
     r"|case -?\d|(?:-?\d+|default): \^"  # the arms of a switch have lines of their own
@@ -29,8 +27,7 @@ _ELIDED = re.compile(r"^\s*(?:\.{3}|…|\[?\.{3}.*(?:truncated|omitted|snip).*|<
 class Extract:
     text: str
     whole: bool
-    arguments: str | None  # the command line, as a stack dump repeats it
-    failing_pass: str | None
+    heading: str = ""
 
 
 def holds_ir(log: str) -> bool:
@@ -42,7 +39,6 @@ def extract(raw: str) -> Extract | None:
     log = clean_log(raw)
     if "\nE   " in log:
         log = re.sub(r"(?m)^E(?: +|$)", "", log)
-    command = _ARGUMENTS.search(log)
     limit = log.find("mlir_reproducer")
     dumps: list[tuple[int, int, list[str], bool]] = []
     for start in _START.finditer(log, 0, len(log) if limit < 0 else limit):
@@ -50,7 +46,7 @@ def extract(raw: str) -> Extract | None:
             dumps = [(start.start(), *_read(log, start.start("op")))]
     if not dumps:
         single = _SINGLE_OP.search(log)
-        return single and Extract(_wrapped(single), True, command and command[1], None)
+        return single and Extract(_wrapped(single), True)
     start_at, end, lines, whole = dumps[-1]
     before = log[max(0, start_at - (1 << 24)) : start_at].split("\n")[:-1]
     leading = []
@@ -58,9 +54,7 @@ def extract(raw: str) -> Extract | None:
         leading.append(before.pop().strip())
     after = re.match(r"(?:\s*[#!][\w.$-]+ = .*)*(?:\s*\{-#(?:.|\n)*?#-\})?", log[end:])
     text = "\n".join([*filter(None, reversed(leading)), *lines]) + (after[0] if after else "") + "\n"
-    dump = _DUMP.search(before[-1]) if before else None
-    failing = (dump[2] or dump[3]) if dump and (dump[1] == "Before" or "Failed" in dump[0]) else None
-    return Extract(_without_lost_locations(text), whole and "__elided__" not in text, command and command[1], failing)
+    return Extract(_without_lost_locations(text), whole and "__elided__" not in text, "".join(before[-1:]))
 
 
 def _read(log: str, position: int) -> tuple[int, list[str], bool]:
@@ -92,7 +86,7 @@ def _wrapped(op: re.Match[str]) -> str:
     """A lone op, in a function that takes its operands."""
     types = syntax.split_signature(op[3])[0]
     arguments = dict(zip(syntax.VALUE.findall(op[2].replace("#", "_")), types, strict=False))
-    dialect = "llvm" if "LLVM Translation" in op.string else "func"
+    dialect = dialects.function_dialect(op.string)
     header = ", ".join(f"{name}: {kind}" for name, kind in arguments.items())
     line = op[1].replace(op[2], op[2].replace("#", "_"), 1)
     return f"{dialect}.func @f({header}) {{\n  {line}\n  {dialect}.return\n}}\n"

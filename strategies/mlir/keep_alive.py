@@ -1,8 +1,9 @@
-"""Gives a use to values that have lost theirs: a function returns them; a Triton kernel cannot, so it stores them."""
+"""Gives a use to values that have lost theirs: a function returns them, and a kernel stores them."""
 
 import re
 
 from . import functions
+from .dialects import RETURNING_FUNCTIONS, STORING_FUNCTIONS
 from .ir import Block, Generic, Op, defined_in, fresh_uid, outputs, used_in
 
 _STORABLE = re.compile(r"(tensor<(?:\d+x)+)?(b?f\d+\w*|i\d+)([,>].*)?")
@@ -15,7 +16,7 @@ def _only_exit(function: Op) -> Block | None:
 
 def without_lost_uses(function: Op) -> Op:
     """Stop returning what is no longer defined."""
-    last = _only_exit(function) if function.name == "func.func" and function.regions else None
+    last = _only_exit(function) if function.name in RETURNING_FUNCTIONS and function.regions else None
     if not last or not isinstance(function, Generic):
         return function
     defined = defined_in(function.regions[0])
@@ -30,17 +31,19 @@ def with_uses(function: Op, alive: frozenset[str]) -> Op:
     dominating = entry.ops if last is entry else entry.ops + last.ops
     # A value made from nothing, such as a constant, is not worth keeping alive for its own sake.
     orphans = [value for op in dominating if not lost.isdisjoint(op.results) and op.captures for value in outputs(op)]
-    if orphans and function.name == "func.func":
+    if orphans and function.name in RETURNING_FUNCTIONS:
         return functions.with_returns(function, range(len(last.ops[-1].operands)), orphans)
-    return _storing(function, last, orphans) if function.name == "tt.func" else function
+    return _storing(function, last, orphans) if function.name in STORING_FUNCTIONS else function
 
 
 def _storing(kernel: Generic, last: Block, values: list[tuple[str, str]]) -> Op:
-    stores, pointers = [], []
+    stores, pointers, (store, pointer) = [], [], STORING_FUNCTIONS[kernel.name]
     for name, kind in values:
         if hit := _STORABLE.fullmatch(kind):
-            pointers.append((f"%to_{name[1:].replace('#', '_')}", f"{hit[1] or ''}!tt.ptr<{hit[2]}>{hit[3] or ''}"))
-            stores.append(Generic.of(fresh_uid(name), "tt.store", [pointers[-1], (name, kind)]))
+            pointers.append(
+                (f"%to_{name[1:].replace('#', '_')}", f"{hit[1] or ''}{pointer.format(hit[2])}{hit[3] or ''}")
+            )
+            stores.append(Generic.of(fresh_uid(name), store, [pointers[-1], (name, kind)]))
     if not stores:
         return kernel
     ending = last._replace(ops=(*last.ops[:-1], *stores, last.ops[-1]))

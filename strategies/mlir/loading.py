@@ -5,20 +5,12 @@ import re
 from reducer.contracts import Provenance, ReducerError, Request, clean_log, read_text
 
 from ..text import refuse_if_huge
-from . import from_log
+from . import dialects, from_log
 from .module import Source
-
-_HOW_TO_DUMP = {
-    ".mlir": "run the tool with --mlir-pass-pipeline-crash-reproducer=repro.mlir",
-    "triton": "run with TRITON_KERNEL_DUMP=1 TRITON_DUMP_DIR=dump (3.2 and later), or shrink the Python script itself",
-}
 
 
 def _suffix(text: str, given: str, request: Request) -> str:
-    """Triton's compiler goes by the suffix, so its IR needs the right one whatever it was saved as."""
-    if given in (".ttir", ".ttgir") or request.words or "tt.func" not in text:
-        return given
-    return ".ttgir" if 'num-warps" =' in text else ".ttir"
+    return given if given != ".mlir" or request.words else dialects.own_suffix(text) or given
 
 
 def _log(request: Request) -> str:
@@ -39,14 +31,14 @@ def is_log_with_ir(request: Request) -> bool:
     )
 
 
-def from_crash_log(request: Request) -> tuple[Source, from_log.Extract]:
+def from_crash_log(request: Request) -> Source:
     log = _log(request)
     extract = from_log.extract(log)
     if not extract:
-        raise ReducerError(f"{request.input} holds no IR; {_HOW_TO_DUMP['.mlir']}.")
+        raise ReducerError(f"{request.input} holds no IR; {dialects.how_to_dump(log)}.")
     suffix = _suffix(extract.text, ".mlir", request)
-    how = _HOW_TO_DUMP["triton" if "tt.func" in extract.text else ".mlir"]
+    how = dialects.how_to_dump(extract.text)
     advice = f"The dump in the log is incomplete: it was cut or elided. For a whole one, {how}."
     if extract.whole:
         advice = f"Use the toolchain that wrote the log (--python, --with or a command), or {how}."
-    return Source(extract.text, suffix, Provenance(log, advice)), extract
+    return Source(extract.text, suffix, Provenance(log, advice, extract.heading))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
-from . import functions, keep_alive
+from . import dialects, functions, keep_alive
 from .ir import (
     Block,
     Generic,
@@ -187,7 +187,5 @@ class _Mender:
         if self.can_add:
             return self.arguments.setdefault((name, kind), fresh)
         offers.setdefault(kind, []).append(fresh)
-        self._placeholders.append(
-            Generic.of(fresh_uid(fresh), "builtin.unrealized_conversion_cast", [], [(fresh, kind)])
-        )
+        self._placeholders.append(Generic.of(fresh_uid(fresh), dialects.PLACEHOLDER, [], [(fresh, kind)]))
         return fresh

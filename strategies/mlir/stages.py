@@ -1,14 +1,13 @@
 """The course of an MLIR shrink: into the generic form, which spells out types; edit; back again; polish."""
 
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from reducer.contracts import Case, Form, Printer, ReducerError, Session
+from reducer.contracts.values import Narrower
 
 from .. import text
 from ..common.flags import FLAGS, VARIABLES
-from .implied import embedded_pipeline
 from .locations import without_locations
 from .module import Bytecode, Module, Source
 from .parser import Unparsable, parse
@@ -91,7 +90,8 @@ def printed_ahead(case: Case[Any], oracle: object) -> dict[str, str | None]:
 def shrink(session: Session, printed: dict[str, str | None]) -> None:
     if isinstance(session.best.program, Source):
         session.search([polish.CHUNKS, WEIGHTS, *outline.passes(session.best.program)])
-        session.attempt("pipeline", _with_explicit_pipeline(session))
+        if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(session.best)):
+            session.attempt("pipeline", Case(session.best.program, command))
     if session.best.digest not in printed:
         printed[session.best.digest] = _reprinted(session.best, session.oracle, "explicit")
     start, guess = _parsed(session, printed.pop(session.best.digest)), guess_once()
@@ -127,13 +127,3 @@ def _parse_as_given(session: Session) -> bool:
     """For a tool that prints no generic form, or a crash that needs what printing loses, such as locations."""
     source = session.best.program.text
     return any(session.attempt("parse", _parsed(session, each)) for each in (without_locations(source), source))
-
-
-def _with_explicit_pipeline(session: Session) -> Case[Any] | None:
-    """A pipeline can only be shrunk on the command line."""
-    words, program = session.best.command.words, session.best.program
-    flags = embedded_pipeline(program.text)
-    if not flags or not any(word.endswith("-run-reproducer") for word in words) or session.request.options.keep_command:
-        return None
-    words = (*(word for word in words if not word.endswith("-run-reproducer")), *flags)
-    return Case(program, replace(session.best.command, words=words))

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TypeProto, helper
 
 from reducer.contracts import Case, Session
-from reducer.contracts.values import Stage, Tensor, Tracer
+from reducer.contracts.values import Stage, StageRunner, Tensor
 
 from ..common import dataflow
 from . import protos, tensors
@@ -66,7 +66,7 @@ def facts(case: Case[Model], session: Session) -> Facts:
             if node.proto.op_type == "Constant" and node.proto.attribute and node.proto.attribute[0].HasField("t"):
                 array = tensors.array_of(node.proto.attribute[0].t, model.links)
                 _remember(found, {} if array is None else {node.key: array})
-        if isinstance(session.oracle, Tracer):
+        if isinstance(session.oracle, StageRunner):
             _trace(case, found, session.oracle)
         model.learnt["facts"] = found
     result: Facts = model.learnt["facts"]
@@ -79,14 +79,14 @@ def _remember(found: Facts, arrays: Mapping[str, Array]) -> None:
             found.seen[name] = Tensor(array.dtype.str, array.shape, memoryview(array.tobytes()))
 
 
-def _trace(case: Case[Model], found: Facts, tracer: Tracer) -> None:
+def _trace(case: Case[Model], found: Facts, tracer: StageRunner) -> None:
     """Run the model in long stages, then the stage that failed node by node: that tells where even a signal struck."""
     model, nodes = case.program, case.program.nodes
     for length in (STAGE_NODES, 1):
         pieces = list(_pieces(nodes, length, found))
         stages = [_stage(model, piece, found) for piece in pieces]
         feeds = {name: array for name in dataflow.free_values(nodes) if (array := found.array(name)) is not None}
-        trace = tracer.trace(case.command, stages, tensors.to_npz(feeds), model.linked)
+        trace = tracer.run_stages(case.command, stages, tensors.to_npz(feeds), model.linked)
         found.seen.update(trace.tensors)
         if trace.completed == len(pieces):
             return

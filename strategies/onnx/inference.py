@@ -8,15 +8,13 @@ from pathlib import Path
 from onnx import GraphProto, ModelProto, TypeProto, helper
 
 from reducer.contracts import Case, Job, Session, Warm
-from reducer.contracts.values import Sandbox
+from reducer.contracts.values import Sandbox, StageRunner
 
 from . import protos
 from .model import Model
 from .tensors import Array
 
 SCRIPT = Path(__file__).with_name("infer_types.py").read_bytes()
-# Registering the ops takes longer than inferring on a small model. The checker can share this server.
-WARM = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,9 @@ class Inferred:
 def _infer(data: bytes, session: Session) -> Inferred:
     assert isinstance(session.oracle, Sandbox)
     files = {"infer_types.py": SCRIPT, "repro.onnx": data}
+    warm = session.oracle.own_warm if isinstance(session.oracle, StageRunner) else Warm.importing(["onnx"])
     run = session.oracle.run(
-        Job((sys.executable, "infer_types.py"), files, warm=WARM, collect=("types",), counted=False)
+        Job((sys.executable, "infer_types.py"), files, warm=warm, collect=("types",), counted=False)
     )
     infos = GraphProto.FromString(run.files.get("types", b"")).value_info
     return Inferred({info.name: info.type for info in infos if _is_known(info.type)}, run.ok)

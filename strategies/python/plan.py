@@ -73,9 +73,9 @@ def shrink(session: Session) -> None:
         session.note("The failure does not show in one file, so the result is a smaller folder.")
         first = [FILES]
     # A kernel that really runs would print from every thread.
-    printing = (slices.SLICES, slices.STORES) if tracer and tracer.held() else ()
+    printing = (slices.SLICES, slices.STORES) if tracer and tracer.protected() else ()
     session.search([*first, *(step for step in PASSES if step not in printing)])
     script = session.best.program
     if isinstance(script, Script) and (tidy := Script.of(script.tree)) and tidy.text != script.text:
-        session.attempt("comments", session.best.with_program(tidy))  # no edit held, and each would have done this
+        session.attempt("comments", session.best.with_program(tidy))  # no edit protected, and each would have done this
     session.search([flags.FLAGS, flags.VARIABLES])  # last, since each other environment starts a fork server

@@ -37,11 +37,11 @@ Edit = tuple[str, Hashable]  # a file, and the name of a rewrite in it
 def rewriting(
     name: str, lister: Lister, pace: Pace, *, shortcut: bool = False, calls: bool = True, exact: bool = False
 ) -> Pass[Any, Edit]:
-    """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and may touch held parts."""
+    """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and may go anywhere."""
 
     def listed(script: Script, session: Session) -> dict[Hashable, Rewrite]:
-        held = session.oracle.held() if isinstance(session.oracle, Tracer) and not exact else frozenset()
-        return script.asked(_named, lister, held)
+        protected = session.oracle.protected() if isinstance(session.oracle, Tracer) and not exact else frozenset()
+        return script.asked(_named, lister, protected)
 
     def edits(case: Case[Any], session: Session) -> list[Edit]:
         return [(file, key) for file, script in _scripts(case).items() for key in listed(script, session)]
@@ -87,13 +87,15 @@ def _scripts(case: Case[Any]) -> dict[str, Script]:
     return case.program.scripts if isinstance(case.program, Project) else {"": case.program}
 
 
-def _named(index: Index, lister: Lister, held: frozenset[Part]) -> dict[Hashable, Rewrite]:
+def _named(index: Index, lister: Lister, protected: frozenset[Part]) -> dict[Hashable, Rewrite]:
     """Names that hold no position, so that the search knows an edit again on a smaller program."""
     seen: Counter[Hashable] = Counter()
     named: dict[Hashable, Rewrite] = {}
-    masks = _masks(index) if "masks" in held else set()
+    masks = _masks(index) if "masks" in protected else set()
     for rewrite in lister(index):
-        if held and (_part(index, rewrite.at) in held or not masks.isdisjoint((rewrite.at, *rewrite.changes))):
+        if protected and (
+            _part(index, rewrite.at) in protected or not masks.isdisjoint((rewrite.at, *rewrite.changes))
+        ):
             continue
         key = rewrite.label if rewrite.by_label else (index.place(rewrite.at), index.digest(rewrite.at), rewrite.label)
         named[key, seen[key]] = rewrite

@@ -9,7 +9,7 @@ import yaml
 from support.standins import numbers, script
 
 from reducer.cli import action
-from reducer.toolchains import environments
+from reducer.toolchains import installer
 
 ROOT = Path(__file__).parents[2]
 
@@ -109,9 +109,7 @@ def test_the_pytest_plug_in_makes_one_bundle_a_bug_and_only_when_asked(tool, tmp
 
 def test_the_plug_in_leaves_an_old_pytest_working(tmp_path):
     site = tmp_path / "site"
-    assert not environments.uv(
-        "pip", "install", "--python", sys.executable, "--target", site, "pytest==7.3.2"
-    ).returncode
+    assert not installer.uv("pip", "install", "--python", sys.executable, "--target", site, "pytest==7.3.2").returncode
     (tmp_path / "test_a.py").write_text("def test_sum(): assert 1 + 1 == 3")
     env = {**os.environ, "PYTHONPATH": str(site), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-m", "pytest", "-p", "reducer.pytest_plugin", "--reduce", "--assert=plain"]

@@ -14,7 +14,7 @@ import typer.main
 import reducer
 from reducer import contracts
 from reducer.cli.app import app
-from reducer.toolchains import environments
+from reducer.toolchains import installer
 
 ROOT = Path(__file__).parents[2]
 TOOLCHAIN, BISECTION = "--python --with --timeout --json", "--releases --git --old --new --build --passes"
@@ -79,7 +79,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     tops = ("reducer", "strategies", "oracles")
     for name in (*tops, "setup.py", "setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         (shutil.copytree if name in tops else shutil.copy)(ROOT / name, tmp_path / name)
-    assert not environments.uv("build", "--wheel", tmp_path).returncode
+    assert not installer.uv("build", "--wheel", tmp_path).returncode
     packed = {name.removeprefix("reducer/") for name in zipfile.ZipFile(*tmp_path.glob("dist/*.whl")).namelist()}
     sources = (str(path.relative_to(ROOT)) for top in tops for path in (ROOT / top).rglob("*.py"))
     assert {name.removeprefix("reducer/") for name in sources} <= packed
@@ -87,7 +87,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
 
 def test_a_plug_in_from_outside_adds_a_format_and_a_back_end(tmp_path, cli):
     source = shutil.copytree(ROOT / "examples/plugin", tmp_path / "plugin")
-    assert not environments.uv(
+    assert not installer.uv(
         "pip", "install", "--python", sys.executable, "--target", tmp_path / "site", source
     ).returncode
     (tmp_path / "words.regex").write_text("cat|dog+|(?<=a+)b|[a-z]{3}|fish\n")

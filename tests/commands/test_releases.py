@@ -16,7 +16,7 @@ import reducer
 from reducer.commands.bisection.releases import Releases
 from reducer.commands.stored import open_bundle
 from reducer.contracts import Options
-from reducer.toolchains import environments
+from reducer.toolchains import environments, indexes
 
 BROKEN, YANKED, UNINSTALLABLE = range(6, 12), 8, 3
 DRIVER = "import sys, toycc\ntoycc.compile(open(sys.argv[1]).read())\n"
@@ -123,7 +123,7 @@ def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    assert environments.indexes() == [sections["install"]]
+    assert indexes.indexes() == [sections["install"]]
     assert Path(environments.install(tmp_path / "env", ["toycc==1.2"], None)).exists()
 
 

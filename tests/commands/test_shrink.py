@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 from reducer.strategies import text
@@ -132,8 +133,6 @@ def test_shortcuts_are_given_up_when_a_cold_run_disagrees(tmp_path):
 
 
 def test_candidates_must_pass_on_the_good_toolchain(tmp_path):
-    import sys
-
     driver = tmp_path / "driver.py"
     driver.write_text(
         "import os, sys\nlines = open(sys.argv[1]).read().split()\n"
@@ -141,3 +140,40 @@ def test_candidates_must_pass_on_the_good_toolchain(tmp_path):
     )
     good = script(tmp_path / "good", f'GOOD=1 exec {sys.executable} "$@"')
     assert result(shrink(tmp_path, [sys.executable, driver, "{}"], good_python=good)) == ["line7", "line9"]
+
+
+def test_the_good_toolchain_is_judged_by_the_criterion(tmp_path):
+    (tmp_path / "say.py").write_text("import sys; print(open(sys.argv[1]).read())")
+    with pytest.raises(reducer.ReducerError, match="fails on the good toolchain too"):
+        shrink(tmp_path, [sys.executable, tmp_path / "say.py", "{}"], match="line7", good_python=sys.executable)
+
+
+def test_a_false_last_gain_costs_no_earlier_one(tmp_path):
+    """Without line9 it fails only in a quick run. Going back to the start would run the upper half of the lines again."""
+    (tmp_path / "log").mkdir()
+    quick = '[ -n "$LLVM_DISABLE_SYMBOLIZATION" ]'
+    body = f'{quick} || wc -l <"$1" >>{tmp_path}/log/cold\n{needing("line7")} && {{ {quick} || {needing("line9")}; }}'
+    report = shrink(
+        tmp_path, [script(tmp_path / "cc.sh", f"{body} || exit 0; {crashing()}"), "{}"], writable=[tmp_path / "log"]
+    )
+    assert result(report) == ["line7", "line9"]
+    assert max(map(int, (tmp_path / "log/cold").read_text().split())) < 100
+
+
+def test_another_toolchain_is_asked_again(tmp_path):
+    driver = tmp_path / "driver.py"
+    needs = "{'line7', os.environ.get('ALSO', 'line9')}"
+    driver.write_text(
+        f"import os, sys\nif {needs} <= set(open(sys.argv[1]).read().split()): raise ValueError('it broke here')"
+    )
+    report = shrink(tmp_path, [sys.executable, driver, "{}"])
+    assert result(report) == ["line7", "line9"]
+    other = script(tmp_path / "other", f'ALSO=line7 exec {sys.executable} "$@"')
+    assert result(reducer.shrink(report.bundle, python=other)) == ["line7"]
+
+
+@pytest.mark.parametrize("flag", [{"match": "x"}, {"target": "cuda:90"}, {"settings": {"a": "1"}}, {"oracle": "mlir"}])
+def test_a_flag_that_a_bundle_cannot_honour_is_refused(tmp_path, flag):
+    report = shrink(tmp_path, [compiler(tmp_path, "line7"), "{}"])
+    with pytest.raises(reducer.ReducerError, match="cannot apply"):
+        reducer.shrink(report.bundle, **flag)

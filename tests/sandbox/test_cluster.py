@@ -6,7 +6,7 @@ import sys
 
 from support.standins import compiler, numbers
 
-from reducer.sandbox.cluster import posts
+from reducer.sandbox.cluster import placements
 
 SCENARIO = """
 import json, os, sys, threading, time
@@ -68,13 +68,13 @@ def test_a_gpu_job_gets_a_card_a_lost_node_costs_nothing_and_a_missing_toolchain
     assert "lacks the toolchain: it has no cc.sh" in results["lacking"]
 
 
-def test_crews_are_spread_over_the_nodes_and_never_exceed_the_width():
+def test_actors_are_spread_over_the_nodes_and_never_exceed_the_width():
     nodes = [{"NodeID": "head", "Resources": {}}, *({"NodeID": n, "Resources": {"CPU": 12, "GPU": 2}} for n in "ab")]
-    assert [(post.node, post.slots) for post in posts(nodes, 24, False)] == [
+    assert [(placement.node, placement.slots) for placement in placements(nodes, 24, False)] == [
         ("a", 1),
         ("b", 8),
         ("a", 8),
         ("b", 4),
         ("a", 3),
     ]
-    assert [(post.node, post.slots) for post in posts(nodes, 6, True)] == [("a", 4), ("b", 2)]
+    assert [(placement.node, placement.slots) for placement in placements(nodes, 6, True)] == [("a", 4), ("b", 2)]

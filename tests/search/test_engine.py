@@ -1,36 +1,94 @@
-"""The engine alone, with runs that have ended as soon as they are started."""
+"""The engine alone, on seeded predicates over sets of lines. Most of them are not monotone."""
 
-from concurrent.futures import Future
+import random
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pytest
 from reducer.strategies.text import LINES, Text
 
 from reducer.contracts import Case, Command, Pass
 from reducer.search.engine import Engine
-from reducer.verdicts.judge import Outcome
+from reducer.search.history import Accepted, History
+from reducer.verdicts.target import Outcome
 
 
-def candidates_built(width):
-    built, cache = [], {}
-    lines = Text("".join(f"line{n}\n" for n in range(200)), ".txt")
-    host = SimpleNamespace(best=Case(lines, Command(())), faults={}, seconds_left=lambda: 1, at_work=lambda name: None)
-    host.accept = lambda name, case, outcome: setattr(host, "best", case)
+class Immediately:
+    """An executor whose runs have ended as soon as they are started."""
 
-    def submit(_, case, name, cancel):
-        cache[case.digest] = Outcome("same" if "line77\n" in case.program.text else "passes")
+    def submit(self, work, *arguments):
         future = Future()
-        future.set_result(cache[case.digest])
+        future.set_result(work(*arguments))
         return future
 
-    def apply(case, edits, session):
-        built.append(edits)
-        return LINES.apply(case, edits, session)
 
-    judge = SimpleNamespace(cache=cache, judge=None)
-    Engine(host, judge, SimpleNamespace(submit=submit), width).run([Pass("lines", LINES.edits, apply)])
-    assert host.best.program.text == "line77\n"
-    return len(built)
+def search(count, fails, width, threads=None, step=LINES):
+    """The lines that are left, and each set of lines whose run came to its end."""
+    runs, outcomes, lock = [], {}, threading.Lock()
+    start = Case(Text("".join(f"{n}\n" for n in range(count)), ".txt"), Command(()))
+    session = SimpleNamespace(best=start, faults={}, seconds_left=lambda: 1, at_work=lambda name: None)
+    session.accept = lambda name, case, outcome: setattr(session, "best", case)
+    session.admits = lambda case, outcome: True
+
+    def judge(case, name, cancel):
+        lines = frozenset(map(int, case.program.text.split()))
+        with lock:
+            cancel.check()
+            runs.append(lines)
+            outcomes[case.digest] = Outcome("same" if fails(lines) else "passes")
+        return outcomes[case.digest]
+
+    judging = SimpleNamespace(judge=judge, known=lambda case: outcomes.get(case.digest))
+    assert Engine(session, judging, threads or Immediately(), width).run([step])
+    return frozenset(map(int, session.best.program.text.split())), runs
+
+
+def predicate(seed, count):
+    """Some lines are needed, some need others as a use needs its definition, and some sets fail by chance."""
+    rng = random.Random(seed)
+    needed = set(rng.sample(range(count), rng.randint(1, 4)))
+    uses = [rng.sample(range(count), 2) for _ in range(rng.randint(0, count))]
+
+    def fails(lines):
+        lucky = len(lines) == count or random.Random(f"{seed} {sorted(lines)}").random() > 0.15
+        return needed <= lines and lucky and all(used in lines for user, used in uses if user in lines)
+
+    return fails
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 16])
+@pytest.mark.parametrize("seed", range(25))
+def test_the_result_is_1_minimal_and_nothing_runs_twice(seed, width):
+    fails = predicate(seed, 40)
+    with ThreadPoolExecutor(2 * width) as threads:
+        result, runs = search(40, fails, width, threads)
+    assert fails(result) and not [line for line in result if fails(result - {line})]
+    assert len(runs) == len(set(runs))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_worker_is_deterministic(seed):
+    with ThreadPoolExecutor(4) as threads:
+        assert search(40, predicate(seed, 40), 1, threads) == search(40, predicate(seed, 40), 1)
 
 
 def test_no_guess_is_built_while_an_answer_waits():
+    def candidates_built(width):
+        built = []
+        step = Pass("lines", LINES.edits, lambda *arguments: built.append(1) or LINES.apply(*arguments))
+        assert search(200, lambda lines: 77 in lines, width, step=step)[0] == {77}
+        return len(built)
+
     assert candidates_built(16) == candidates_built(1)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 10, 33])
+def test_the_history_goes_back_to_the_latest_case_that_holds(length):
+    cases = [Case(Text("x" * (50 - n), ".txt"), Command(())) for n in range(length)]
+    for last_true in range(max(length - 1, 1)):
+        history = History(Accepted(cases[0], None))
+        for case in cases[1:]:
+            history.add(Accepted(case, None))
+        history.go_back(set(cases[: last_true + 1]).__contains__)
+        assert history.last.case is cases[last_true]

@@ -1,4 +1,4 @@
-"""Print what tells one build of Mirage from another. It has no wheels, so no two users need have the same."""
+"""Write to `build` what tells one build of Mirage from another. It has no wheels, so every user builds their own."""
 
 import contextlib
 import hashlib
@@ -21,7 +21,7 @@ def main() -> None:
     facts.append("assertions on" if b"__assert_fail" in core else "assertions off")
     with contextlib.suppress(metadata.PackageNotFoundError):
         facts.append(f"z3 {metadata.version('z3-solver')}")
-    print(f"Mirage {mirage.__version__} ({', '.join(facts)})")
+    Path("build").write_text(f"Mirage {mirage.__version__} ({', '.join(facts)})")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,6 @@ def watch(child: int, source: int, seconds: float, pattern: bytes) -> int:
         if re.search(pattern, recent):
             break
     os.kill(child, signal.SIGKILL)
-    print("\n<stopped: past the failure>")
     return 0
 
 

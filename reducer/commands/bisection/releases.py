@@ -18,7 +18,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from ...contracts import PYTHON, ReducerError
-from ...toolchains import environments
+from ...toolchains import environments, indexes, installer
 from ..stored import Stored
 
 _JSON = "application/vnd.pypi.simple.v1+json"
@@ -53,7 +53,7 @@ def _login(address: urllib.parse.SplitResult) -> tuple[str, str] | None:
 
 def _listing(package: str) -> list[dict[str, Any]]:
     """uv takes a package from the first index that has it."""
-    *extra, default = environments.indexes()
+    *extra, default = indexes.indexes()
     for index in extra:
         with suppress(ReducerError):
             return _files(index, package)
@@ -113,7 +113,7 @@ class Releases:
         others = [each for each in self.stored.report.environment.packages if each.direct and each.name != self.package]
         wanted = [f"{self.package}=={version}", *(each.name for each in others)]
         if date := self.dates[Version(version)]:
-            with suppress(environments.InstallFailed):
+            with suppress(installer.InstallFailed):
                 until = (datetime.fromisoformat(date) + GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
                 return self.stored.on(
                     environments.environment(wanted, self.stored.request.python, [*flags, "--exclude-newer", until])

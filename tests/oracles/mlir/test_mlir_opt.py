@@ -188,3 +188,16 @@ def test_see_current_operation(tool, shrink):
     command = [tool("mlir-translate-19"), "--mlir-to-llvmir"]
     log = subprocess.run(command, input=source, capture_output=True, text=True).stderr
     assert "i64 to i32" in shrink(log, *command, "{}", name="crash.log")[1]
+
+
+@pytest.mark.parametrize("criterion", ["match", "test", "test alone"])
+def test_any_criterion_keeps_the_generic_form_and_the_shorter_pipeline(tmp_path, tool, samples, criterion):
+    command = [tool("mlir-opt-19"), "{}", "--cse", "--test-vector-linearize", "--symbol-dce"]
+    expected = reducer.shrink(samples / "mlir/mixed.mlir", command, output=tmp_path / "plain")
+    runs = 'shift; "$@"' if criterion == "test" else 'mlir-opt-19 "$1" --test-vector-linearize'
+    options = {"test": script(tmp_path / "test.sh", f"{runs} 2>&1 | grep -q 'Stack dump'")}
+    options = {"match": "Stack dump"} if criterion == "match" else options
+    given = None if criterion == "test alone" else command
+    report = reducer.shrink(samples / "mlir/mixed.mlir", given, output=tmp_path / "out", **options)
+    assert report.oracle == "mlir" and report.after.units <= expected.after.units and "--cse" not in report.command
+    assert reducer.check(report.bundle).exit_code == 1

@@ -101,7 +101,6 @@ def test_a_candidate_that_outlasts_the_failure_is_stopped_and_passes(tmp_path):
     finally:
         executor.close()
     assert run.ok
-    assert "past the failure" in run.output
 
 
 def test_another_superoptimizer_is_driven_by_a_command(shrink, samples, toolchain):

@@ -210,11 +210,11 @@ def test_flattening_keeps_the_meaning(main, module):
     assert names["out"] == 2
 
 
-def test_held_masks_and_inputs_are_not_offered_for_editing(samples):
+def test_protected_masks_and_inputs_are_not_offered_for_editing(samples):
     class Holding:
         trace = script_command = print
 
-        def held(self):
+        def protected(self):
             return frozenset({"inputs", "masks"})
 
     session = SimpleNamespace(oracle=Holding())

@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from reducer.oracles.mlir import pass_pipeline
-from reducer.strategies.mlir import from_log, implied, syntax
+from reducer.oracles.mlir import implied, pass_pipeline
+from reducer.strategies.mlir import from_log, syntax
 from reducer.strategies.mlir.passes import weights
 
 SWITCHES = """func.func @f(%i: index, %n: i32) {
@@ -22,11 +22,6 @@ SWITCHES = """func.func @f(%i: index, %n: i32) {
 """
 
 
-@pytest.fixture
-def any_tool(monkeypatch):
-    monkeypatch.setattr(implied, "installed", str)
-
-
 @pytest.mark.parametrize(
     "lines",
     [
@@ -36,11 +31,11 @@ def any_tool(monkeypatch):
         "// RUN: mlir-opt %t --inline\n// RUN: mlir-opt %s --irdl-file=%S/x\n// RUN: mlir-opt %s --cse",
     ],
 )
-def test_run_lines(any_tool, lines):
+def test_run_lines(lines):
     assert implied.from_file(lines + "\n") == ("mlir-opt", "{}", "--cse")
 
 
-def test_quoted_operators_and_percent_signs_stay(any_tool):
+def test_quoted_operators_and_percent_signs_stay():
     assert implied.from_file("// RUN: mlir-opt %s --p='a|b>1%%s'")[2] == "--p=a|b>1%s"
 
 
@@ -49,7 +44,7 @@ def test_a_reproducers_escapes_and_settings():
     assert implied.embedded_pipeline(text) == ['--pass-pipeline=a{x="é\\41"}', "--verify-each=false"]
 
 
-def test_a_logs_command_keeps_what_the_dump_needs(any_tool):
+def test_a_logs_command_keeps_what_the_dump_needs():
     line = 'mlir-opt in.mlir --allow-unregistered-dialect --pass-pipeline "m(a,b{x={1,2} y=3})" -o out'
     assert implied.from_log("", line, "b")[2:] == ("--b=x={1,2} y=3", "--allow-unregistered-dialect")
     assert implied.from_log("", line, None)[3:] == ("--pass-pipeline=m(a,b{x={1,2} y=3})",)

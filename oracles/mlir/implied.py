@@ -6,19 +6,19 @@ import re
 import shlex
 import shutil
 
-from reducer.contracts import INPUT, ReducerError
+from reducer.contracts import INPUT, Program, Provenance, ReducerError, TextProgram, clean_log
 
-from . import syntax
+from ..common.dumps import dumps
+from . import NEEDED_TO_PARSE, TOOL, pass_pipeline
 
 _RUN = re.compile(r"//.*?RUN:((?:.*\\[ \t\r]*\n)*.*)")
 _FIRST_COMMAND = re.compile(r"""(?>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|&>|[^|&;'"\\])*)""")
 _OUTPUT = re.compile(r"(?:[\d&]?>[>&]?|--?o(?:=|$))(.*)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
-_KEPT = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered|verify-each)")
+_ARGUMENTS = re.compile(r"Program arguments: (.*)")
 _PIPELINE = re.compile(
     r'\bpipeline: "((?:[^"\\]|\\.)*)"|^// configuration: +--?pass-pipeline=[\'"](.*)[\'"]', re.MULTILINE
 )
-_TOOL = re.compile(r"[\w.+-]*(?:opt|translate|compile)(?:-\d+)?")  # a file must not get to run just anything
 
 
 def installed(tool: str) -> str:
@@ -63,7 +63,8 @@ def _words(line: str) -> list[str]:
                 next(given, None)
         elif word != "<" and (words or word not in ("not", "--crash")):
             words.append(word.removeprefix("<"))
-    return words if words and _TOOL.fullmatch(os.path.basename(words[0])) else []
+    # A file must not get to run just anything.
+    return words if words and TOOL.fullmatch(os.path.basename(words[0])) else []
 
 
 def from_file(text: str) -> tuple[str, ...]:
@@ -72,19 +73,18 @@ def from_file(text: str) -> tuple[str, ...]:
         words = _words(re.sub(r"\\[ \t\r]*\n.*?RUN:", "", hit[1]))
         if set(re.findall(r"%.", " ".join(words))) - {"%%"} == {"%s"}:
             arguments = (re.sub("%.", lambda mark: INPUT if mark[0] == "%s" else "%", word) for word in words[1:])
-            return (installed(words[0]), *arguments)
+            return (words[0], *arguments)
     pipeline = embedded_pipeline(text)
-    return (installed("mlir-opt"), INPUT, *pipeline) if pipeline else ()
+    return ("mlir-opt", INPUT, *pipeline) if pipeline else ()
 
 
 def _with_its_options(name: str, arguments: list[str]) -> str:
     """A dump's heading names the pass, and only the command line has its options."""
-    named = re.compile(rf"(?:^--?|[(, ]){re.escape(name)}(?:=(.*)|(?=\{{))")
-    options = [
-        hit[1] if hit[1] is not None else word[hit.end() + 1 : syntax.group_end(word, hit.end()) - 1]
-        for word in arguments
-        for hit in named.finditer(word)
-    ]
+    named = (
+        re.fullmatch(rf"-*{re.escape(name)}(?:=(.*)|\{{(.*)\}})", each)
+        for each in pass_pipeline.passes(["", *arguments])
+    )
+    options = [hit[1] or hit[2] for hit in named if hit]
     return f"--{name}={options[-1]}" if options else f"--{name}"
 
 
@@ -92,7 +92,21 @@ def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tupl
     tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or ["mlir-opt"]
     flags = embedded_pipeline(text) or ([_with_its_options(failing_pass, given)] if failing_pass else [])
     if flags:
-        flags += [word for word in given if _KEPT.match(word) and word not in flags]
+        flags += [
+            word for word in given if (NEEDED_TO_PARSE.match(word) or "verify-each" in word) and word not in flags
+        ]
     else:
         flags = [word for word in given if word.startswith("-") and not re.match(r"-$|--?mlir-print-ir", word)]
-    return (installed(tool), INPUT, *flags) if flags else ()
+    return (tool, INPUT, *flags) if flags else ()
+
+
+def command_of(program: Program) -> tuple[str, ...]:
+    """The command as the input words it. Its tool may be installed under another name."""
+    if not isinstance(program, TextProgram) or not (program.name.endswith(".mlir") or "RUN:" in program.text):
+        return ()
+    origin: Provenance | None = getattr(program, "provenance", None)
+    if not origin:
+        return from_file(program.text)
+    arguments = _ARGUMENTS.search(clean_log(origin.log))
+    failing = next((dump.name for dump in dumps(origin.heading) if dump.is_input), None)
+    return from_log(program.text, arguments[1] if arguments else None, failing)

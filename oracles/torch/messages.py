@@ -1,0 +1,26 @@
+"""What Dynamo and Inductor say."""
+
+import re
+from dataclasses import replace
+
+from reducer.contracts import Signature, mask
+
+_WRAPPERS = ("InductorError", "BackendCompilerFailed")
+_INNER = re.compile(r"(?:backend='\w+' raised: ?)?(?:(\w+):(?: |$))?(.*)", re.DOTALL)
+_TARGET = re.compile(r"^(?:E +)?\s*target: (\S+)", re.MULTILINE)
+
+
+def unwrapped(signature: Signature, text: str) -> Signature | None:
+    """Releases wrap a back end's error differently, and a failed lowering's message is often empty but for the op."""
+    raised, message = signature.raised, signature.message
+    if raised in _WRAPPERS and (inner := _INNER.match(message)):
+        raised, message = inner[1] or "", inner[2]
+    elif raised != "LoweringException":
+        return None
+    said = " ".join(": ".join(filter(None, (raised, message))).split())[:200]
+    signature = replace(signature, raised=raised, message=message)
+    if raised != "LoweringException":
+        return replace(signature, summary=said, cause=mask(said)[:90])
+    target = _TARGET.search(signature.excerpt) or _TARGET.search(text)
+    said, op = said.partition("target:")[0].rstrip(": "), target[1] if target else ""
+    return replace(signature, summary=f"{said} in {op}", cause=f"{mask(said)[:90]} {op}")

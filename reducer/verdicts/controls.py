@@ -1,0 +1,73 @@
+"""Checks that a case which fails in the input's words still has the input's bug.
+
+The test of truth is that whatever cures the input also cures the result. A control is one such cure.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from ..contracts import Case, Control, Job, Oracle, ReducerError, Run
+from ..sandbox.executor import Cancel
+from .calls import Calls
+from .criteria import Criterion
+
+SLOWER, SLACK_SECONDS = 5, 60  # A control runs to its end, which may be far beyond the place where the input failed.
+
+
+class Controls:
+    def __init__(self, oracle: Oracle, criterion: Criterion, calls: Calls, seconds: float) -> None:
+        """`seconds` is the time of the input's own run."""
+        self._oracle, self._criterion, self._calls = oracle, criterion, calls
+        self._timeout = min(calls.timeout, SLOWER * seconds + SLACK_SECONDS)
+        self._answers: dict[tuple[str, str], bool] = {}
+        self._good: Control | None = None
+        self._found: Callable[[], list[Control]] = list
+        self._promoted: set[str] = set()
+
+    def establish(self, case: Case[Any], offered: Iterable[Control], threads: ThreadPoolExecutor) -> None:
+        """Keep the controls that the input passes. Their runs overlap with the start of the search."""
+        offered = list(offered)
+        self._answers |= {(control.name, case.digest): True for control in offered if control.known_to_pass}
+        asked = [(control, threads.submit(self.passes, control, case)) for control in offered]
+        self._found = lambda: [control for control, answer in asked if answer.result()]
+
+    def require_good(self, case: Case[Any], job: Callable[[Case[Any]], Job]) -> None:
+        """Add the toolchain that the user named as good."""
+        self._good = Control("on the toolchain that was named as good", job, always=True)
+        if not self.passes(self._good, case):
+            raise ReducerError("The input fails on the good toolchain too; name a release on which it passes.")
+
+    @property
+    def all(self) -> list[Control]:
+        return [*self._found(), *filter(None, [self._good])]
+
+    def passes(
+        self, control: Control, case: Case[Any], purpose: str = "controls", cancel: Cancel | None = None
+    ) -> bool:
+        key = control.name, case.digest
+        if key not in self._answers:
+            run = self._run(control.job(case), purpose, cancel)
+            by_criterion = not (run.timed_out or run.accident or self._criterion.read(run))
+            self._answers[key] = by_criterion if control is self._good else run.ok
+        return self._answers[key]
+
+    def admit(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
+        """Whether a candidate that fails alike passes what every gain must pass."""
+        each_time = (control for control in self.all if control.always or control.name in self._promoted)
+        guarded = all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case))
+        return guarded and all(self.passes(control, case, purpose, cancel) for control in each_time)
+
+    def audit(self, case: Case[Any]) -> Control | None:
+        """A control that this case fails. From now on that one is run on every gain."""
+        failed = next((control for control in self.all if not self.passes(control, case)), None)
+        self._promoted.update([failed.name] if failed else ())
+        return failed
+
+    def refuse(self, case: Case[Any]) -> bool:
+        """Whether the case may have been admitted before a control was promoted, and fails that control."""
+        return any(not self.passes(control, case) for control in self.all if control.name in self._promoted)
+
+    def _run(self, job: Job, purpose: str, cancel: Cancel | None) -> Run:
+        return self._calls.run(replace(job, timeout=job.timeout or self._timeout), purpose, cancel)
