@@ -18,6 +18,9 @@ PINS = {
     "ort-1.16": ["onnxruntime==1.16.3", "onnx==1.15.0", "numpy==1.26.4"],
     "ort-1.20": ["onnxruntime==1.20.1", "onnx==1.17.0", "numpy==1.26.4"],
     "ort-1.32": ["onnxruntime==1.32.0", "onnx==1.23.2"],
+    "iree-3.1": ["iree-base-compiler==3.1.0"],
+    "iree-3.13": ["iree-base-compiler==3.13.0"],
+    "jax-0.8": ["jax==0.8.0", "jaxlib==0.8.0"],
     "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],
 }
 SAME_AS = {"torch-2.13": "triton-3.6"}  # one copy of torch serves both

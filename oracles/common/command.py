@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from reducer.contracts import (
     PYTHON,
@@ -70,6 +70,7 @@ def starts_python(command: Command) -> bool:
 
 class CommandOracle(Oracle):
     backend = Backend(variables=("ASAN_", "UBSAN_"))
+    flags: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:

@@ -27,6 +27,8 @@ _SAYS = "the oracle returns true for this input"  # as drivers/call.py words it
 
 
 class CallableOracle(Oracle):
+    flags = ()
+
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 100 if callable(request.options.oracle) else 0

@@ -23,6 +23,8 @@ def declared(run: Run, sentence: str) -> Signature | None:
 
 
 class ScriptOracle(Oracle):
+    flags = ()
+
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 100 if request.options.test else 0

@@ -36,6 +36,7 @@ _NVVM_LOG = re.compile(r"libNVVM extra log:\s*(.+)")
 
 class CuteOracle(PythonOracle):
     backend = BACKEND
+    flags = ("target",)
     hooks = ("cute/probe_cute",)
     milestones = ("traced", "binary")
     warm_up = (

@@ -15,6 +15,7 @@ _SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor")
 
 class TorchOracle(PythonOracle):
     backend = BACKEND
+    flags = ("target",)
     hooks = ("torch/probe_torch",)
     milestones = ("captured", "lowered")
     # Or each candidate starts a pool of compilers.

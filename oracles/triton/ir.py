@@ -42,6 +42,7 @@ _WARM = Warm(
 
 class TritonIrOracle(CommandOracle):
     backend = BACKEND
+    flags = ("target",)
     settings = (
         *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"),
         *("num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),  # of release 3.2

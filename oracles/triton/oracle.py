@@ -39,6 +39,7 @@ _REFUSED = re.compile(
 
 class TritonOracle(PythonOracle):
     backend = BACKEND
+    flags = ("target",)
     hooks = ("triton/probe_triton", "triton/probe_outputs")
     milestones = ("ttir", "ttgir", "llir", "binary")
     warm_up = (

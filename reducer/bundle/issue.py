@@ -72,6 +72,7 @@ def _facts(report: Report) -> list[str]:
     facts = (
         ["The input is valid by the toolchain's own checks."] if report.input_valid and not report.user_fault else []
     )
+    facts += [markdown.plain(fact)[:SECTION_LIMIT] for fact in report.facts]
     if report.rate_after < 1:
         facts.append(
             f"It fails in about {share(report.rate_after)} of runs ({share(report.rate_before)} before shrinking)."

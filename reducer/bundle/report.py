@@ -50,11 +50,12 @@ class Report:
     wrapper: str | None = None  # The oracle whose script is the criterion.
     wrapper_words: int = 0  # So many words of `command` start that script; the rest is the back end's command.
     sections: dict[str, str] = field(default_factory=dict)  # Markdown that later commands add to issue.md
+    facts: list[str] = field(default_factory=list)  # Sentences of the back end for issue.md.
 
     def to_json(self) -> dict[str, Any]:
         record = {"format": self.format, **asdict(self)}
         record["signature"] = {"id": self.signature.id, **record["signature"]}
-        for key in ("raised", "message"):  # The excerpt holds both, and only a running search reads them.
+        for key in ("raised", "message", "origin", "excess"):  # Only a running search reads them.
             del record["signature"][key]
         del record["bundle"]
         return record

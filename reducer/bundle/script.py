@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import plugins
-from ..contracts import INPUT, PYTHON, Case, Command
+from ..contracts import INPUT, PYTHON, Case, Command, Request
+from ..contracts.options import AGAINST_PYTHON
 from ..contracts.privacy import scrub
 
 LOCAL_SETTINGS = ".local/env.sh"
@@ -15,6 +16,8 @@ _HEAD = """\
 # {summary}
 case $PYTHON in /*) ;; */*) PYTHON=$PWD/$PYTHON ;; esac
 cd -- "$(dirname -- "$0")" || exit 125
+tools_of() {{ if [ -e "${{1%/*}}/../pyvenv.cfg" ] || [ -d "${{1%/*}}/../conda-meta" ]; then PATH=${{1%/*}}:$PATH; fi; }}
+if [ -n "$PYTHON" ]; then tools_of "$PYTHON"; fi
 if [ -f {local} ]; then . ./{local}; fi
 export {fixed} PYTHONDONTWRITEBYTECODE=1
 """
@@ -40,15 +43,18 @@ def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> st
     return " ".join(map(quote, words))
 
 
-def files(case: Case[Any], python: str, summary: str) -> dict[str, bytes]:
-    command, public = case.command, shareable(case.command)
+def files(case: Case[Any], request: Request, summary: str) -> dict[str, bytes]:
+    command, public, own = case.command, shareable(case.command), shlex.quote(request.python)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
     lines.append("exec " + shell_line(public.line, case.program.name, '"${PYTHON:-python3}"'))
     fixed = " ".join(f"{name}={shlex.quote(value)}" for name, value in plugins.fixed_variables().items())
     head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS, fixed=fixed)
 
     local = [f"export {n}={shlex.quote(value)}" for n, value in command.env.items() if n not in public.env]
-    local.append(f'if [ -z "$PYTHON" ] && [ -x {shlex.quote(python)} ]; then PYTHON={shlex.quote(python)}; fi')
+    local.append(f'if [ -z "$PYTHON" ] && [ -x {own} ]; then PYTHON={own}; tools_of {own}; fi')
+    if request.against_python:
+        other = shlex.quote(request.against_python)
+        local.append(f'if [ -z "${AGAINST_PYTHON}" ]; then export {AGAINST_PYTHON}={other}; fi')
     if os.path.isabs(command.words[0]):
         local.append(f'PATH={shlex.quote(os.path.dirname(command.words[0]))}:"$PATH"')
     if not _only_home_differs(public, command):

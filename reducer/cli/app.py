@@ -49,6 +49,17 @@ def shrink(
         list[str] | None, Option(metavar="REQ", help="Candidates must pass on this toolchain.")
     ] = None,
     good_python: Annotated[str | None, Option(metavar="EXE", help="Candidates must pass under this Python.")] = None,
+    against: Annotated[
+        str | None, Option(metavar="'COMMAND'", help="The failure is that this shell line gives another result.")
+    ] = None,
+    against_with: Annotated[
+        list[str] | None, Option(metavar="REQ", help="The failure is that this toolchain gives another result.")
+    ] = None,
+    against_python: Annotated[str | None, Option(metavar="EXE", help="The same, for this Python's toolchain.")] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="X", help="Relative and absolute error that is no difference.")
+    ] = None,
+    tries: a.Tries = None,
     target: Annotated[str | None, Option(metavar="GPU", help="Compile Triton for cuda:90, say, with no GPU.")] = None,
     inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Values of an ONNX model's inputs.")] = None,
     set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A back end's own setting.")] = None,
@@ -90,6 +101,11 @@ def shrink(
         "test": test,
         "good_with": good_with or (),
         "good_python": good_python,
+        "against": against,
+        "against_with": against_with or (),
+        "against_python": against_python,
+        "tolerance": tolerance,
+        "tries": tries,
         "target": target,
         "inputs": inputs,
         "ray": ray,

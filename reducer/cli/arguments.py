@@ -28,3 +28,4 @@ Old = Annotated[str | None, Option(metavar="V|REV", help="The older end. Default
 New = Annotated[str | None, Option(metavar="V|REV", help="The newer end. Default: the bundle's release, or HEAD.")]
 Build = Annotated[str | None, Option(metavar="CMD", help="Shell command that builds a commit; a failure skips it.")]
 Passes = Annotated[bool, Option("--passes", help="Find the compiler pass or optimiser at fault.")]
+Tries = Annotated[int | None, Option(metavar="N", help="Runs of an input before it is said not to fail.")]

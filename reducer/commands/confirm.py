@@ -14,7 +14,7 @@ SIGNAL_TRIES = 8  # where a bad pointer faults, and whether it does, depends on 
 def confirm(case: Case[Any], judge: Judge) -> tuple[Run | None, int]:
     """A run that fails alike, if any does, and how many did not before it."""
     python = judge.oracle.request.python
-    files = {**case.files, **script.files(case, python, ""), **pins.WITNESS_FILES}
+    files = {**case.files, **script.files(case, judge.oracle.request, ""), **pins.WITNESS_FILES}
     plain = judge.oracle.plain_job(case)
     for_sandbox = {name: value for name, value in plain.env.items() if name not in case.command.env}
     env = {**for_sandbox, "PYTHON": python, **pins.witness_variables()}

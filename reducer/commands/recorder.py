@@ -52,7 +52,7 @@ class Recorder:
         report = replace(self._report(status, [name for name in owned if name not in case.command.drivers]), **details)
         files = {
             **owned,
-            **script.files(case, request.python, report.signature.summary),
+            **script.files(case, request, report.signature.summary),
             **self._other_files(),
             "crash.log": _log(self._session.output),
             STATE: state_of(request, case.command, self._toolchain),
@@ -121,7 +121,7 @@ class Recorder:
             fresh, self._unsaved = {key: self._others[key] for key in self._unsaved}, set()
         files: dict[str, bytes | Path] = {}
         for key, (case, signature) in fresh.items():
-            own = {**case.files, **script.files(case, self._bench.request.python, signature.summary)}
+            own = {**case.files, **script.files(case, self._bench.request, signature.summary)}
             own["crash.log"] = _log(signature.excerpt or signature.summary)
             files |= {f"other/{key}/{name}": content for name, content in own.items()}
         return files

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import plugins
 from ..contracts import INPUT, PYTHON, Options, ReducerError, Request
+from ..contracts.options import search_path
 from ..toolchains import environments
 
 _PYTHON_NAME = re.compile(r"python[\d.]*")
@@ -31,7 +32,20 @@ def make_request(path: str | Path, command: str | Sequence[str | Path] | None, o
     if callable(options.oracle):
         named = sys.executable  # it is pickled for this interpreter
     python = environments.interpreter(options.python or named, options.with_)
-    return Request(source, words, python, options, good_toolchain(options), _steering_variables())
+    require_tool(words, python, "if a package installs it, name the toolchain with --python or --with")
+    return Request(
+        source, words, python, options, good_toolchain(options), _steering_variables(), against_toolchain(options)
+    )
+
+
+def require_tool(words: Sequence[str], python: str, advice: str) -> None:
+    if words and words[0] != PYTHON and INPUT not in words[0] and not shutil.which(words[0], path=search_path(python)):
+        raise ReducerError(f"The command {words[0]!r} was not found, or is not executable; {advice}.")
+
+
+def against_toolchain(options: Options) -> str | None:
+    named = options.against_python or options.against_with
+    return environments.interpreter(options.against_python, options.against_with) if named else None
 
 
 def good_toolchain(options: Options) -> str | None:
@@ -71,7 +85,7 @@ def normalise(command: str | Sequence[str | Path] | None, source: Path) -> tuple
         raise ReducerError(f"Set {words[0].partition('=')[0]} before `reducer`, not after `--`.")
     tool, arguments = words[0], [_relocated(word, source) for word in words[1:]]
     found = tool if INPUT in tool else shutil.which(tool)
-    if not found and not _PYTHON_NAME.fullmatch(tool) and tool != PYTHON:
+    if not found and "/" in tool:
         raise ReducerError(f"The command {tool!r} was not found, or is not executable.")
     if not any(INPUT in word for word in (tool, *arguments)):
         raise ReducerError("The command does not name the input; put {} where it goes.")

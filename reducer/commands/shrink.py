@@ -77,6 +77,8 @@ def _shrink(
         session = ShrinkSession(judge, bench.threads, Accepted(bench.case, first), deadline, progress, bench.reread)
         if stored:
             baseline.require_stored(stored.report.signature, judge.target)
+        for note in bench.notes:
+            session.note(note)
         progress.note(f"The failure: {session.signature.summary}")
         if (rate := judge.target.rate) < 1:
             progress.note(f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(rate)} runs.")
@@ -152,6 +154,7 @@ def _finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Rep
         {**bench.strategy.companions(case), "requirements.txt": requirements.encode()},
         input_valid=findings.input_valid,
         user_fault=findings.user_fault,
+        facts=list(findings.facts),
         rate_after=rate or judge.target.rate,
         environment=found,
     )

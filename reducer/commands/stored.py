@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -11,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..bundle.report import Report
-from ..contracts import INPUT, PYTHON, Command, Options, ReducerError, Request
+from ..contracts import Command, Options, ReducerError, Request
 from ..toolchains import environments, tools
-from .request import good_toolchain, normalise
+from .request import against_toolchain, good_toolchain, normalise, require_tool
 from .workbench import Choices, Workbench, workbench
 
 STATE = ".local/state.json"
@@ -39,6 +38,7 @@ def state_of(request: Request, command: Command, toolchain: str) -> bytes:
     state = {
         "python": request.python,
         "good_python": request.good_python,
+        "against_python": request.against_python,
         "toolchain": toolchain,
         "words": command.line,
         "env": dict(command.env),
@@ -87,17 +87,12 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     if given and not isinstance(given, str) and len(given) == 1:
         given = [given[0], *stored[1:]]
     final, named = normalise(given, bundle / report.repro) if given else (stored, None)
-    tool = final[0]
-    if (
-        tool != PYTHON
-        and INPUT not in tool
-        and tool.removeprefix("./") not in report.drivers
-        and not shutil.which(tool)
-    ):
-        raise ReducerError(f"The bundle's command {tool!r} was not found; install it, or give a command after `--`.")
-
     remembered = state.get("python") if not options.with_ and os.path.exists(state.get("python", "")) else None
     python = environments.interpreter(options.python or named or remembered, options.with_)
+    if final[0].removeprefix("./") not in report.drivers:
+        require_tool(
+            final, python, "install it, name its toolchain with --python or --with, or give a command after `--`"
+        )
     options = replace(
         options,
         oracle=report.oracle,
@@ -110,9 +105,9 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         sandbox=state.get("sandbox", "auto") if options.sandbox == "auto" else options.sandbox,
     )
     drivers = {name: (bundle / name).read_bytes() for name in report.drivers}
-    request = Request(
-        bundle / report.repro, final, python, options, good_toolchain(options) or state.get("good_python")
-    )
+    good = good_toolchain(options) or state.get("good_python")
+    against = against_toolchain(options) or state.get("against_python")
+    request = Request(bundle / report.repro, final, python, options, good, against_python=against)
     return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper), state)
 
 

@@ -18,16 +18,32 @@ import psutil
 
 from .. import plugins
 from ..bundle.folder import write
-from ..contracts import INPUT, Case, Command, Files, Job, Options, Oracle, Program, ReducerError, Request, Run, Strategy
+from ..contracts import (
+    INPUT,
+    Case,
+    Command,
+    DoesNotFail,
+    Files,
+    Job,
+    Options,
+    Oracle,
+    Program,
+    ReducerError,
+    Request,
+    Run,
+    Strategy,
+)
+from ..contracts.options import AGAINST_PYTHON, PARTICULAR, search_path
 from ..sandbox.executor import DEFAULT_TIMEOUT, Executor, Limits
 from ..sandbox.local import LocalExecutor
 from ..verdicts import baseline
 from ..verdicts.calls import Calls
 from ..verdicts.criteria import Criterion, Pattern, Wrapper
-from ..verdicts.judge import Judge
+from ..verdicts.judge import Judge, Way
 from .request import size_in_bytes
 
 MOST_DEFAULT_WORKERS = 16  # Guesses further ahead than this rarely come true.
+MOST_RESTARTS = 50
 
 
 @dataclass(frozen=True)
@@ -39,24 +55,65 @@ class Choices:
     wrapper: str | None = None  # The oracle whose script is the criterion.
 
 
-@dataclass(frozen=True)
 class Workbench:
-    choices: Choices
-    strategy: Strategy
-    oracle: Oracle
-    criterion: Criterion
-    case: Case[Any]
-    calls: Calls
-    threads: ThreadPoolExecutor
-    scratch: Path
+    def __init__(
+        self,
+        request: Request,
+        choices: Choices,
+        strategy: Strategy,
+        program: Program,
+        stored: Command | None,
+        calls: Calls,
+        threads: ThreadPoolExecutor,
+        scratch: Path,
+        extra_env: Mapping[str, str],
+    ) -> None:
+        self.strategy, self.calls, self.threads, self.scratch = strategy, calls, threads, scratch
+        self.notes: list[str] = []
+        self._is_new, self._extra_env = stored is None, extra_env
+        self._use(choices, request)
+        self.case = Case(program, stored) if stored else self._starting(program, self.oracle.command(program))
+        calls.hide(self.case.command.env)
 
     @property
     def request(self) -> Request:
         return self.oracle.request
 
     def establish(self, limit: float = math.inf, searching: bool = False) -> tuple[Judge, Run]:
-        parts = self.strategy, self.oracle, self.criterion, self.calls, self.threads
-        return baseline.establish(self.case, *parts, limit, searching)
+        """Run the input. A back end that then knows a better way to run it gets its way."""
+        seen: dict[str, tuple[Run, Way]] = {}
+        for _ in range(MOST_RESTARTS):
+            parts = self.case, self.strategy, self.oracle, self.criterion, self.calls, self.threads
+            if self.case.digest not in seen:
+                seen[self.case.digest] = baseline.first_run(*parts, limit, searching)
+            run, way = seen[self.case.digest]
+            restart = self.oracle.reconsider(self.case, self.criterion.read(run), run) if self._is_new else None
+            if not restart:
+                return baseline.establish(*parts, run, way)
+            if restart.oracle:
+                self._use(replace(self.choices, oracle=restart.oracle), self.request)
+            program = self.case.program
+            self.case = self._starting(program, restart.command or self.oracle.command(program))
+            self.calls.hide(self.case.command.env)
+            self.notes += filter(None, [restart.why])
+        raise DoesNotFail(f"The input does not fail in any of {MOST_RESTARTS} ways; give the command after `--`.")
+
+    def _use(self, choices: Choices, request: Request) -> None:
+        self.choices, self.oracle = choices, _oracle(choices.oracle, request.options)(request, self.calls.run)
+        self.criterion: Criterion = Criterion(self.oracle)
+        if request.options.match:
+            self.criterion = Pattern(self.oracle, request.options.match)
+        if choices.wrapper:
+            self.criterion = Wrapper(plugins.load("oracles")[choices.wrapper](request, self.calls.run))
+        for flag in PARTICULAR if self._is_new else ():
+            if getattr(request.options, flag) and flag not in (*self.oracle.flags, *self.strategy.flags):
+                raise ReducerError(
+                    f"--{flag} means nothing to the {choices.oracle} back end; leave it out, or choose with --oracle."
+                )
+
+    def _starting(self, program: Program, command: Command) -> Case[Any]:
+        command = self.criterion.applied_to(command, program)
+        return Case(program, replace(command, env={**command.env, **self._extra_env}))
 
     def load(self, name: str, files: Files) -> Program:
         """Read a program from these files, as the strategy reads a bundle's reproducer."""
@@ -76,7 +133,7 @@ def workbench(
     request: Request, stored: tuple[Choices, Command] | None = None, extra_env: Mapping[str, str] | None = None
 ) -> Iterator[Workbench]:
     """A stored bundle gives its plug-ins and its command. For a new input they are chosen."""
-    executor = _executor(request.options)
+    executor = _executor(request)
     threads = ThreadPoolExecutor(2 * executor.width + 4)  # Cancelled runs take a moment to leave.
     scratch = tempfile.TemporaryDirectory(prefix="reducer-")
     try:
@@ -85,15 +142,11 @@ def workbench(
         strategy_name, strategy = _strategy(request, stored[0].strategy if stored else None)
         program = strategy.load(request)
         choices, request = (stored[0], request) if stored else _choose(request, strategy_name, strategy, program)
-        calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT)
-        oracle = _oracle(choices.oracle, request.options)(request, calls.run)
-        criterion = Pattern(oracle, request.options.match) if request.options.match else Criterion(oracle)
-        if choices.wrapper:
-            criterion = Wrapper(plugins.load("oracles")[choices.wrapper](request, calls.run))
-        command = stored[1] if stored else criterion.applied_to(oracle.command(program), program)
-        case = Case(program, replace(command, env={**command.env, **(extra_env or {})}))
-        calls.hide(case.command.env)
-        yield Workbench(choices, strategy, oracle, criterion, case, calls, threads, Path(scratch.name))
+        calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT, search_path(request.python))
+        command = stored[1] if stored else None
+        yield Workbench(
+            request, choices, strategy, program, command, calls, threads, Path(scratch.name), extra_env or {}
+        )
     finally:
         executor.close()
         threads.shutdown(cancel_futures=True)
@@ -144,7 +197,8 @@ def _oracle(name: str, options: Options) -> type[Oracle]:
     return known[name]
 
 
-def _executor(options: Options) -> Executor:
+def _executor(request: Request) -> Executor:
+    options = request.options
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     width = options.jobs or min(cores, MOST_DEFAULT_WORKERS)
     total = psutil.virtual_memory().total
@@ -154,9 +208,9 @@ def _executor(options: Options) -> Executor:
         raise ReducerError(f"--writable {missing[0]} does not exist.")
     memory = share if options.memory is None else size_in_bytes(options.memory)
     caches = tuple(name for backend in plugins.backends() for name in backend.caches)
-    limits = Limits(
-        memory, isolation=options.sandbox, writable=writable, caches=caches, variables=plugins.fixed_variables()
-    )
+    variables = {**plugins.fixed_variables(), "PATH": search_path(request.python)}
+    variables |= {AGAINST_PYTHON: request.against_python} if request.against_python else {}
+    limits = Limits(memory, isolation=options.sandbox, writable=writable, caches=caches, variables=variables)
     if options.ray:
         if not find_spec("ray"):
             raise ReducerError("--ray needs Ray; install the `ray` extra, here and on each node.")

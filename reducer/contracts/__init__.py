@@ -7,7 +7,7 @@ from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
 from .logs import clean_log
 from .options import Options, Request
-from .oracle import Control, Culprit, Findings, Lowered, Oracle
+from .oracle import Control, Culprit, Findings, Lowered, Oracle, Restart
 from .passes import Pace, Pass
 from .signature import Frame, Kind, Signature, mask
 from .strategy import Provenance, Session, Strategy, Variant
@@ -39,6 +39,7 @@ __all__ = [
     "Provenance",
     "ReducerError",
     "Request",
+    "Restart",
     "Run",
     "Runner",
     "Session",

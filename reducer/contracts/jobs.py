@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from .case import Files
 
 Accident = Literal["memory", "processes", "disk", "output", "lost worker"]
+# A driver tells the reducer facts by appending JSON objects, one a line and each with a `kind`, to the file that this
+# variable names. It is unset outside the sandbox. A failed run with the record `{"kind": "difference", "sides": ...,
+# "detail": ..., "excess": ...}` has the signature that `signature.difference` makes of those fields.
+RECORDS = "REDUCER_RECORDS"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Run:
     files: Mapping[str, bytes] = field(default_factory=dict)
     timed_out: bool = False
     accident: Accident | None = None  # why the sandbox ended it
+    records: tuple[Mapping[str, Any], ...] = ()
+
+    def told(self, kind: str) -> list[Mapping[str, Any]]:
+        """The records of this kind, in the order in which they were written."""
+        return [record for record in self.records if record.get("kind") == kind]
 
     @property
     def ok(self) -> bool:

@@ -1,8 +1,21 @@
 """What the user asked for."""
 
+import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+AGAINST_PYTHON = "AGAINST_PYTHON"
+# Only some back ends and strategies can honour these options. Giving one that nothing reads is an error.
+PARTICULAR = ("target", "inputs")
+
+
+def search_path(python: str) -> str:
+    """PATH, with the toolchain's own tools first if it is a virtual or a conda environment."""
+    folder, path = Path(python).parent, os.environ.get("PATH", os.defpath)
+    is_environment = any((folder.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    return f"{folder}{os.pathsep}{path}" if is_environment else path
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,11 @@ class Options:
     sandbox: str = "auto"
     writable: Sequence[str | Path] = ()
     settings: Mapping[str, str] = field(default_factory=dict)  # `--set KEY=VALUE`: read by one back end
+    against: str | None = None
+    against_with: Sequence[str] = ()
+    against_python: str | Path | None = None
+    tolerance: float | None = None  # The relative and absolute error that two numbers may have and still be equal.
+    tries: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +56,11 @@ class Request:
     options: Options
     good_python: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # Those of the user's that steer some back end.
+    against_python: str | None = None  # Every run, and `run.sh`, finds it in the variable `AGAINST_PYTHON`.
+
+    def which(self, tool: str) -> str | None:
+        """Where a run finds this tool."""
+        return shutil.which(tool, path=search_path(self.python))
 
     @property
     def suffix(self) -> str:

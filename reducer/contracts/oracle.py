@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from .backend import Backend
 from .case import Case, Command, Program
 from .jobs import Job, Run, Runner
-from .options import Request
+from .options import PARTICULAR, Request, search_path
 from .signature import Signature
 from .strategy import Variant
 
@@ -21,6 +21,16 @@ class Findings:
     user_fault: str | None = None  # why this is probably no bug of the toolchain; printed first
     notes: tuple[str, ...] = ()
     versions: tuple[str, ...] = ()  # lines for the environment that Python packages do not cover
+    facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
+
+
+@dataclass(frozen=True)
+class Restart:
+    """The input's first run showed a better way to run it."""
+
+    why: str = ""  # A sentence for the user, if the change is worth one.
+    oracle: str | None = None  # Another back end, by its entry-point name. By default this oracle goes on.
+    command: Command | None = None  # By default the oracle's `command` is asked for it.
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ class Oracle(ABC):
     backend: ClassVar[Backend] = Backend()
     tracker: ClassVar[str | None] = None  # Where bug reports go, if not to the back end's tracker.
     settings: ClassVar[tuple[str, ...]] = ()  # keys of `--set` that it reads; globs allowed
+    # The particular options that it honours. With "against_python" it compares two toolchains itself.
+    flags: ClassVar[tuple[str, ...]] = PARTICULAR
 
     def __init__(self, request: Request, run: Runner) -> None:
         self.request = request
@@ -80,11 +92,20 @@ class Oracle(ABC):
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         """Exactly what `run.sh` does."""
         argv = case.command.fill(case.program.name, python or self.request.python)
-        return Job(argv, case.files, case.command.env)
+        tools = {"PATH": search_path(python)} if python else {}
+        return Job(argv, case.files, {**case.command.env, **tools})
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         """The quickest run that gives the verdict of `plain_job`. Where the two disagree, the search goes plain."""
         return self.plain_job(case, python)
+
+    def first_job(self, case: Case[Any]) -> Job:
+        """The input's first run, which `reconsider` and `begin` get. It may watch the program as well."""
+        return self.job(case)
+
+    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
+        """Asked after a new input's first run, which may have passed. If the case stays the same, so does that run."""
+        return None
 
     def guards(self, case: Case[Any]) -> Sequence[Job]:
         """Jobs that must all pass for a candidate that fails alike to count as valid. Run only on such a one."""

@@ -38,3 +38,5 @@ class Pass(Generic[P, E]):
     pace: Pace = Pace.HALVE
     shortcut: bool = False  # other passes reach the same end, so the closing rounds leave it out
     costly: bool = False  # it asks the toolchain, so the engine never runs it ahead of need
+    # Its edits change what the remaining code means, and do not merely remove code. A careful session leaves it out.
+    changes_meaning: bool = False

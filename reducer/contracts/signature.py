@@ -7,10 +7,11 @@ from typing import Literal
 
 from .privacy import scrub
 
-Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "mismatch", "custom"]
+Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "custom"]
 
 # One bug faults at neighbouring instructions as the input changes: which operand is null first.
 NEARBY_BYTES = 48
+CLEAR_EXCESS = 10.0
 
 _BRACKETED = re.compile(r"<[^<>]*>")
 _CHANGING = re.compile(
@@ -57,6 +58,19 @@ class Signature:
     # Code that needs to know what was said reads these two, and never the summary.
     raised: str = ""  # the type of an exception
     message: str = ""  # the toolchain's own words
+    origin: str = ""  # The file of an exception's innermost frame.
+    excess: float = 0.0  # How many times a difference exceeds its noise, or 0 where that was not measured.
+
+    @property
+    def is_own_check(self) -> bool:
+        """Whether the program's own `assert`, or a testing library on its behalf, is what fails."""
+        own = self.origin.startswith("repro") or "/testing/" in self.origin
+        return self.raised == "AssertionError" and own
+
+    @property
+    def is_weak(self) -> bool:
+        """Whether almost any broken program could fail in these words, as with a refusal, a hang or a difference."""
+        return self.kind not in ("assertion", "signal", "exception") or self.is_bare_signal or self.is_own_check
 
     @property
     def is_bare_signal(self) -> bool:
@@ -76,7 +90,9 @@ class Signature:
         """The test within one build, which keeps a search from slipping into another bug."""
         if self.frames and other.frames:
             return self._same_addresses(other) or (self.cause == other.cause and self._same_symbols(other))
-        return (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
+        # A difference may shrink with the program, but it must stay clear of the noise.
+        clear = not other.excess or other.excess >= min(CLEAR_EXCESS, self.excess**0.5)
+        return clear and (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
 
     def _same_addresses(self, other: "Signature") -> bool:
         (top, *callers), (other_top, *other_callers) = self.frames[:2], other.frames[:2]
@@ -88,3 +104,9 @@ class Signature:
 
     def _same_symbols(self, other: "Signature") -> bool:
         return bool(self.frames[0].symbol and other.frames[0].symbol)
+
+
+def difference(sides: str, detail: str = "", excess: float = 0.0) -> Signature:
+    """Two executions of one program disagree. `sides` names them, as in "compiled and eager"."""
+    cause = f"{sides} results differ"
+    return Signature("mismatch", cause, cause, excerpt=detail, message=detail, excess=excess)

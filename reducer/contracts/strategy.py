@@ -1,12 +1,12 @@
 """A strategy reads one kind of program and says which passes shrink it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from .case import Case, Command, Program
-from .options import Request
+from .options import PARTICULAR, Request
 from .passes import Pass
 from .signature import Signature
 
@@ -49,6 +49,19 @@ class Session(Protocol):
     def output(self) -> str:
         """What `best` printed: the place to look for a location."""
 
+    @property
+    def careful(self) -> bool:
+        """The evidence is weak and no control vouches for a result, so edits may only remove code."""
+
+    def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
+        """From now on a candidate that fails alike must also pass this test, which gets it and its output."""
+
+    def holds(self, name: str, case: Case[Any]) -> bool:
+        """Whether `case` fails alike. It does not become the best. Any thread may ask."""
+
+    def seconds_left(self) -> float:
+        """What the budget leaves for the search."""
+
     def attempt(self, name: str, case: Case[Any] | None) -> bool:
         """Make `case` the best, whatever its size or type, if it fails alike. Still works once the budget is spent."""
 
@@ -66,6 +79,8 @@ class Session(Protocol):
 
 
 class Strategy(ABC):
+    flags: ClassVar[tuple[str, ...]] = PARTICULAR  # The particular options that it honours.
+
     @abstractmethod
     def claims(self, request: Request) -> int:
         """How well it knows this input: 0 not at all, 1 as any text, 10 by its type. The highest reads it."""

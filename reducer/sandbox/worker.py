@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..contracts import Job, Run
-from ..contracts.jobs import Accident
+from ..contracts.jobs import RECORDS, Accident
 from . import isolation, server, watch
 from .copies import Copies
 from .executor import DEFAULT_TIMEOUT, Cancel, Limits
@@ -117,7 +117,14 @@ class Worker:
         found = (path for pattern in job.collect for path in sorted(self.cwd.glob(pattern)) if path.is_file())
         files = {str(path.relative_to(self.cwd)): path.read_bytes() for path in found}
         accident = "output" if reply["flooded"] else accident
-        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident)
+        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, self._records())
+
+    def _records(self) -> tuple[dict[str, Any], ...]:
+        records = []
+        with contextlib.suppress(OSError, ValueError), (self.folder / "records").open("rb") as file:
+            for line in file:  # A run that was killed may leave its last line unfinished.
+                records.append(json.loads(line))
+        return tuple(record for record in records if isinstance(record, dict))
 
     def _watch(self, timeout: float) -> tuple[bool, Accident | None]:
         deadline = time.monotonic() + timeout
@@ -148,6 +155,7 @@ class Worker:
 
     def _environment(self, changes: Mapping[str, str | None]) -> dict[str, str]:
         private = dict.fromkeys(("TMPDIR", *self.limits.caches), str(self.temporary))
+        private[RECORDS] = str(self.folder / "records")
         merged = {**os.environ, **ALWAYS, **self.limits.variables, **private, **changes}
         return {name: value for name, value in merged.items() if value is not None}
 

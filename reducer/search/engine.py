@@ -29,7 +29,7 @@ class EngineSession(Session, Protocol):
 
     def accept(self, name: str, case: Case[Any], outcome: Outcome) -> None: ...
 
-    def seconds_left(self) -> float: ...
+    def admits(self, case: Case[Any], outcome: Outcome) -> bool: ...
 
     def at_work(self, name: str) -> None: ...
 
@@ -98,7 +98,7 @@ class Engine:
         if trial.key in trial.round.refused or trial.candidate is None:
             return False
         outcome = self.judge.known(trial.candidate)
-        return None if outcome is None else outcome.interesting
+        return None if outcome is None else self.session.admits(trial.candidate, outcome)
 
     def _launch(self, root: Trial) -> None:
         """Fill the workers with the likeliest open trials under `root`."""
@@ -153,10 +153,11 @@ class Engine:
         for future in done:
             run = self.running.pop(future)
             try:
-                interesting = future.result().interesting
+                outcome = future.result()
             except Cancelled:
                 continue
             trial = run.trial
+            interesting = bool(trial.candidate and self.session.admits(trial.candidate, outcome))
             wins, tries = self.hit_rates.get((trial.step.name, trial.round.closing), (0.0, 0.0))
             self.hit_rates[trial.step.name, trial.round.closing] = 0.9 * wins + interesting, 0.9 * tries + 1
             if interesting:

@@ -46,6 +46,7 @@ class ShrinkSession:
         self.gains: Counter[str] = Counter()
         self.notes: list[str] = []
         self.on_gain: Callable[[], object] = lambda: None
+        self._required: Callable[[Case[Any], str], bool] | None = None
 
     @property
     def request(self) -> Request:
@@ -63,6 +64,22 @@ class ShrinkSession:
     def output(self) -> str:
         return self.run.output
 
+    @property
+    def careful(self) -> bool:
+        return self.signature.is_weak and not any(control.vouches for control in self.judge.controls.all)
+
+    def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
+        self._required = test
+
+    def admits(self, case: Case[Any], outcome: Outcome) -> bool:
+        """Whether a candidate with this outcome may become the best case."""
+        return outcome.interesting and not (
+            self._required and outcome.run and not self._required(case, outcome.run.output)
+        )
+
+    def holds(self, name: str, case: Case[Any]) -> bool:
+        return self.admits(case, self.judge.known(case) or self.judge.judge(case, name, Cancel()))
+
     def shrink_with(self, strategy: Strategy) -> None:
         """Let the strategy work. Where a control shows that it drifted to another bug, it starts again from before."""
         while True:
@@ -72,6 +89,8 @@ class ShrinkSession:
                 return
             except Drifted as drift:
                 control = drift.control
+            finally:
+                self._required = None
             self.note(f"A smaller case did not pass {control.name} as the input does, so the search went back.")
             self.go_back(lambda case, control=control: self.judge.controls.passes(control, case))  # type: ignore[misc]
 
@@ -94,18 +113,18 @@ class ShrinkSession:
             outcome = Outcome("same", self.signature, self.run)
         else:
             outcome = self.judge.known(case) or self.judge.judge(case, name, Cancel(), patient=True)
-        if outcome.interesting:
+        if admitted := self.admits(case, outcome):
             self.accept(name, case, outcome)
-        return outcome.interesting
+        return admitted
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
         width = self.judge.calls.executor.width
         self._engine.width = min(width, self.oracle.most_workers() or width)
-        self.complete &= self.seconds_left() > 0 and self._engine.run(passes)
+        self.complete &= self.seconds_left() > 0 and self._engine.run(self._allowed(passes))
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
         before = self.best
-        self._engine.probe(passes, start)
+        self._engine.probe(self._allowed(passes), start)
         return self.best is not before
 
     def note(self, sentence: str) -> None:
@@ -133,6 +152,9 @@ class ShrinkSession:
     def seconds_left(self) -> float:
         """What the budget leaves, less the time that it takes to print and confirm the result."""
         return self._deadline - time.monotonic() - 2 * self.run.seconds
+
+    def _allowed(self, passes: Sequence[Pass[Any, Any]]) -> list[Pass[Any, Any]]:
+        return [step for step in passes if not (step.changes_meaning and self.careful)]
 
     def _audit(self) -> None:
         self._audited = self.judge.calls.total

@@ -127,6 +127,7 @@ def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
         detail=" ".join(detail),
         excerpt="\n".join([*shown, *(part[:700] for part in body[:6])]),
         raised=kind,
+        origin=file,
         message=inner.signature.message if inner else message[:LONGEST_KEPT],
     )
     return Hit(line.start(), end, signature)

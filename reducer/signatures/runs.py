@@ -5,6 +5,7 @@ import signal
 from dataclasses import replace
 
 from ..contracts import Run, Signature, clean_log, mask
+from ..contracts.signature import difference
 from .hit import CAUSE_LENGTH, LONGEST_KEPT, one_line
 from .scan import failures
 from .stacks import bare_signal, stack_summary
@@ -19,6 +20,8 @@ def of_run(run: Run) -> Signature | None:
         return HANG
     if run.status == 0:
         return None
+    for told in run.told("difference"):
+        return difference(told["sides"], told.get("detail", ""), told.get("excess", 0.0))
     found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
     by_kind = {
         kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")

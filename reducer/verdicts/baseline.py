@@ -16,7 +16,7 @@ RETRIES, RETRY_SECONDS = 20, 3.0  # Twenty runs miss a failure of rate 0.3 once 
 _BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
 
 
-def establish(
+def first_run(
     case: Case[Any],
     strategy: Strategy,
     oracle: Oracle,
@@ -25,8 +25,8 @@ def establish(
     threads: ThreadPoolExecutor,
     limit: float,
     searching: bool,
-) -> tuple[Judge, Run]:
-    """A judge whose target is the input's failure, and the run that showed it.
+) -> tuple[Run, Way]:
+    """The input's run, and the quickest way of running that agrees with a cold run.
 
     `limit` is what the budget leaves for one run. `searching` says that the strategy will shrink the case next.
     """
@@ -34,11 +34,10 @@ def establish(
     def run(job: Job) -> Run:
         return calls.run(replace(job, timeout=min(limit, calls.timeout)), "start")
 
-    way, blank = Way(), strategy.empty(case.program)
-    quick, plain = way.job(oracle, case), oracle.plain_job(case)
+    way = Way()
+    quick = way.job(oracle, case) if case.command.wrapper else replace(oracle.first_job(case), fixed_addresses=True)
     first = threads.submit(run, quick)
-    cold = threads.submit(run, plain) if quick.warm and not quick.warm.faithful else None
-    empty = threads.submit(run, way.job(oracle, case.with_program(blank))) if blank else None
+    cold = threads.submit(run, oracle.plain_job(case)) if quick.warm and not quick.warm.faithful else None
     if quick.warm and not quick.gpu:  # The servers import their toolchain while the input has its first run.
         calls.prepare(quick)
     if searching:
@@ -51,11 +50,26 @@ def establish(
     if failing.accident:
         what = _BREACHES.get(failing.accident, f"the sandbox's limit ({failing.accident})")
         raise ReducerError(f"The input's own run was stopped: it needs {what}.")
+    return failing, way
 
+
+def establish(
+    case: Case[Any],
+    strategy: Strategy,
+    oracle: Oracle,
+    criterion: Criterion,
+    calls: Calls,
+    threads: ThreadPoolExecutor,
+    failing: Run,
+    way: Way,
+) -> tuple[Judge, Run]:
+    """A judge whose target is the input's failure, and the run that showed it."""
+    plain, blank = oracle.plain_job(case), strategy.empty(case.program)
+    empty = threads.submit(calls.run, way.job(oracle, case.with_program(blank)), "start") if blank else None
     signature, missed, until = criterion.read(failing), 0, time.monotonic() + RETRY_SECONDS
-    while not signature and missed < RETRIES and time.monotonic() + bool(cold) * failing.seconds < until:
+    while not signature and missed < RETRIES and time.monotonic() + failing.seconds < until:
         missed, way = missed + 1, Way(cold=True)
-        failing = run(plain)
+        failing = calls.run(plain, "start")
         signature = criterion.read(failing)
     signature = _expected(signature, case, strategy, failing)
     judge = Judge(oracle, criterion, calls, threads, Target((signature,)), way, failing)

@@ -11,8 +11,8 @@ from ..sandbox.executor import Cancel, Executor
 
 
 class Calls:
-    def __init__(self, executor: Executor, timeout: float) -> None:
-        self.executor, self.timeout = executor, timeout
+    def __init__(self, executor: Executor, timeout: float, path: str | None = None) -> None:
+        self.executor, self.timeout, self._path = executor, timeout, path
         self.by_pass: Counter[str] = Counter()
         self.accidents: Counter[str] = Counter()
         self.purpose = "start"  # what the oracle's own questions are booked under
@@ -38,7 +38,8 @@ class Calls:
         if run.accident == "lost worker":  # the candidate may be innocent
             run = self._once(job, purpose or self.purpose, cancel)
         tool = job.argv[0]
-        if (run.status == 127 or run.accident) and tool.removeprefix("./") not in job.files and not shutil.which(tool):
+        suspect = (run.status == 127 or run.accident) and tool.removeprefix("./") not in job.files
+        if suspect and not shutil.which(tool, path=job.env.get("PATH") or self._path):
             raise ReducerError(
                 f"{tool} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
             )

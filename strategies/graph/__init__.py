@@ -23,6 +23,8 @@ def _head(path: Path) -> bytes:
 
 
 class GraphStrategy(Strategy):
+    flags = ("target",)
+
     def claims(self, request: Request) -> int:
         if request.suffix == ".json" and request.input.is_file():
             return 10 if not request.words or _GRAPH.search(_head(request.input)) else 0

@@ -17,6 +17,8 @@ def _is_bytecode(path: Path) -> bool:
 
 
 class MlirStrategy(Strategy):
+    flags = ()
+
     def __init__(self) -> None:
         self._printed: dict[str, str | None] = {}  # the generic form, by the digest of its case
 

@@ -8,6 +8,8 @@ from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
 
 
 class OnnxStrategy(Strategy):
+    flags = ("inputs",)
+
     def claims(self, request: Request) -> int:
         return 10 if request.suffix == ".onnx" and not request.input.is_dir() else 0
 

@@ -7,6 +7,8 @@ from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
 
 
 class PythonStrategy(Strategy):
+    flags = ()
+
     def claims(self, request: Request) -> int:
         return 10 if request.suffix in (".py", ".ipynb") or request.input.is_dir() else 0
 

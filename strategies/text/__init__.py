@@ -22,6 +22,8 @@ def refuse_if_huge(request: Request) -> None:
 
 
 class TextStrategy(Strategy):
+    flags = ()
+
     def claims(self, request: Request) -> int:
         return int(request.input.is_file())
 

@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[2]
 TOOLCHAIN, BISECTION = "--python --with --timeout --json", "--releases --git --old --new --build --passes"
 FLAGS = {
     "shrink": f"{TOOLCHAIN} {BISECTION} -o --output --oracle --match --test --good-with --good-python --target --inputs "
-    "--set --keep-command -j --jobs --budget --memory --sandbox --writable --ray",
+    "--set --keep-command -j --jobs --budget --memory --sandbox --writable --ray "
+    "--against --against-with --against-python --tolerance --tries",
     "signature": "--json",
     "check": f"{TOOLCHAIN} --fixed --junit",
     "bisect": f"{TOOLCHAIN} {BISECTION} --budget",

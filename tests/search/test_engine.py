@@ -29,7 +29,7 @@ def search(count, fails, width, threads=None, step=LINES):
     start = Case(Text("".join(f"{n}\n" for n in range(count)), ".txt"), Command(()))
     session = SimpleNamespace(best=start, faults={}, seconds_left=lambda: 1, at_work=lambda name: None)
     session.accept = lambda name, case, outcome: setattr(session, "best", case)
-    session.admits = lambda case, outcome: True
+    session.admits = lambda case, outcome: outcome.interesting
 
     def judge(case, name, cancel):
         lines = frozenset(map(int, case.program.text.split()))

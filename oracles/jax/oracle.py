@@ -1,0 +1,11 @@
+"""JAX and XLA, run by the user's own command."""
+
+from reducer.contracts import Program, Request
+
+from ..common.command import CommandOracle
+
+
+class JaxOracle(CommandOracle):
+    @classmethod
+    def claims(cls, request: Request, program: Program) -> int:
+        return 0
