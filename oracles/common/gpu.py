@@ -10,6 +10,7 @@ NOT_FOUND = (
     r"no NVIDIA driver|not compiled with CUDA|No (?:CUDA|HIP) GPUs|0 active drivers|no CUDA-capable"
     r"|Cuda failure: (?:35|100)\b"
 )
+NEEDED = "The input needs a GPU and this machine has none"
 _MISSING = re.compile(
     rf"{NOT_FOUND}|libcuda\.so|(?:needs?|requires?|no|without) (?:an? )?(?:\w+ )?(?:GPU|CUDA)"
     r"|(?:GPU|CUDA)(?: device)? (?:is )?(?:required|not)",

@@ -39,6 +39,8 @@ class CuteOracle(PythonOracle):
     flags = ("target",)
     hooks = ("cute/probe_cute",)
     milestones = ("traced", "binary")
+    entries = ("base_dsl/dsl.py:_func",)
+    runtime = (*PythonOracle.runtime, "cuda")
     warm_up = (
         "import cutlass.cute",
         "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # a hash of the whole library
@@ -93,7 +95,7 @@ class CuteOracle(PythonOracle):
         if refused := _REFUSED.search(signature.excerpt):
             accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
             return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
-        return Findings(input_valid=True if self._cut == "binary" else None)
+        return Findings(input_valid=True if self._cut == "binary" else None, facts=self.facts())
 
     def lower(self, case: Case[Any]) -> Lowered | None:
         found = (

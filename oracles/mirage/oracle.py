@@ -46,6 +46,10 @@ class MirageOracle(PythonOracle):
             return replace(job, warm=WARM)
         return self._under("mirage_watch.py", job, str(self._seconds), gpu.NOT_FOUND)
 
+    def first_job(self, case: Case[Any]) -> Job:
+        """The graph is recorded by a driver of its own, so the first run is not traced."""
+        return self.job(case)
+
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
         self._on_input = False

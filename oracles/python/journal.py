@@ -33,9 +33,19 @@ class Journal:
         for function, chain, value in self.every("value"):
             seen[function, chain].add(value)
         values = {key: min(found) for key, found in seen.items() if len(found) == 1 and min(found)}
-        stack = [*(self.unfinished("compiling") or ()), *self._stack()]
-        calls = dict.fromkeys(Call(*call) for call in stack if call and call[0])
-        return Trace(tuple(calls), {file: frozenset(ran) for file, ran in lines.items()}, values, self._graph())
+        stack = [*(self.unfinished("compiling") or ()), *self._lifted(), *self._stack()]
+        calls = dict.fromkeys(Call(**call) if isinstance(call, dict) else Call(*call) for call in stack if call)
+        ran = {} if self.every("lines cut short") else {file: frozenset(each) for file, each in lines.items()}
+        return Trace(tuple(calls), ran, values, self._graph())
+
+    def failing_files(self) -> list[str]:
+        """The files below the program's last frame that its first uncaught exception came through, outermost first."""
+        return next((files for (files,) in self.every("escaped")), [])
+
+    def _lifted(self) -> list[Any]:
+        """Calls lifted out of libraries, innermost first. Those lifted on entry were written outermost first."""
+        found = self.every("lifted")
+        return [*(call for call, early in found[::-1] if early), *(call for call, early in found if not early)]
 
     def _stack(self) -> list[Any]:
         """The calls that the first exception to leave the program went through, or those open when it died."""

@@ -2,8 +2,12 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
@@ -12,26 +16,29 @@ from reducer.contracts import (
     PYTHON,
     Case,
     Command,
+    Findings,
     Job,
     Program,
     ReducerError,
     Request,
+    Restart,
     Run,
     Runner,
     Signature,
     Warm,
     mask,
 )
-from reducer.contracts.tracing import Part, Trace
+from reducer.contracts.tracing import Call, Part, Trace
 
-from ..common import drivers
+from ..common import drivers, gpu
 from ..common.command import CommandOracle, imported_packages, starts_python
 from . import journal
 
 PACKAGE = "reducer_probe"
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
 _NOT_PRELOADED = {"__future__", "antigravity", "this", "tkinter", "turtle", "pycuda", "jax", "tensorflow", "mpi4py"}
-MOST_PRELOADED = 40  # the most often imported; a large project names hundreds that one test never loads
+MOST_PRELOADED = 40  # A large project names hundreds of packages that one test never loads.
+_DRIVERS = ("probe", "probe_tracer", "probe_values", "probe_source", "probe_lifting")
 
 
 def sources(program: Program) -> list[bytes]:
@@ -43,19 +50,27 @@ def imports(program: Program) -> list[str]:
 
 
 class PythonOracle(CommandOracle):
-    hooks: ClassVar[tuple[str, ...]] = ()  # modules of the probe; it installs the first
-    milestones: ClassVar[tuple[str, ...]] = ()  # what those hooks report as a compilation goes on, in order
-    warm_up: ClassVar[tuple[str, ...]] = ()  # statements for the fork server; one that raises is skipped
+    hooks: ClassVar[tuple[str, ...]] = ()  # The back end's modules of the probe, which installs the first.
+    milestones: ClassVar[tuple[str, ...]] = ()  # What those hooks report as a compilation goes on, in order.
+    # Functions, each as `path/file.py:name`, whose call shows that a program uses this back end.
+    entries: ClassVar[tuple[str, ...]] = ()
+    # A result may import these packages and those of the back end. The code of any other is lifted out of it.
+    runtime: ClassVar[tuple[str, ...]] = ("numpy", "torch")
+    warm_up: ClassVar[tuple[str, ...]] = ()  # Statements for the fork server, which skips any that raises.
     # Many imports ask torch whether there is a GPU. Its usual way starts the driver, which no fork can then use.
     warm_env: ClassVar[Mapping[str, str]] = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
-        self.always: dict[str, Any] = {}  # settings of the probe for every run
+        self._toolchain = (*self.runtime, *self.backend.packages)
+        self.always: dict[str, Any] = {"toolchain": self._toolchain}  # The probe gets these settings in every run.
+        self.first: journal.Journal | None = None  # What the input's first run showed, if this oracle watched it.
+        self._watched = ""  # The digest of that input.
+        self._origin = ""
         self._warm: Warm | None = None
         self._cut: str | None = None
         self._last_words = ""
-        names = ("python/probe", "python/probe_tracer", "python/probe_values", *self.hooks)
+        names = (*(f"python/{name}" for name in _DRIVERS), *self.hooks)
         # The folders are laid out as in the source, so that the relative imports between the drivers hold.
         self._probe = {f"{PACKAGE}/{name.replace('/', '/drivers/')}.py": drivers.source(f"{name}.py") for name in names}
 
@@ -78,6 +93,33 @@ class PythonOracle(CommandOracle):
         # A candidate that gets past the point where the input failed will pass, and the rest is the dear part.
         return self.probed(case, {"cut": self._cut} if self._cut and not python else {}, python=python)
 
+    def first_job(self, case: Case[Any]) -> Job:
+        """Watching the first run saves a second run of the whole input."""
+        if not sources(case.program) or not starts_python(case.command):
+            return self.job(case)
+        self._watched, entries = case.digest, dict[str, list[tuple[str, str]]]()
+        for name, kind in _back_ends().items():
+            for file, _, function in (entry.rpartition(":") for entry in kind.entries):
+                entries.setdefault(function, []).append((file, name))
+        return self.probed(case, {"trace": True, "entries": entries})
+
+    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
+        """A script's own imports are only a guess. The compiler that it fails in, or else one that it used, decides."""
+        options, seen = self.request.options, journal.Journal(run)
+        kinds = {name: kind for name, kind in _back_ends().items() if not options.target or "target" in kind.flags}
+        failed_in = (
+            name
+            for file in seen.failing_files()
+            for name, kind in kinds.items()
+            if any(f"/{package}/" in file for package in kind.backend.packages)
+        )
+        used = [name for (name,) in seen.every("used") if name in kinds]
+        is_used = any(isinstance(self, kinds[name]) for name in used)
+        chosen = next(failed_in, None) or (used[0] if used and not is_used else None)
+        if isinstance(options.oracle, str) or not chosen or isinstance(self, kinds[chosen]):
+            return None
+        return None if signature and gpu.is_missed(signature) else Restart(oracle=chosen)
+
     def probed(
         self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
     ) -> Job:
@@ -96,6 +138,10 @@ class PythonOracle(CommandOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
+        if gpu.is_missed(signature):
+            raise ReducerError(f"{gpu.NEEDED}; shrink it where there is one. For Triton, --target cuda:90 will do.")
+        if case.digest == self._watched and journal.FILE in run.files:
+            self.first = journal.Journal(run)
         self._last_words = _last_words(run.output)
         self.always["dies"] = run.status > 128
         if signature.raised in ("SyntaxError", "IndentationError"):
@@ -106,12 +152,26 @@ class PythonOracle(CommandOracle):
     def trace(self, case: Case[Any]) -> Trace:
         if not starts_python(case.command):
             return Trace()
-        seen = self.watch(case)
+        first = self.first if case.digest == self._watched else None
+        seen = first if first and self.suffices(first) else self.watch(case)
         self.learn(seen)
         # Being watched can stop a program early, and its cut would then pass every candidate.
         if self._cut and _last_words(seen.output) != self._last_words and self.run(self.job(case)).ok:
             self._cut = None
         return seen.trace()
+
+    def suffices(self, first: journal.Journal) -> bool:
+        """Whether the first run shows enough. It did not know that the program would die, and so recorded no stack."""
+        return not self.always["dies"] or bool((trace := first.trace()).calls or trace.graph)
+
+    def settle(self, case: Case[Any], call: Call | None) -> None:
+        self._origin = call.origin if call else self._origin
+
+    def facts(self) -> tuple[str, ...]:
+        return (f"The code was lifted out of {self._origin}, and then shrunk.",) if self._origin else ()
+
+    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+        return Findings(facts=self.facts())
 
     def learn(self, seen: journal.Journal) -> None:
         reached = {name for (name,) in seen.every("reached")}
@@ -130,12 +190,25 @@ class PythonOracle(CommandOracle):
         words = case.command.words
         runner = [words[words.index("-m") + 1].partition(".")[0]] if "-m" in words[:-1] else []
         wanted, barred = dict.fromkeys([*runner, *imports(case.program)]), local | _NOT_PRELOADED
+        if gpu.is_present() or self.request.options.target:  # A kernel library asks about the GPU as it is imported.
+            barred |= wanted.keys() - {*sys.stdlib_module_names, *self._toolchain, *runner}
         return [name for name in wanted if name not in barred][:MOST_PRELOADED]
 
     def _server(self, case: Case[Any]) -> Warm:
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
         steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
         return Warm("".join(f"try: {step}\nexcept BaseException: pass\n" for step in steps))
+
+
+@cache
+def _back_ends() -> dict[str, type[PythonOracle]]:
+    """The installed oracles that hook into a compiler of Python programs, by name."""
+    found = {}
+    for entry in entry_points(group="reducer.oracles"):
+        with suppress(Exception):  # The core reports a plug-in that does not load.
+            if issubclass(kind := entry.load(), PythonOracle) and (kind.hooks or kind.entries):
+                found[entry.name] = kind
+    return found
 
 
 def _last_words(output: str) -> str:

@@ -42,6 +42,7 @@ class TritonOracle(PythonOracle):
     flags = ("target",)
     hooks = ("triton/probe_triton", "triton/probe_outputs")
     milestones = ("ttir", "ttgir", "llir", "binary")
+    entries = ("triton/runtime/jit.py:run", "triton/runtime/interpreter.py:run", "triton/compiler/compiler.py:compile")
     warm_up = (
         "import triton, triton.compiler.code_generator, triton.testing",
         # Each process hashes the whole of Triton, for the key of its cache. The function moves between releases.
@@ -60,7 +61,8 @@ class TritonOracle(PythonOracle):
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        return 10 if "triton" in imports(program) else 0
+        """A target is a sign of Triton too, since the script may leave its kernels to a library."""
+        return 10 if "triton" in imports(program) else 7 if request.options.target and sources(program) else 0
 
     def command(self, program: Program) -> Command:
         command, target = super().command(program), self.request.options.target
@@ -103,6 +105,9 @@ class TritonOracle(PythonOracle):
     def guards(self, case: Case[Any]) -> Sequence[Job]:
         return [guard.job(self, case) for guard in self._runtime.guards] if self._runtime else []
 
+    def suffices(self, first: journal.Journal) -> bool:
+        return not self._runtime and super().suffices(first)
+
     def is_crash(self, signature: Signature) -> bool:
         """A mutated kernel under the interpreter writes all over its own process."""
         return super().is_crash(signature) and not (self._runtime and signature.kind == "signal")
@@ -128,7 +133,7 @@ class TritonOracle(PythonOracle):
         if self._runtime:
             return self._runtime.findings
         # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
-        return Findings(input_valid=True if self._cut in self.milestones[1:] else None)
+        return Findings(input_valid=True if self._cut in self.milestones[1:] else None, facts=self.facts())
 
     def lower(self, case: Case[Any]) -> Lowered | None:
         if self._runtime or not starts_python(case.command):

@@ -13,10 +13,11 @@ Part = Literal["inputs", "masks", "kernels"]
 class Call:
     """A call that was under way at the failure, written out with the values that it had."""
 
-    file: str
-    code: str  # statements that make the call when they follow the file's definitions
-    line: int = 0  # where the file's own top level had got to; 0 if it had ended
-    kernel: str = ""  # a function that `code` calls past its wrappers, such as an autotuner
+    file: str  # It is empty where `code` is a whole script.
+    code: str  # These statements make the call when they follow the file's definitions.
+    line: int = 0  # The file's own top level had got to this line, or had ended if it is 0.
+    kernel: str = ""  # `code` calls this function past its wrappers, such as an autotuner.
+    origin: str = ""  # The installed module that `code` was lifted out of, in words.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Trace:
 @runtime_checkable
 class Tracer(Protocol):
     def trace(self, case: Case[Any]) -> Trace: ...
+
+    def settle(self, case: Case[Any], call: Call | None) -> None:
+        """The search goes on from this case, which was made of that call if there is one."""
 
     def script_command(self, command: Command) -> Command:
         """The command that runs `{}` as a plain script, in the setting of `command`."""

@@ -7,50 +7,63 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from reducer.contracts import INPUT, Case, Command, Session
-from reducer.contracts.tracing import Trace, Tracer
+from reducer.contracts.tracing import Call, Trace, Tracer
 
 from .direct import calling, without_pytest
 from .flatten import flatten
 from .passes.captured import shrink_graph
 from .project import Project
 from .rewrites import pruned
-from .script import Script
+from .script import Script, parse
+from .syntax import module
 
-MOST_CALLS = 8  # of the recorded stack. Further out, a call saves little that deleting statements would not
+MOST_CALLS = 8  # Further out on the stack, a call saves little that deleting statements would not.
 
 
-def go_direct(session: Session, tracer: Tracer, trace: Trace) -> bool:
+def go_direct(session: Session, tracer: Tracer, trace: Trace) -> None:
+    call = _opened(session, tracer, trace)
+    tracer.settle(session.best, call)
+
+
+def _opened(session: Session, tracer: Tracer, trace: Trace) -> Call | None:
+    """Take the first opening that fails alike, and return the call that it was made of."""
     case = session.best
     plain = tracer.script_command(case.command)
     if session.request.options.keep_command and plain != case.command:
-        return False
+        return None
     if trace.graph and shrink_graph(session, trace.graph, Case(case.program, plain)):
-        return True
-    if any(_attempt(session, "direct call", tree, plain) for tree in _direct_calls(case, trace)):
-        return True
-    return any(_attempt(session, "one file", tree, command) for tree, command in _joined(case, trace, plain))
+        return None
+    for call, tree in _direct_calls(case, trace):
+        if _attempt(session, "direct call", tree, plain, sheds_library=bool(call.origin)):
+            return call
+    any(_attempt(session, "one file", tree, command) for tree, command in _joined(case, trace, plain))
+    return None
 
 
-def _attempt(session: Session, name: str, tree: ast.Module, command: Command) -> bool:
+def _attempt(session: Session, name: str, tree: ast.Module, command: Command, sheds_library: bool = False) -> bool:
+    """A script that no longer needs a library is a gain even if it is longer, because the library's code counts too."""
     best, script = session.best, Script.of(tree)
-    if not script or (isinstance(best.program, Script) and Case(script, command).size >= best.size):
+    if not script or session.seconds_left() <= 0:
         return False
-    return session.attempt(name, Case(script, command))
+    is_gain = sheds_library or not isinstance(best.program, Script) or Case(script, command).size < best.size
+    return is_gain and session.attempt(name, Case(script, command))
 
 
-def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[ast.Module]:
+def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Module]]:
     program = case.program
     scripts: Mapping[str, Script] = program.scripts if isinstance(program, Project) else {program.name: program}
+    for call in (call for call in trace.calls if not call.file):
+        yield call, pruned(module(parse(call.code).body), ()).tree
     calls = [call for call in trace.calls if call.file in scripts]
     for with_history, inner in ((False, MOST_CALLS - 1), (True, 1)):
-        for call in dict.fromkeys([*calls[:inner], *calls[-1:]]):  # the outermost is the likeliest to hold
+        for call in dict.fromkeys([*calls[:inner], *calls[-1:]]):  # The outermost call is the likeliest to hold.
             tree = calling(scripts[call.file].tree, call, with_history)
             if isinstance(program, Project):
                 tree = flatten({**scripts, call.file: Script(ast.unparse(tree))}, call.file)
             if with_history:
-                yield without_pytest(tree)
+                yield call, without_pytest(tree)
             elif (index := pruned(without_pytest(tree), ())).unbound <= scripts[call.file].index.unbound:
-                yield index.tree
+                yield call, index.tree
 
 
 def _joined(case: Case[Any], trace: Trace, plain: Command) -> Iterator[tuple[ast.Module, Command]]:

@@ -64,10 +64,11 @@ def shrink(session: Session) -> None:
     tracer = session.oracle if isinstance(session.oracle, Tracer) else None
     first: list[Pass[Any, Any]] = []
     if tracer:
-        trace = tracer.trace(session.best)
-        moved = go_direct(session, tracer, trace)
-        if isinstance(script := session.best.program, Script):
-            trace = tracer.trace(session.best) if moved else trace
+        start = session.best
+        trace = tracer.trace(start)
+        go_direct(session, tracer, trace)
+        if isinstance(script := session.best.program, Script) and session.seconds_left() > 0:
+            trace = trace if session.best is start else tracer.trace(session.best)
             first = [never_ran(script, trace), recorded_values(trace)]
     if isinstance(session.best.program, Project):
         session.note("The failure does not show in one file, so the result is a smaller folder.")

@@ -14,9 +14,10 @@ import json
 import os
 import runpy
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 JOURNAL = "reducer_journal"
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 class Probe:
@@ -24,6 +25,9 @@ class Probe:
         self.settings = settings
         self.folder = os.getcwd()
         self.tracing = bool(settings.get("trace"))
+        # While a compiler traces the program, its hooks put here the source that would have it trace another call:
+        # a `string.Template` over `$parameters`, `$call` and `$arguments`.
+        self.door: str | None = None
         self.on_failed_check: Callable[[], None] = lambda: None
         writes = self.tracing or "outputs" in settings
         self._journal = os.open(JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if writes else None
@@ -42,6 +46,25 @@ class Probe:
         """The name of a file of the program under test."""
         name = os.path.relpath(os.path.join(self.folder, path), self.folder)
         return name if name == "repro.py" or name.startswith("repro/") else None
+
+    def is_program(self, path: str) -> bool:
+        """Whether a file belongs to the program or its libraries, and not to Python, the toolchain or a driver."""
+        if not path.endswith(".py") or os.path.abspath(path).startswith(self.folder + os.sep):
+            return bool(self.own_file(path))
+        if path.startswith(STANDARD_LIBRARY) and "-packages" not in path:
+            return False
+        folders = (getattr(sys.modules.get(name), "__path__", ()) for name in self.settings.get("toolchain", ()))
+        return not any(path.startswith(folder + os.sep) for each in folders for folder in each)
+
+    @contextlib.contextmanager
+    def untraced(self) -> Iterator[None]:
+        """Tracing halves the speed of Python, so hooks switch it off while a compiler's back end is at work."""
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            yield
+        finally:
+            sys.settrace(tracer)
 
 
 def run_swapped(path: str, old: int, new: int) -> None:

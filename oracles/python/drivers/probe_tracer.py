@@ -2,113 +2,122 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
+import copy
 import inspect
 import sys
+import traceback
 from collections import Counter
 from functools import lru_cache
+from itertools import takewhile
+from string import Template
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable
 
+from .probe_lifting import Lifter, lifted
+from .probe_source import chains, definition, end, evaluate, source, start, top_line
 from .probe_values import Unwritable, Writer, origins
 
 if TYPE_CHECKING:
     from .probe import Probe
 
-WATCHED_CALLS = 50  # of one function. Past that it is a hot one, and only its lines and exceptions are followed
-MOST_ORIGINS = 500  # each keeps an object alive
-LONGEST_VALUE = 60  # characters; a longer value is no simpler than the name that it stands for
-
-
-def top_line(frame: FrameType | None, filename: str) -> int:
-    """The line that a file's own top level is at, or 0 if it has ended."""
-    while frame and (frame.f_code.co_name, frame.f_code.co_filename) != ("<module>", filename):
-        frame = frame.f_back
-    return frame.f_lineno if frame else 0
-
-
-@lru_cache(maxsize=None)
-def read(filename: str) -> tuple[list[bytes], ast.Module]:
-    with open(filename, "rb") as file:
-        source = file.read()
-    return source.splitlines(keepends=True), ast.parse(source)
-
-
-def chains(node: ast.AST, names: Any) -> Iterator[Any]:
-    """The longest runs of attributes and subscripts, with no call in them, that read one of these names."""
-    inner = list(ast.walk(node))
-    if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) and not any(isinstance(n, ast.Call) for n in inner):
-        if isinstance(node.ctx, ast.Load) and any(isinstance(n, ast.Name) and n.id in names for n in inner):
-            yield node
-    elif not isinstance(node, ast.JoinedStr):
-        for child in ast.iter_child_nodes(node):
-            yield from chains(child, names)
+WATCHED_CALLS = 50  # After this many calls a function is a hot one, and only its lines and exceptions are followed.
+MOST_EVENTS = 300_000  # Following lines slows a loop down tenfold, so it ends after this many.
+MOST_ORIGINS = 500  # Each origin keeps an object alive.
+MOST_LIFTED = 4  # Further from the failure, a frame needs most of its library.
+LONGEST_VALUE = 60  # A value of more characters is no simpler than the name that it stands for.
 
 
 @lru_cache(maxsize=None)
 def chains_of(code: CodeType, filename: str, names: frozenset[str]) -> dict[str, Any]:
-    """By their text. The file is a part of the key because equal functions of two files have equal code."""
-    lines, tree = read(filename)
-    functions = (n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == code.co_name)
-    function = min(functions, key=lambda node: abs(node.lineno - code.co_firstlineno), default=None)
+    """The chains of a function, by their text. Equal functions of two files have equal code, hence the file's name."""
+    function = definition(code)
     found = chains(function, names) if function else ()
-    return {lines[n.lineno - 1][n.col_offset : n.end_col_offset].decode(errors="replace"): n for n in found}
+    return {source(filename).between(start(node), end(node)): node for node in found}
 
 
-@lru_cache(maxsize=None)
-def evaluated_on(filename: str, line: int) -> Any:
-    """The expression of the simple statement on this line, if there is one."""
-    kinds = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
-    simple = (n for n in ast.walk(read(filename)[1]) if isinstance(n, kinds))
-    return next((n.value for n in simple if n.lineno <= line <= (n.end_lineno or 0)), None)
+def causes(error: BaseException) -> list[BaseException]:
+    """The exception and those that led to it, the first one last."""
+    found = [error]
+    while (cause := found[-1].__cause__ or found[-1].__context__) is not None and all(cause is not e for e in found):
+        found.append(cause)
+    return found
 
 
-def root_cause(error: BaseException) -> BaseException:
-    seen = set()
-    while id(error) not in seen:  # `raise error from error` makes a ring
-        seen.add(id(error))
-        error = error.__cause__ or error.__context__ or error
-    return error
+class Entered:
+    """How a frame was entered while a compiler was tracing. It is the frame's trace function, and so dies with it."""
 
+    def __init__(self, frame: FrameType, door: str) -> None:
+        self.given, self.door = dict(frame.f_locals), door
 
-def evaluate(node: ast.expr, frame: FrameType) -> Any:
-    return eval(compile(ast.Expression(node), "<probe>", "eval"), frame.f_globals, dict(frame.f_locals))
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
+        return self
+
+    def writer(self, frame: FrameType) -> Callable[[Lifter], str]:
+        def write(lifter: Lifter) -> str:
+            inputs = lifter.inputs = {}
+            call = lifter.call_of(frame.f_code, frame.f_globals, self.given)
+            arguments = "".join(f"{value}, " for value in inputs.values())
+            return Template(self.door).substitute(parameters=", ".join(inputs), call=call, arguments=arguments)
+
+        return write
 
 
 class Tracer:
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
         self.own = lru_cache(maxsize=None)(probe.own_file)
+        self.is_program = lru_cache(maxsize=None)(probe.is_program)
+        self.entries: dict[str, list[list[str]]] = probe.settings.get("entries", {})
+        self.wanted = {tuple(each) for each in probe.settings.get("lift", {}).get("functions", ())}
         self.lines: set[tuple[str, int]] = set()
-        self.calls: Counter[CodeType] = Counter()
+        self.calls: Counter[Any] = Counter()
+        self.events = 0
         self.given: dict[FrameType, dict[str, Any]] = {}
-        self.raising: FrameType | None = None
+        self.raising: tuple[FrameType, BaseException] | None = None
 
     def start(self) -> None:
         sys.settrace(self.on_call)
 
     def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
-        if not self.own(code.co_filename):
+        for file, back_end in self.entries.get(code.co_name, ()):
+            if code.co_filename.endswith(file) and not self.calls[back_end]:
+                self.calls[back_end] += 1
+                self.probe.write("used", back_end)
+        if not self.is_program(code.co_filename):
             return None
+        if (code.co_filename, code.co_name) in self.wanted:
+            self.wanted.remove((code.co_filename, code.co_name))
+            self.lift(Entered(frame, self.probe.settings["lift"]["door"]).writer(frame), first=True)
+        if not self.own(code.co_filename):
+            frame.f_trace_lines = False
+            return Entered(frame, self.probe.door) if self.probe.door else None
         self.calls[code] += 1
+        if self.calls[code] > WATCHED_CALLS and self.events > MOST_EVENTS:
+            return None
         self.given[frame] = {} if code.co_name == "<module>" else dict(frame.f_locals)
-        if self.probe.settings.get("dies"):  # no exception will come to ask for the stack
+        if self.probe.settings.get("dies"):  # No exception will come to ask for the stack.
             self.probe.write("enter", id(frame), self.entry(frame) if self.calls[code] <= WATCHED_CALLS else None)
         return self.on_event
 
     def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         place = frame.f_code.co_filename, frame.f_lineno
+        self.events += 1
         if event == "line":
             self.raising = None
             if place not in self.lines:
                 self.lines.add(place)
                 self.probe.write("line", self.own(place[0]), place[1])
+            elif self.events > MOST_EVENTS:
+                frame.f_trace_lines = False
+                self.probe.write("lines cut short")
         elif event == "exception" and not issubclass(argument[0], (StopIteration, GeneratorExit)):
-            self.raising = frame
-            cause = root_cause(argument[1])
-            self.probe.write("raise", f"{id(cause)} {type(cause)}", [self.statement(frame), self.entry(frame)])
+            self.raising = frame, argument[1].with_traceback(argument[2])
+            self.calls[place] += 1
+            if self.calls[place] <= WATCHED_CALLS:
+                cause = causes(argument[1])[-1]
+                self.probe.write("raise", f"{id(cause)} {type(cause)}", [self.statement(frame), self.entry(frame)])
         elif event == "return":
             self.leave(frame, argument)
         return self.on_event
@@ -117,8 +126,8 @@ class Tracer:
         code, given = frame.f_code, self.given.pop(frame, {})
         if self.probe.settings.get("dies"):
             self.probe.write("leave", id(frame))
-        if self.raising is frame and not self.given:
-            self.probe.write("escaped")
+        if self.raising and self.raising[0] is frame and not self.given:
+            self.escape(self.raising[1])
         if self.calls[code] > WATCHED_CALLS or code.co_name.startswith("<"):
             return
         self.values(frame)
@@ -129,16 +138,37 @@ class Tracer:
         if len(origins) < MOST_ORIGINS and not isinstance(result, (type(None), int, float, str, tuple, list, dict)):
             origins[id(result)] = result, code, {**given, "@module": frame.f_globals.get("__name__")}
 
+    def escape(self, error: BaseException) -> None:
+        """Journal where the exception went, and lift the frames of libraries that lie between program and compiler."""
+        steps = dict(step for cause in causes(error) for step in traceback.walk_tb(cause.__traceback__))
+        files = (frame.f_code.co_filename for frame in reversed(list(steps)))
+        below = list(takewhile(lambda file: not self.is_program(file), files))[::-1]
+        self.probe.write("escaped", list(dict.fromkeys(below)))
+        if not self.probe.settings.get("backend") or not below:
+            return  # A library's own error, once lifted, would be nothing but a `raise`.
+        left = MOST_LIFTED
+        for frame, line in reversed(list(steps.items())):
+            file = frame.f_code.co_filename
+            if left and self.is_program(file) and not self.own(file):
+                entered = frame.f_trace
+                left -= self.lift(entered.writer(frame) if isinstance(entered, Entered) else evaluating(frame, line))
+
+    def lift(self, write: Callable[[Lifter], str], first: bool = False) -> bool:
+        if call := lifted(self.probe, write):
+            self.probe.write("lifted", call, first)
+        return bool(call)
+
     def values(self, frame: FrameType) -> None:
         code = frame.f_code
-        for text, node in chains_of(code, code.co_filename, frozenset(frame.f_locals)).items():
-            writer, written = Writer(frame.f_globals), ""
-            with contextlib.suppress(Exception):
-                value = evaluate(node, frame)
-                plain = isinstance(value, (type(None), int, float, str, tuple, type)) or "dtype" in type(value).__name__
-                written = writer.write(value) if plain else ""
-            usable = not writer.imports and len(written) <= LONGEST_VALUE
-            self.probe.write("value", code.co_name, text, written if usable else "")
+        with contextlib.suppress(Exception):
+            for text, node in chains_of(code, code.co_filename, frozenset(frame.f_locals)).items():
+                writer, written = Writer(frame.f_globals), ""
+                with contextlib.suppress(Exception):
+                    value = evaluate(node, frame)
+                    plain = isinstance(value, (type(None), int, float, str, tuple, type))
+                    written = writer.write(value) if plain or "dtype" in type(value).__name__ else ""
+                usable = not writer.imports and len(written) <= LONGEST_VALUE
+                self.probe.write("value", code.co_name, text, written if usable else "")
 
     def entry(self, frame: FrameType) -> list[Any] | None:
         """The call of this frame's function."""
@@ -164,32 +194,33 @@ class Tracer:
     def statement(self, frame: FrameType) -> list[Any] | None:
         """What the frame is evaluating, with values in the place of its variables."""
         with contextlib.suppress(Exception):
-            lines, _ = read(frame.f_code.co_filename)
-            node = evaluated_on(frame.f_code.co_filename, frame.f_lineno)
-            if not node:
-                return None
-            names = dict(frame.f_locals)
-            if frame.f_code.co_name == "<module>":
+            text = source(frame.f_code.co_filename)
+            node, names, at_top = text.evaluated[frame.f_lineno], frame.f_locals, frame.f_code.co_name == "<module>"
+            if at_top:
                 names = {key: value for key, value in names.items() if not (callable(value) or inspect.ismodule(value))}
-            source, writer = b"".join(lines), Writer(frame.f_globals)
-
-            def offset(line: int, column: int) -> int:
-                return sum(map(len, lines[: line - 1])) + column
-
-            parts, at = [], offset(node.lineno, node.col_offset)
-            for chain in sorted(chains(node, names), key=lambda n: (n.lineno, n.col_offset)):
+            writer, parts, at = Writer(frame.f_globals), [], start(node)
+            for chain in sorted(chains(node, names), key=start):
                 try:
                     value = writer.write(evaluate(chain, frame))
                 except Unwritable:
-                    if frame.f_code.co_name != "<module>":
+                    if not at_top:
                         raise
-                    continue  # the statement that made it is at the top level too, and stays
-                parts += [source[at : offset(chain.lineno, chain.col_offset)].decode(), f"({value})"]
-                at = offset(chain.end_lineno, chain.end_col_offset)
-            parts.append(source[at : offset(node.end_lineno, node.end_col_offset)].decode())
-            return self.record(frame, writer, f"({''.join(parts)})")
+                    continue  # The statement that made it is at the top level too, and stays.
+                parts += [text.between(at, start(chain)), f"({value})"]
+                at = end(chain)
+            return self.record(frame, writer, f"({''.join(parts)}{text.between(at, end(node))})")
         return None
 
     def record(self, frame: FrameType, writer: Writer, statement: str) -> list[Any]:
         filename = frame.f_code.co_filename
         return [self.own(filename), writer.code(statement), top_line(frame, filename)]
+
+
+def evaluating(frame: FrameType, line: int) -> Callable[[Lifter], str]:
+    """Writes what a library's frame was evaluating, such as a call of the compiler."""
+
+    def write(lifter: Lifter) -> str:
+        node = copy.deepcopy(source(frame.f_code.co_filename).evaluated[line])
+        return lifter.expression(node, {**frame.f_globals, **frame.f_locals}, strict=True)
+
+    return write

@@ -16,11 +16,13 @@ from typing import Any
 import triton
 import triton.testing
 from triton.backends.compiler import GPUTarget
+from triton.compiler import CompiledKernel
 from triton.runtime import autotuner, driver
 from triton.runtime.jit import JITFunction
 
-# Those of an H100. Programs size their grids and tiles by them.
-PROCESSORS, SHARED_BYTES, MEMORY_BYTES = 132, 232448, 80 << 30
+# Programs size their grids and tiles by these. They are an H100's, but for the shared memory of other cards.
+PROCESSORS, MEMORY_BYTES, SHARED_BYTES = 132, 80 << 30, 232448
+LESS_SHARED = {70: 98304, 75: 65536, 80: 166912, 86: 101376, 89: 101376, 120: 101376, 121: 101376}
 
 
 def time_once(function: Any, *_: Any, quantiles: Any = None, **__: Any) -> Any:
@@ -33,69 +35,150 @@ def constant(value: Any) -> Any:
     return lambda *args, **kwargs: value
 
 
+def shared_bytes(target: GPUTarget) -> int:
+    return LESS_SHARED.get(target.arch, SHARED_BYTES) if target.backend == "cuda" else 65536
+
+
 def compile_only(target: GPUTarget) -> None:
-    limits = {"max_shared_mem": SHARED_BYTES, "multiprocessor_count": PROCESSORS, "max_num_regs": 65536, "warpSize": 32}
+    limits = {"max_shared_mem": shared_bytes(target), "multiprocessor_count": PROCESSORS, "max_num_regs": 65536}
+    limits.update(warpSize=target.warp_size, sm_clock_rate=1980000, mem_clock_rate=2619000, mem_bus_width=5120)
+    # A loaded binary is a module, a function, its registers, its spills and, in newer releases, its most threads.
+    loaded = (object(), object(), 32, 0, 1024)[
+        : 4 + ("n_max_threads" in CompiledKernel._init_handles.__code__.co_names)
+    ]
 
     class Driver:
         get_current_target = constant(target)
         get_current_device = get_current_stream = constant(0)
         get_benchmarker = constant(time_once)
-        utils = SimpleNamespace(get_device_properties=constant(limits))
+        launcher_cls = constant(constant(None))
+        utils = SimpleNamespace(get_device_properties=constant(limits), load_binary=constant(loaded))
 
         def get_active_torch_device(self) -> Any:
             return sys.modules["torch"].device("cuda", 0)
 
+        def get_device_interface(self) -> Any:
+            return sys.modules["torch"].cuda
+
     driver.set_active(Driver())
     launch = JITFunction.run
     JITFunction.run = lambda *args, **kwargs: launch(*args, **{**kwargs, "warmup": True})
-    triton.testing.do_bench = autotuner.do_bench = time_once
+    triton.testing.do_bench = triton.testing.do_bench_cudagraph = autotuner.do_bench = time_once
 
 
-def tensors_on_cpu(target: GPUTarget) -> None:
+def tensors_on_cpu() -> None:
+    """Make every tensor on the CPU, and tell the program that it lies on the GPU."""
     import torch
+    from torch.utils._device import DeviceContext
 
     card, library = torch.device("cuda", 0), os.path.dirname(torch.__file__)
-    major, minor = divmod(target.arch, 10) if target.backend == "cuda" else (9, 4)
+    claims = {"device": card, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
-    def moved(value: Any) -> Any:
+    def moved(value: Any, is_device: bool = False) -> Any:
         named = isinstance(value, (str, torch.device)) and str(value).partition(":")[0] == "cuda"
-        return "cpu" if named else value
+        return "cpu" if named or (is_device and type(value) is int) else value
 
     class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            asked = getattr(getattr(function, "__self__", None), "__name__", "")
-            if asked in ("device", "is_cuda") and not sys._getframe(1).f_code.co_filename.startswith(library):
-                return card if asked == "device" else True
-            if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
+            asked = getattr(function, "__name__", "")
+            asked = (
+                function.__self__.__name__ if asked == "__get__" and hasattr(function.__self__, "__name__") else asked
+            )
+            if asked in claims and args[:1] and isinstance(args[0], torch.Tensor):
+                if not sys._getframe(1).f_code.co_filename.startswith(library):
+                    return claims[asked]
+            elif function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
                 return args[0]
-            if function is torch.device:
-                return function(*args, **(kwargs or {}))
-            return function(*map(moved, args), **{key: moved(value) for key, value in (kwargs or {}).items()})
+            elif function is torch.device:
+                return card if args[:1] == (0,) else function(*args, **(kwargs or {}))
+            device_at = {"to": 1, "_parse_to": 0}.get(asked)
+            args = [moved(value, at == device_at) for at, value in enumerate(args)]
+            named = {key: moved(value, key == "device") for key, value in (kwargs or {}).items() if key != "pin_memory"}
+            return function(*args, **named)
 
-    idle = constant(None)
+    class Engine:
+        """A mode is switched off while it handles a call, and all of a backward pass lies within one call."""
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(engine, name)
+
+        def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+            with OnCpu():
+                return engine.run_backward(*args, **kwargs)
+
+    class GeneratorOnCpu(type):
+        def __call__(cls, device: Any = "cpu") -> Any:
+            return generator()
+
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, generator)
+
+    def for_both(setter: Any) -> Any:
+        """Autocast for the GPU must reach the tensors that stand in for the GPU's."""
+        return lambda *args: (setter(*args), setter(*map(moved, args)))[0]
+
+    engine, generator, enter, load = (
+        torch.autograd.Variable._execution_engine,
+        torch.Generator,
+        DeviceContext.__init__,
+        torch.load,
+    )
+    torch.autograd.Variable._execution_engine = Engine()
+    torch.Generator = GeneratorOnCpu("Generator", (), {})
+    DeviceContext.__init__ = lambda self, device: enter(self, moved(device, True))  # `set_default_device` makes one.
+    torch.load = lambda file, map_location=None, **options: load(file, "cpu", **options)
+    for name in ("set_autocast_enabled", "set_autocast_dtype"):
+        if hasattr(torch, name):
+            setattr(torch, name, for_both(getattr(torch, name)))
+    # No kernel runs, so a check of its results would stop the program short of the later kernels.
+    torch.testing.assert_close, torch.allclose = constant(None), constant(True)
+    OnCpu().__enter__()
+
+
+def answer_for_card(target: GPUTarget) -> None:
+    """Answer the questions that programs put to `torch.cuda`."""
+    import torch
+
+    major, minor = divmod(target.arch, 10) if target.backend == "cuda" else (9, 4)
     timeline = SimpleNamespace(
-        record=idle, synchronize=idle, wait_stream=idle, elapsed_time=constant(1.0), cuda_stream=0
+        **dict.fromkeys(("record", "synchronize", "wait", "wait_stream", "wait_event"), constant(None)),
+        elapsed_time=constant(1.0),
+        cuda_stream=0,
     )
     properties = SimpleNamespace(
-        name=str(target.arch), major=major, minor=minor, multi_processor_count=PROCESSORS, total_memory=MEMORY_BYTES
+        name=str(target.arch),
+        major=major,
+        minor=minor,
+        multi_processor_count=PROCESSORS,
+        total_memory=MEMORY_BYTES,
+        warp_size=target.warp_size,
+        shared_memory_per_block_optin=shared_bytes(target),
+        shared_memory_per_multiprocessor=shared_bytes(target) + 1024,
+        max_threads_per_multi_processor=2048,
+        regs_per_multiprocessor=65536,
+        gcnArchName=str(target.arch),
     )
     answers = {
-        **dict.fromkeys(("_lazy_init", "init", "synchronize", "set_device", "empty_cache")),
-        **dict.fromkeys(("Event", "Stream", "current_stream"), timeline),
-        **dict.fromkeys(("device", "stream"), contextlib.nullcontext()),
+        **dict.fromkeys(("_lazy_init", "init", "synchronize", "set_device", "empty_cache", "reset_peak_memory_stats")),
+        **dict.fromkeys(("Event", "Stream", "current_stream", "default_stream"), timeline),
+        **dict.fromkeys(("device", "device_of", "stream"), contextlib.nullcontext()),
         **dict.fromkeys(("is_available", "is_bf16_supported"), True),
+        **dict.fromkeys(("current_device", "memory_allocated", "max_memory_allocated", "memory_reserved"), 0),
+        "is_current_stream_capturing": False,
         "device_count": 1,
-        "current_device": 0,
+        "mem_get_info": (MEMORY_BYTES, MEMORY_BYTES),
+        "get_rng_state": torch.get_rng_state(),
+        "set_rng_state": None,
         "get_device_name": properties.name,
         "get_device_capability": (major, minor),
         "get_device_properties": properties,
     }
     for name, answer in answers.items():
-        is_class = isinstance(getattr(torch.cuda, name), type)  # torch goes on to use these as classes
-        setattr(torch.cuda, name, type(name, (), {"__new__": constant(answer)}) if is_class else constant(answer))
-    # No kernel runs, so a check of its results would stop the program short of the later kernels.
-    torch.testing.assert_close, torch.allclose = idle, constant(True)
-    OnCpu().__enter__()
+        old = getattr(torch.cuda, name)
+        if isinstance(old, type):  # Dynamo checks the bases of these classes as it is imported.
+            setattr(torch.cuda, name, type(name, (old,), {"__new__": constant(answer)}))
+        else:
+            setattr(torch.cuda, name, constant(answer))
 
 
 def main() -> None:
@@ -104,7 +187,8 @@ def main() -> None:
     target = GPUTarget(backend, int(arch) if arch.isdigit() else arch, 64 if wide else 32)
     compile_only(target)
     if importlib.util.find_spec("torch"):
-        tensors_on_cpu(target)
+        answer_for_card(target)
+        tensors_on_cpu()
     if sys.argv[2] == "-m":
         sys.argv, sys.path[0] = sys.argv[3:], os.getcwd()
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -15,7 +15,8 @@ import triton
 from triton.compiler import ASTSource
 from triton.runtime.jit import JITFunction
 
-from ...python.drivers.probe_tracer import top_line
+from ...python.drivers.probe_lifting import lifted
+from ...python.drivers.probe_source import top_line
 from ...python.drivers.probe_values import Writer
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def wrap(owner: type, name: str, hook: Callable[..., Any]) -> None:
 class Hooks:
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
-        self.launching = False
+        self.launching: Callable[[], None] | None = None  # It journals the launch that is under way.
         self.target: Any = None
         self.options: dict[str, Any] = {}
 
@@ -74,9 +75,12 @@ class Hooks:
         return run
 
     def make_ir(self, inner: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.launching:
-            self.note(source.fn, lambda writer: self.compilation(writer, source))
-        return inner(source, *args, **kwargs)
+        if self.launching:
+            self.launching()
+        else:
+            self.note(source.fn, lambda writer, name: self.compilation(writer, name, source))
+        with self.probe.untraced():
+            return inner(source, *args, **kwargs)
 
     def launch(self, inner: Any, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         settings = self.probe.settings
@@ -90,13 +94,18 @@ class Hooks:
         if settings.get("half_grid") and grid:
             widest = max(range(len(grid)), key=lambda axis: grid[axis])
             grid = tuple((size + 1) // 2 if axis == widest else size for axis, size in enumerate(grid))
-        if self.probe.tracing:
-            self.note(kernel, lambda writer: self.launch_code(writer, kernel, grid, args, kwargs))
-        self.launching = True
+
+        def note() -> None:
+            self.note(kernel, lambda writer, name: self.launch_code(writer, name, kernel, grid, args, kwargs))
+
+        # Most launches compile nothing, and need a record only if the failure comes on the device.
+        if self.probe.tracing and settings.get("runs"):
+            note()
+        self.launching = note
         try:
             result = inner(kernel, *args, grid=grid, **kwargs)
         finally:
-            self.launching = False
+            self.launching = None
             if self.probe.tracing and torch and torch.cuda.is_initialized():
                 self.probe.write(
                     "gpu", torch.cuda.max_memory_reserved(), torch.cuda.get_device_properties(0).total_memory
@@ -104,16 +113,20 @@ class Hooks:
         self.probe.write("compiled")
         return result
 
-    def note(self, kernel: Any, write: Callable[[Writer], str]) -> None:
-        function, call = kernel.fn, None
+    def note(self, kernel: Any, write: Callable[[Writer, str], str]) -> None:
+        """Journal a call of the kernel: lifted if some of its code lies in a library, and in place if it is our own."""
+        function, probe, in_place = kernel.fn, self.probe, None
         filename = function.__code__.co_filename
-        with contextlib.suppress(Exception):
-            writer = Writer(function.__globals__)
-            code = writer.code(write(writer))
-            call = [self.probe.own_file(filename), code, top_line(sys._getframe(), filename), function.__name__]
-        self.probe.write("compiling", call)
+        with probe.untraced():
+            whole = lifted(probe, lambda lifter: write(lifter, lifter.function(kernel, bare=True)))
+            with contextlib.suppress(Exception):
+                if file := probe.own_file(filename):
+                    writer = Writer(function.__globals__)
+                    code = writer.code(write(writer, function.__name__))
+                    in_place = [file, code, top_line(sys._getframe(), filename), function.__name__]
+        probe.write("compiling", whole if whole and whole["origin"] else None, in_place)
 
-    def launch_code(self, writer: Writer, kernel: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> str:
+    def launch_code(self, writer: Writer, name: str, kernel: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> str:
         """The compiler sees only a tensor's type, so sizes are kept only for a failure on the device."""
         runs = bool(self.probe.settings.get("runs"))
 
@@ -124,9 +137,9 @@ class Hooks:
 
         named = {key: value for key, value in kwargs.items() if key in kernel.arg_names or (key != "warmup" and value)}
         arguments = [*map(write, args), *(f"{key}={write(value)}" for key, value in named.items())]
-        return f"{kernel.fn.__name__}[{tuple(map(int, grid)) if runs else (1,)}]({', '.join(arguments)})"
+        return f"{name}[{tuple(map(int, grid)) if runs else (1,)}]({', '.join(arguments)})"
 
-    def compilation(self, writer: Writer, source: Any) -> str:
+    def compilation(self, writer: Writer, name: str, source: Any) -> str:
         names = source.fn.arg_names
 
         def by_name(table: dict[Any, Any]) -> str:
@@ -139,7 +152,7 @@ class Hooks:
             tables.append(f"attrs={writer.write(source.attrs)}")
         writer.imports.append("from triton.backends.compiler import GPUTarget")
         arguments = [
-            f"{library}.compiler.ASTSource({source.fn.__name__}, {', '.join(tables)})",
+            f"{library}.compiler.ASTSource({name}, {', '.join(tables)})",
             f"GPUTarget({json.dumps(target.backend)}, {target.arch!r}, {target.warp_size})",
             *([f"options={writer.write(self.options)}"] if self.options else []),
         ]

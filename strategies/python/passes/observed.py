@@ -20,7 +20,7 @@ def never_ran(script: Script, trace: Trace) -> Pass[Any, Any]:
         return bool(block) and not lines.isdisjoint(range(block[0].lineno, (block[-1].end_lineno or 0) + 1))
 
     def cuts(index: Index) -> Iterator[Rewrite]:
-        if index is not script.index:  # line numbers mean nothing on another text
+        if index is not script.index or not lines:  # Line numbers mean nothing on another text.
             return
         for node in index.every(ast.stmt):
             parent, scope = index.parent[node], index.scope[node]

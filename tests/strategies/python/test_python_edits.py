@@ -212,7 +212,7 @@ def test_flattening_keeps_the_meaning(main, module):
 
 def test_protected_masks_and_inputs_are_not_offered_for_editing(samples):
     class Holding:
-        trace = script_command = print
+        trace = settle = script_command = print
 
         def protected(self):
             return frozenset({"inputs", "masks"})

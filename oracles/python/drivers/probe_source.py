@@ -1,0 +1,75 @@
+"""Finds the syntax behind running code. Each file is read and indexed once, so that tracing stays linear."""
+
+from __future__ import annotations
+
+import ast
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any, Iterator
+
+_SIMPLE = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
+
+
+class Source:
+    def __init__(self, filename: str) -> None:
+        with open(filename, "rb") as file:
+            data = file.read()
+        self.lines = data.splitlines(keepends=True)
+        self.definitions: dict[str, list[Any]] = {}
+        self.evaluated: dict[int, Any] = {}  # The expression of the simple statement on each line.
+        for node in ast.walk(ast.parse(data)):
+            if isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
+                self.definitions.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
+            elif isinstance(node, _SIMPLE):
+                for line in range(node.lineno, (node.end_lineno or 0) + 1):
+                    self.evaluated.setdefault(line, node.value)
+
+    def between(self, start: tuple[int, int], end: tuple[int, int]) -> str:
+        """The text from one line and column to another."""
+        whole = b"".join(self.lines[start[0] - 1 : end[0]])
+        return whole[start[1] : len(whole) - len(self.lines[end[0] - 1]) + end[1]].decode(errors="replace")
+
+
+@lru_cache(maxsize=None)
+def source(filename: str) -> Source:
+    return Source(filename)
+
+
+def definition(code: CodeType) -> Any:
+    """The node that defines this code, or None. Code counts its first line from its first decorator."""
+
+    def distance(node: Any) -> int:
+        return int(abs([*getattr(node, "decorator_list", ()), node][0].lineno - code.co_firstlineno))
+
+    return min(source(code.co_filename).definitions.get(code.co_name, ()), key=distance, default=None)
+
+
+def start(node: Any) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+def end(node: Any) -> tuple[int, int]:
+    return node.end_lineno, node.end_col_offset
+
+
+def chains(node: ast.AST, names: Any) -> Iterator[Any]:
+    """The longest runs of attributes and subscripts, with no call in them, that read one of these names."""
+    inner = list(ast.walk(node)) if isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) else []
+    if inner and not any(isinstance(each, ast.Call) for each in inner):
+        read = isinstance(getattr(node, "ctx", None), ast.Load)
+        if read and any(isinstance(each, ast.Name) and each.id in names for each in inner):
+            yield node
+    elif not isinstance(node, ast.JoinedStr):
+        for child in ast.iter_child_nodes(node):
+            yield from chains(child, names)
+
+
+def evaluate(node: ast.expr, frame: FrameType) -> Any:
+    return eval(compile(ast.Expression(node), "<probe>", "eval"), frame.f_globals, frame.f_locals)
+
+
+def top_line(frame: FrameType | None, filename: str) -> int:
+    """The line that a file's own top level is at, or 0 if it has ended."""
+    while frame and (frame.f_code.co_name, frame.f_code.co_filename) != ("<module>", filename):
+        frame = frame.f_back
+    return frame.f_lineno if frame else 0
