@@ -55,8 +55,8 @@ def origin(module: str) -> str:
     for package in metadata.distributions():
         record = "\n" + (package.read_text("RECORD") or "")
         if f"\n{path}.py," in record or f"\n{path}/__init__.py," in record:
-            return f"`{module}` of {package.metadata['Name']} {package.version}"
-    return f"`{module}`"
+            return f"{module} in {package.metadata['Name']} {package.version}"
+    return module
 
 
 def plain_function(value: Any) -> Any:

@@ -43,9 +43,7 @@ def compile_only(target: GPUTarget) -> None:
     limits = {"max_shared_mem": shared_bytes(target), "multiprocessor_count": PROCESSORS, "max_num_regs": 65536}
     limits.update(warpSize=target.warp_size, sm_clock_rate=1980000, mem_clock_rate=2619000, mem_bus_width=5120)
     # A loaded binary is a module, a function, its registers, its spills and, in newer releases, its most threads.
-    loaded = (object(), object(), 32, 0, 1024)[
-        : 4 + ("n_max_threads" in CompiledKernel._init_handles.__code__.co_names)
-    ]
+    loaded = (1, 1, 32, 0, 1024)[: 4 + ("n_max_threads" in CompiledKernel._init_handles.__code__.co_names)]
 
     class Driver:
         get_current_target = constant(target)
@@ -81,9 +79,7 @@ def tensors_on_cpu() -> None:
     class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             asked = getattr(function, "__name__", "")
-            asked = (
-                function.__self__.__name__ if asked == "__get__" and hasattr(function.__self__, "__name__") else asked
-            )
+            asked = getattr(function.__self__, "__name__", "") if asked == "__get__" else asked
             if asked in claims and args[:1] and isinstance(args[0], torch.Tensor):
                 if not sys._getframe(1).f_code.co_filename.startswith(library):
                     return claims[asked]
@@ -117,12 +113,8 @@ def tensors_on_cpu() -> None:
         """Autocast for the GPU must reach the tensors that stand in for the GPU's."""
         return lambda *args: (setter(*args), setter(*map(moved, args)))[0]
 
-    engine, generator, enter, load = (
-        torch.autograd.Variable._execution_engine,
-        torch.Generator,
-        DeviceContext.__init__,
-        torch.load,
-    )
+    engine, generator = torch.autograd.Variable._execution_engine, torch.Generator
+    enter, load = DeviceContext.__init__, torch.load
     torch.autograd.Variable._execution_engine = Engine()
     torch.Generator = GeneratorOnCpu("Generator", (), {})
     DeviceContext.__init__ = lambda self, device: enter(self, moved(device, True))  # `set_default_device` makes one.
