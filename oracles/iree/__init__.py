@@ -1,1 +1,10 @@
 """IREE's compiler."""
+
+from reducer.contracts import Backend
+
+BACKEND = Backend(
+    packages=("iree",),
+    tools=r"iree-(?:compile|opt)",
+    variables=("IREE_",),
+    tracker="https://github.com/iree-org/iree/issues",
+)

@@ -1,19 +1,16 @@
-"""The command that a file names itself: its `// RUN:` line, its reproducer's pipeline, or the log that it came from."""
+"""A file's own commands: its `// RUN:` lines, its reproducer's pipeline, or the log that it came from."""
 
-import glob
 import os
 import re
-import shlex
-import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 
-from reducer.contracts import INPUT, Program, Provenance, ReducerError, TextProgram, clean_log
+from reducer.contracts import INPUT, Program, Provenance, ReducerError, Request, TextProgram, clean_log
 
 from ..common.dumps import dumps
-from . import NEEDED_TO_PARSE, TOOL, pass_pipeline
+from . import NEEDED_TO_PARSE, is_known_tool, pass_pipeline, shell
+from .run_lines import RunLine, newest, run_lines
 
-_RUN = re.compile(r"//.*?RUN:((?:.*\\[ \t\r]*\n)*.*)")
-_FIRST_COMMAND = re.compile(r"""(?>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|>&|&>|[^|&;'"\\])*)""")
-_OUTPUT = re.compile(r"(?:[\d&]?>[>&]?|--?o(?:=|$))(.*)")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _ARGUMENTS = re.compile(r"Program arguments: (.*)")
 _PIPELINE = re.compile(
@@ -21,16 +18,20 @@ _PIPELINE = re.compile(
 )
 
 
-def installed(tool: str) -> str:
-    """Distributions add the release to a tool's name; take the newest."""
-    name = os.path.basename(tool)
-    if shutil.which(name):
-        return name
-    folders = os.get_exec_path()
-    found = [path for folder in folders for path in glob.glob(os.path.join(glob.escape(folder), f"{name}-[0-9]*"))]
-    if not found:
-        raise ReducerError(f"The input asks for {name}, which is not on PATH; give the command after `--`.")
-    return os.path.basename(max(found, key=lambda path: int(re.findall(r"\d+", path)[-1])))
+def installed(lines: Sequence[RunLine], request: Request) -> list[RunLine]:
+    """The lines with their tools as they are named here. A line ends before its first tool that is missing."""
+    found = []
+    for line in lines:
+        names = [os.path.basename(stage[0]) for stage in line.stages]
+        tools = [*(name if request.which(name) else newest(name) for name in names), None]
+        stages = [(str(tool), *stage[1:]) for tool, stage in zip(tools[: tools.index(None)], line.stages, strict=False)]
+        found += [replace(line, stages=stages)] if stages else []
+    if lines and not found:
+        raise ReducerError(
+            f"The input asks for {os.path.basename(lines[0].stages[0][0])}, which is not on PATH; "
+            "name its toolchain with --python or --with, or give the command after `--`."
+        )
+    return found
 
 
 def _unescaped(string: str) -> str:
@@ -51,31 +52,14 @@ def embedded_pipeline(text: str) -> list[str]:
 
 
 def _words(line: str) -> list[str]:
-    """The first command of a shell line, less the places that its output goes to."""
-    try:
-        given = iter(shlex.split(next(_FIRST_COMMAND.finditer(line))[0]))
-    except ValueError:
-        return []
-    words: list[str] = []
-    for word in given:
-        if output := _OUTPUT.fullmatch(word):
-            if not output[1]:
-                next(given, None)
-        elif word != "<" and (words or word not in ("not", "--crash")):
-            words.append(word.removeprefix("<"))
-    # A file must not get to run just anything.
-    return words if words and TOOL.fullmatch(os.path.basename(words[0])) else []
+    """The first command of a shell line. A log must not get to run just anything, so it has to be a compiler tool."""
+    first = shell.commands(line)[:1]
+    return first[0].words if first and is_known_tool(first[0].words[0]) else []
 
 
-def from_file(text: str) -> tuple[str, ...]:
-    """Of lit's substitutions only `%s` is known here; a line that needs another is passed over."""
-    for hit in _RUN.finditer(text) if "RUN:" in text else ():
-        words = _words(re.sub(r"\\[ \t\r]*\n.*?RUN:", "", hit[1]))
-        if set(re.findall(r"%.", " ".join(words))) - {"%%"} == {"%s"}:
-            arguments = (re.sub("%.", lambda mark: INPUT if mark[0] == "%s" else "%", word) for word in words[1:])
-            return (words[0], *arguments)
-    pipeline = embedded_pipeline(text)
-    return ("mlir-opt", INPUT, *pipeline) if pipeline else ()
+def _opt_for(text: str) -> str:
+    """A reproducer does not say which tool wrote it, but the names of its passes may."""
+    return "iree-opt" if re.search(r'pipeline: ".*\b(?:iree|torch-onnx)-|Dump Before .*\biree-', text) else "mlir-opt"
 
 
 def _with_its_options(name: str, arguments: list[str]) -> str:
@@ -88,10 +72,11 @@ def _with_its_options(name: str, arguments: list[str]) -> str:
     return f"--{name}={options[-1]}" if options else f"--{name}"
 
 
-def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tuple[str, ...]:
-    tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or ["mlir-opt"]
+def from_log(text: str, arguments: str | None, failing_pass: str | None, opt: str = "mlir-opt") -> tuple[str, ...]:
+    tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or [opt]
     flags = embedded_pipeline(text) or ([_with_its_options(failing_pass, given)] if failing_pass else [])
     if flags:
+        tool = re.sub(r"-compile$", "-opt", tool)  # A compiler's driver runs no single pass.
         flags += [
             word for word in given if (NEEDED_TO_PARSE.match(word) or "verify-each" in word) and word not in flags
         ]
@@ -100,13 +85,18 @@ def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tupl
     return (tool, INPUT, *flags) if flags else ()
 
 
-def command_of(program: Program) -> tuple[str, ...]:
-    """The command as the input words it. Its tool may be installed under another name."""
+def commands_of(program: Program, request: Request) -> list[RunLine]:
+    """The commands as the input words them. Their tools may be installed under other names."""
     if not isinstance(program, TextProgram) or not (program.name.endswith(".mlir") or "RUN:" in program.text):
-        return ()
+        return []
     origin: Provenance | None = getattr(program, "provenance", None)
     if not origin:
-        return from_file(program.text)
+        pipeline = embedded_pipeline(program.text)
+        embedded = [RunLine([(_opt_for(program.text), INPUT, *pipeline)])] if pipeline else []
+        return run_lines(program.text, request.input.parent) + embedded
     arguments = _ARGUMENTS.search(clean_log(origin.log))
     failing = next((dump.name for dump in dumps(origin.heading) if dump.is_input), None)
-    return from_log(program.text, arguments[1] if arguments else None, failing)
+    words = from_log(
+        program.text, arguments[1] if arguments else None, failing, _opt_for(origin.heading + program.text)
+    )
+    return [RunLine([words])] if words else []

@@ -1,8 +1,8 @@
-"""`mlir-opt` and its kin: `triton-opt`, `iree-opt`, `mlir-translate`."""
+"""`mlir-opt` and its kin, such as `triton-opt` and `mlir-translate`, alone or joined in a pipeline."""
 
 import os
 import re
-import shutil
+import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,22 +11,29 @@ from reducer.contracts import (
     INPUT,
     Case,
     Command,
+    Control,
     Culprit,
     Findings,
     Form,
     Job,
+    Lowered,
     Program,
     Request,
+    Restart,
     Run,
+    Runner,
     Signature,
     Variant,
 )
 
 from ..common.command import CommandOracle
 from ..common.dumps import dumps
-from . import BACKEND, NEEDED_TO_PARSE, TOOL, implied, pass_pipeline
+from . import BACKEND, NEEDED_TO_PARSE, SUFFIXES, TOOL, controls, implied, is_known_tool, pass_pipeline, role, shell
+from .run_lines import RunLine
+from .steps import Steps
 
-_ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
+ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
+OUTPUT = "printed.mlir"
 _TRACKERS = {
     "triton": "https://github.com/triton-lang/triton/issues",
     "iree": "https://github.com/iree-org/iree/issues",
@@ -35,23 +42,80 @@ _TRACKERS = {
     "stablehlo": "https://github.com/openxla/stablehlo/issues",
     "mlir": "https://github.com/llvm/llvm-project/issues",
 }
-OUTPUT = "printed.mlir"
 
 
 class MlirOracle(CommandOracle):
     backend = BACKEND
 
+    def __init__(self, request: Request, run: Runner) -> None:
+        super().__init__(request, run)
+        self._lines: list[RunLine] = []  # These are the input's own commands. The first is the one being tried.
+
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        if not program.name.endswith((".mlir", ".mlirbc", ".ttir", ".ttgir")):
-            return 0
-        words = request.words or implied.command_of(program)
-        return 11 if words and TOOL.fullmatch(os.path.basename(words[0])) else 0
+        return 11 if any(role(tool) not in (None, "llvm") for tool in cls.tools_of(request, program)) else 0
+
+    @staticmethod
+    def tools_of(request: Request, program: Program) -> list[str]:
+        """The names of the tools that would be run on this program, if it is MLIR."""
+        if not program.name.endswith(SUFFIXES):
+            return []
+        lines = [] if request.words else implied.commands_of(program, request)[:1]
+        stages = lines[0].stages if lines else shell.tools(request.words) if request.words else []
+        return [os.path.basename(stage[0]) for stage in stages]
 
     def command(self, program: Program) -> Command:
-        if not self.request.words and (words := implied.command_of(program)):
-            self.request = replace(self.request, words=(implied.installed(words[0]), *words[1:]))
-        return super().command(program)
+        if not self.request.words:
+            self._lines = implied.installed(implied.commands_of(program, self.request), self.request)
+        if self._lines:
+            return self._next_line()
+        command, options = super().command(program), self.request.options
+        stages = shell.stages(command.words)
+        needs_no_shell = len(stages) == 1 and not options.keep_command and not options.against
+        return replace(command, words=stages[0]) if needs_no_shell else command
+
+    def first_job(self, case: Case[Any]) -> Job:
+        job = self.job(case)
+        return replace(job, argv=(*job.argv[:2], shell.reporting(job.argv[2]))) if self._is_pipeline(case) else job
+
+    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
+        """A shell gives only the status of a pipeline's last stage, so the command is cut after the one that fails."""
+        stages = shell.stages(case.command.words)
+        failed = [each["from_end"] for each in run.told("stage") if each["status"] not in (0, 128 + signal.SIGPIPE)]
+        end = len(stages) + 1 - max(failed, default=1)
+        if 0 < end < len(stages) and is_known_tool(stages[end - 1][0]) and not self.request.options.match:
+            why = f"Stage {end} of the pipeline's {len(stages)} fails, so those after it are left out."
+            return Restart(why, command=replace(case.command, words=shell.joined(stages[:end])))
+        expected = signature and signature.kind == "diagnostic" and self._lines and self._lines[0].expects_error
+        if (not signature or expected) and self._lines[1:]:
+            del self._lines[0]
+            return Restart(command=self._next_line())
+        return None
+
+    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Control]:
+        opt, reference = self._opt(case.command), shell.stages(("sh", "-c", self.request.options.against or ""))
+        if not opt or not signature.is_weak or signature.kind == "custom":
+            return
+        if signature.kind == "mismatch":
+            if len(reference) > 1 and role(reference[0][0]) == "opt":
+
+                def checked(each: Case[Any]) -> Job:
+                    return controls.checked_run(self.plain_job(each), each.program.name, opt, reference)
+
+                yield Control("the reference's run-time checks", checked, always=True)
+        elif signature.kind == "diagnostic":
+            if controls.breaks_a_rule(signature):
+                yield Control("the verifier", lambda each: self._printing(each, [], "readable"))
+        elif len(names := self.steps(case.command)) > 1 and (at := self._first_failing(case)[0]):
+            # Nothing in a hang or a bare signal says where it happened, so a candidate could move it to another pass.
+            name = _bare(names[at])
+
+            def stopped(each: Case[Any]) -> Job:
+                steps = self._steps(each.command)
+                count = max((n for n, step in enumerate(steps.names) if _bare(step) == name), default=len(steps.names))
+                return self._printing(each, steps.first(count), "readable")
+
+            yield Control(f"when the pipeline stops before {name}", stopped, known_to_pass=True, vouches=False)
 
     def narrowed(self, case: Case[Any]) -> Command | None:
         """A reproducer's own pipeline can only be shrunk on the command line."""
@@ -63,85 +127,154 @@ class MlirOracle(CommandOracle):
 
     @property
     def tracker(self) -> str | None:  # type: ignore[override]
-        tool = TOOL.fullmatch(os.path.basename(self.request.words[0]))
-        return _TRACKERS.get(tool["project"]) if tool else None
+        tools = (TOOL.fullmatch(os.path.basename(stage[0])) for stage in shell.tools(self.request.words))
+        return next((_TRACKERS.get(tool["project"]) for tool in tools if tool), None)
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
-        return _printed(self._through_opt(case, [], form))
+        return _text(self._parsed(case, form))
 
     def steps(self, command: Command) -> Sequence[str]:
-        return pass_pipeline.passes(command.words) if self._opt(command) == command.words[0] else ()
+        return self._steps(command).names
 
     def keeping(self, command: Command, steps: Sequence[int]) -> Command:
-        return replace(command, words=pass_pipeline.keeping(command.words, set(steps)))
+        return replace(command, words=self._steps(command).keeping(set(steps)))
 
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
-        return _printed(self._first_passes(case, count, form))
+        return _text(self.run(self._printing(case, self._steps(case.command).first(count), form)))
 
     def last_begun(self, case: Case[Any]) -> Sequence[int]:
-        flags = (flag for flag in _ANNOUNCING if flag.lstrip("-") not in " ".join(case.command.words))
-        job = self.job(case.with_command(words=(*case.command.words, *flags), wrapper=()))
+        steps = self._steps(case.command)
+        if steps.ends_in_tool or case.command.wrapper:
+            return [len(steps.names) - 1] * steps.ends_in_tool
+        *before, last = shell.stages(case.command.words)
+        flags = (flag for flag in ANNOUNCING if flag.lstrip("-") not in " ".join(last))
+        job = self.job(case.with_command(words=shell.joined([*before, (*last, *flags)])))
         begun = [dump.name for dump in dumps(self.run(job).output) if dump.is_input]
-        names = (re.split(r"[={ ]", step.lstrip("-"))[0] for step in self.steps(case.command))
-        return [at for at, name in enumerate(names) if name in begun[-1:]]
+        return [at for at, step in enumerate(steps.names) if _bare(step) in begun[-1:]]
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        tool, parsed = case.command.words[0], self._through_opt(case, [], "readable")
-        version = re.search(r".*version.*", self.run(Job((tool, "--version"), counted=False)).output)
-        versions = (f"{os.path.basename(tool)}: {version[0].strip()}",) if version else ()
-        if parsed is None or parsed.ok or parsed.status != 1:  # a crash of the parser says nothing of the input
-            return Findings(True if parsed and parsed.ok else None, versions=versions)
+        tools = dict.fromkeys(stage[0] for stage in shell.tools(case.command.words) if is_known_tool(stage[0]))
+        versions = tuple(filter(None, map(self._version, tools or case.command.words[:1])))
+        parsed = self._parsed(case, "readable")
+        if parsed and parsed.ok:
+            return Findings(True, versions=versions, facts=self._facts(case, signature))
+        if not parsed or parsed.status != 1:  # A crash of the parser says nothing about the input.
+            return Findings(versions=versions)
         reason = re.search(r"error: (.*)", parsed.output)
-        fault = f"The input fails its own verifier: {reason[1] if reason else parsed.output[:200]}"
+        fault = f"The reproducer fails its own verifier: {reason[1] if reason else parsed.output[:200]}"
         return Findings(False, fault if signature.kind == "diagnostic" else None, versions=versions)
 
+    def lower(self, case: Case[Any]) -> Lowered | None:
+        """Where one of LLVM's own tools is the stage that fails, its input is LLVM IR."""
+        *before, last = shell.stages(case.command.words) or [("",)]
+        if not before or role(last[0]) != "llvm" or case.command.wrapper:
+            return None
+        job = self.job(case.with_command(words=("sh", "-c", f"{shell.text_of(before)} > module.ll")))
+        data = self.run(replace(job, collect=("module.ll",))).files.get("module.ll")
+        return Lowered("module.ll", data, words=shell.reading_input([last])[0]) if data else None
+
     def culprit(self, case: Case[Any]) -> Culprit | None:
-        """The tool verifies after each pass, so the shortest prefix that fails ends in the pass at fault."""
         steps = self.steps(case.command)
-        good, bad, before = 0, len(steps), self.reprint(case, "readable")
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            if (text := self.advance(case, middle, "readable")) is None:
-                bad = middle
-            else:
-                good, before = middle, text
-        run = self._first_passes(case, bad, "readable") if steps and before is not None else None
-        if not run or run.ok or before is None:
+        at, before, run = self._first_failing(case) if steps else (0, None, None)
+        before = before or self.reprint(case, "readable")
+        run = run or (self._first_steps(case, at + 1) if steps and before else None)
+        if not run or run.ok or not before:
             return None
         does = "makes invalid IR or refuses its input" if run.status == 1 else "hangs" if run.timed_out else "crashes"
-        sentence = f"The pass {steps[good].lstrip('-')} {does}; it is number {bad} of {len(steps)}."
-        return Culprit(steps[good], steps[good - 1] if good else None, sentence, {"before.mlir": before.encode()})
+        does = "changes the results" if self.request.options.against else does
+        sentence = f"The pass {steps[at].lstrip('-')} {does}; it is number {at + 1} of {len(steps)}."
+        return Culprit(steps[at], steps[at - 1] if at else None, sentence, {"before.mlir": before.encode()})
 
     def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        steps, (tool, *arguments) = self.steps(case.command), pass_pipeline.joined(case.command.words)
-        for at, step in enumerate(steps):
-            others = [number for number in range(len(steps)) if number != at]
+        steps = self._steps(case.command)
+        passes = steps.names[: len(steps.names) - steps.ends_in_tool]
+        for at, step in enumerate(passes):
+            others = [number for number in range(len(passes)) if number != at]
             yield Variant(f"without {step}", Case(case.program, self.keeping(case.command, others)))
-        if steps and all(step.startswith("-") for step in steps) and "canonicalize" not in steps[0]:
-            yield Variant("--canonicalize first", case.with_command(words=(tool, "--canonicalize", *arguments)))
+        if passes and all(step.startswith("-") for step in passes) and "canonicalize" not in passes[0]:
+            (tool, *arguments), *rest = shell.stages(case.command.words)
+            words = shell.joined([(tool, "--canonicalize", *arguments), *rest])
+            yield Variant("--canonicalize first", case.with_command(words=words))
+
+    def _facts(self, case: Case[Any], signature: Signature) -> tuple[str, ...]:
+        """Name the pass at fault in a result that is known to be valid."""
+        steps = self._steps(case.command)
+        names = [step.lstrip("-") for step in steps.names]
+        if not names or steps.ends_in_tool or signature.kind == "custom" or not role(self._reader(case.command)[0]):
+            return ()
+        if len(names) == 1:
+            does = "changes the results" if signature.kind == "mismatch" else "fails"
+            return (f"The pass that {does} is {_bare(names[0])}.",)
+        found = None if signature.kind == "hang" else self.culprit(case)
+        return (found.sentence,) if found else ()
+
+    def _next_line(self) -> Command:
+        line = self._lines[0]
+        self.request = replace(self.request, words=shell.joined(line.stages))
+        return Command(self.request.words, self.environment() | line.env)
+
+    def _is_pipeline(self, case: Case[Any]) -> bool:
+        return len(shell.stages(case.command.words)) > 1 and not case.command.wrapper
+
+    def _steps(self, command: Command) -> Steps:
+        return Steps(command.words, self.request.options.against)
+
+    def _first_steps(self, case: Case[Any], count: int) -> Run:
+        if self.request.options.against:
+            return self.run(self.plain_job(Case(case.program, self.keeping(case.command, range(count)))))
+        return self.run(self._printing(case, self._steps(case.command).first(count), "readable"))
+
+    def _first_failing(self, case: Case[Any]) -> tuple[int, str | None, Run | None]:
+        """The position of the step at fault, with the IR before it and its run if the search came by them.
+
+        The tool verifies after each pass, so the shortest prefix that fails ends in that step.
+        """
+        good, bad, before, failing = 0, len(self.steps(case.command)), None, None
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            if (run := self._first_steps(case, middle)).ok:
+                good, before = middle, _text(run) or self.advance(case, middle, "readable")
+            else:
+                bad, failing = middle, run
+        return good, before, failing
+
+    def _version(self, tool: str) -> str | None:
+        version = re.search(r".*version.*", self.run(Job((tool, "--version"), counted=False)).output)
+        return f"{os.path.basename(tool)}: {version[0].strip()}" if version else None
+
+    def _reader(self, command: Command) -> shell.Stage:
+        """The command that reads the input."""
+        tools = shell.tools(command.words)
+        return next((stage for stage in tools if is_known_tool(stage[0])), command.words)
 
     def _opt(self, command: Command) -> str | None:
-        """The tool that can print IR: this one, or its sibling."""
-        folder, name = os.path.split(command.words[0])
+        """The tool that can print IR: the one that reads the input, or its sibling."""
+        reader = self._reader(command)[0]
+        folder, name = os.path.split(reader)
         tool = TOOL.fullmatch(name)
         if not tool or tool["role"] == "opt":
-            return command.words[0]
+            return None if shell.line_of(command.words) and not tool else reader
         sibling = os.path.join(folder, f"{tool['project']}-opt{tool['release'] or ''}")
-        return sibling if shutil.which(sibling) else None
+        return sibling if self.request.which(sibling) else None
 
-    def _first_passes(self, case: Case[Any], count: int, form: Form) -> Run | None:
-        words = pass_pipeline.keeping(case.command.words, range(count))
-        return self._through_opt(case, [word for word in words[1:] if pass_pipeline.passes(["", word])], form)
-
-    def _through_opt(self, case: Case[Any], passes: list[str], form: Form) -> Run | None:
-        tool = self._opt(case.command)
-        if not tool:
+    def _parsed(self, case: Case[Any], form: Form) -> Run | None:
+        if not self._opt(case.command):
             return None
-        flags = [word for word in case.command.words[1:] if NEEDED_TO_PARSE.match(word)]
-        flags += ["--mlir-print-op-generic"] if form == "explicit" else []
-        job = self.job(case.with_command(words=(tool, INPUT, *flags, *passes, "-o", OUTPUT), wrapper=()))
-        return self.run(replace(job, collect=(OUTPUT,)))
+        return self.run(self._printing(case, [], form))
+
+    def _printing(self, case: Case[Any], stages: Sequence[shell.Stage], form: Form) -> Job:
+        """Write what these stages make of the program to a file. With no stages, that is the program itself."""
+        flags = filter(NEEDED_TO_PARSE.match, pass_pipeline.joined(self._reader(case.command)))
+        *before, last = stages or [(self._opt(case.command) or "", INPUT, *flags)]
+        generic = ["--mlir-print-op-generic"] if form == "explicit" else []
+        words = shell.joined([*before, (*last, *generic, "-o", OUTPUT)])
+        return replace(self.job(case.with_command(words=words, wrapper=())), collect=(OUTPUT,))
 
 
-def _printed(run: Run | None) -> str | None:
+def _bare(step: str) -> str:
+    """A pass's name without its options."""
+    return re.split(r"[={ ]", step.lstrip("-"))[0]
+
+
+def _text(run: Run | None) -> str | None:
     return run.files[OUTPUT].decode(errors="surrogateescape") if run and run.ok and OUTPUT in run.files else None

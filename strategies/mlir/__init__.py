@@ -4,16 +4,28 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from reducer.contracts import Case, Program, Provenance, Request, Session, Strategy, Variant
+from reducer.contracts import Case, Program, Provenance, Request, Session, Strategy, Variant, read_text
+
+from .dialects import HLO_START, HLO_SUFFIX
 
 SUFFIXES = (".mlir", ".ttir", ".ttgir", ".mlirbc")
 LOG_SUFFIXES = (".log", ".txt", ".out", ".err", ".md", "")
 BYTECODE_MAGIC = b"ML\xefR"
 
 
-def _is_bytecode(path: Path) -> bool:
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4) == BYTECODE_MAGIC
+        return file.read(4096)
+
+
+def _is_bytecode(path: Path) -> bool:
+    return _head(path).startswith(BYTECODE_MAGIC)
+
+
+def _is_hlo(request: Request) -> bool:
+    """A command of the user's own may not read StableHLO, so HLO then stays plain text."""
+    is_named = request.suffix == HLO_SUFFIX or _head(request.input).lstrip(b"\xef\xbb\xbf \r\n").startswith(HLO_START)
+    return is_named and not request.words
 
 
 class MlirStrategy(Strategy):
@@ -25,7 +37,7 @@ class MlirStrategy(Strategy):
     def claims(self, request: Request) -> int:
         if not request.input.is_file():
             return 0
-        if request.suffix in SUFFIXES or _is_bytecode(request.input):
+        if request.suffix in SUFFIXES or _is_bytecode(request.input) or _is_hlo(request):
             return 10
         from .loading import is_log_with_ir
 
@@ -33,10 +45,12 @@ class MlirStrategy(Strategy):
 
     def load(self, request: Request) -> Program:
         from . import loading
-        from .module import Bytecode
+        from .module import Bytecode, Source
 
         if _is_bytecode(request.input):
             return Bytecode(request.input)
+        if request.suffix == HLO_SUFFIX or _is_hlo(request):
+            return Source(read_text(request.input), HLO_SUFFIX)
         return loading.from_file(request) if request.suffix in SUFFIXES else loading.from_crash_log(request)
 
     def provenance(self, program: Program) -> Provenance | None:

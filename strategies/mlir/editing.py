@@ -24,6 +24,7 @@ def module_pass(
     apply: Callable[[Module, Sequence[E]], Module | None],
     pace: Pace = Pace.HALVE,
     fine: bool = False,
+    changes_meaning: bool = False,
 ) -> Pass[Module, E]:
     def listed(case: Case[Module], session: Session) -> list[E]:
         return [] if fine and case.program.units > FINE_UP_TO else list(edits(case.program))
@@ -32,4 +33,4 @@ def module_pass(
         module = apply(case.program, chosen)
         return case.with_program(module) if module else None
 
-    return Pass(name, listed, applied, pace)
+    return Pass(name, listed, applied, pace, changes_meaning=changes_meaning)

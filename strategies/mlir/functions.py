@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from . import syntax
 from .ir import Block, Generic, Op
 
+PRIVATE = re.compile(r', sym_visibility = "private"|(?<=func) private(?= @)')
 _LLVM_TYPE = re.compile(r"(![\w.]+)<(.*)>")
 
 
@@ -70,6 +71,29 @@ def _custom_with_arguments(op: Op, keep: Sequence[int] | None, added: Sequence[t
     arguments = [a for at, a in enumerate(arguments) if keep is None or at in keep] + [f"{n}: {t}" for n, t in added]
     header = op.parts[0][:start] + ", ".join(arguments) + op.parts[0][end:]
     return op.but(parts=(header, *op.parts[1:]), binds=tuple(syntax.VALUE.findall(header)))
+
+
+def custom_without_results(op: Op) -> Op:
+    """A function in the custom form that returns nothing, or the same op if it already does."""
+    header, end = op.parts[0], custom_arguments(op)[1] + 1
+    if not op.regions or not header[end:].lstrip().startswith("->"):
+        return op
+
+    def bare(block: Block) -> Block:
+        if not block.ops or not is_return(last := block.ops[-1]):
+            return block
+        ending = last.with_operands([]) if isinstance(last, Generic) else last.but(operands=(), parts=(last.name,))
+        return block._replace(ops=(*block.ops[:-1], ending))
+
+    attributes = "".join(header[end:].partition(" attributes ")[1:]) or " "
+    return op.but(parts=(header[:end] + attributes, *op.parts[1:]), regions=(tuple(map(bare, op.regions[0])),))
+
+
+def published(function: Op) -> Op:
+    """The function without `private`, so that a compiler cannot drop it for having no caller."""
+    if isinstance(function, Generic) and not function.regions[0]:
+        return function
+    return function.but(parts=tuple(PRIVATE.sub("", part, 1) for part in function.parts))
 
 
 def is_return(op: Op) -> bool:

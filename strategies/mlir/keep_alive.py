@@ -1,12 +1,26 @@
-"""Gives a use to values that have lost theirs: a function returns them, and a kernel stores them."""
+"""Compilers drop dead code before they reach the bug, so what has lost its last use needs a new one.
+
+A function returns such values, and a kernel stores them. A function that has lost its last caller becomes public.
+"""
 
 import re
 
 from . import functions
 from .dialects import RETURNING_FUNCTIONS, STORING_FUNCTIONS
-from .ir import Block, Generic, Op, defined_in, fresh_uid, outputs, used_in
+from .ir import Block, Generic, Op, defined_in, fresh_uid, is_container, outputs, used_in, with_blocks
+from .module import Module
 
 _STORABLE = re.compile(r"(tensor<(?:\d+x)+)?(b?f\d+\w*|i\d+)([,>].*)?")
+
+
+def with_orphans_public(before: Module, after: Module) -> Module:
+    def changed(op: Op) -> Op:
+        if is_container(op):
+            return with_blocks(op, lambda block: block._replace(ops=tuple(map(changed, block.ops))))
+        orphan = functions.is_function(op) and op.regions and before.is_used(op) and not after.is_used(op)
+        return functions.published(op) if orphan else op
+
+    return after.with_root(changed(after.root)) if "private" in after.body else after
 
 
 def _only_exit(function: Op) -> Block | None:

@@ -12,7 +12,12 @@ def lit_test(case: Case[Any]) -> dict[str, bytes]:
     tool, *arguments = case.command.words
     if tool == PYTHON or case.command.drivers or not isinstance(case.program, TextProgram):
         return {}
-    # lit substitutes `%` words, and one line must stay one line.
-    words = (shlex.quote(" ".join(word.replace("%", "%%").replace(INPUT, "%s").split("\n"))) for word in arguments)
-    line = " ".join([re.sub(r"-\d+$", "", os.path.basename(tool)), *words])
+
+    def escaped(text: str) -> str:
+        """lit substitutes `%` words, and one line must stay one line."""
+        return " ".join(text.replace("%", "%%").replace(INPUT, "%s").split("\n"))
+
+    is_line = tool in ("sh", "bash") and len(arguments) == 2 and arguments[0] == "-c"
+    line = escaped(arguments[1]) if is_line else shlex.join([os.path.basename(tool), *map(escaped, arguments)])
+    line = re.sub(r"((?:^|\| )[\w-]+?)-\d+(?= |$)", r"\1", line)  # A build's tools have no release in their names.
     return {"lit-test.mlir": f"// RUN: {line}\n\n".encode(errors="replace") + case.program.data}

@@ -9,14 +9,13 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
-from . import dialects, functions, keep_alive
+from . import functions, keep_alive
 from .ir import (
     Block,
     Generic,
     Op,
     Region,
     defined_in,
-    fresh_uid,
     inputs,
     is_container,
     is_terminator,
@@ -25,6 +24,7 @@ from .ir import (
     walk,
 )
 from .module import Module
+from .stand_ins import stand_in
 
 _ALIAS, _UNSETTLED = "reducer.alias", "%?"
 
@@ -45,9 +45,11 @@ def alias(pairs: Sequence[tuple[tuple[str, str], str]]) -> list[Op]:
     return [Generic.of(-1, _ALIAS, [*operands, (_UNSETTLED, "none")], [old for old, _ in pairs])]
 
 
-def mended(module: Module, root: Op, fill: Fill = Fill.ARGUMENT, alive: Collection[str] = ()) -> Module:
-    """`root` is `module.root` after an edit. Values in `alive` get a use if they have none."""
-    return module.with_root(_symbols(root, module.root, module, fill, frozenset(alive)))
+def mended(
+    module: Module, root: Op, fill: Fill = Fill.ARGUMENT, alive: Collection[str] = (), old: Op | None = None
+) -> Module:
+    """`root` is `old` (by default `module.root`) after an edit. Values in `alive` get a use if they have none."""
+    return module.with_root(_symbols(root, old or module.root, module, fill, frozenset(alive)))
 
 
 def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
@@ -71,14 +73,15 @@ def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozense
 
 
 def _function(op: Op, old: Op, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
-    free = not module.is_used(old)  # else its callers fix its signature
-    if fill is Fill.ORPHAN and free:
+    free = not module.is_used(old)  # Otherwise its callers fix its signature.
+    may_return = free and not (module.runs and isinstance(old, Generic) and not functions.function_type(old)[1])
+    if fill is Fill.ORPHAN and may_return:
         op, alive = keep_alive.without_lost_uses(op), alive | _uses(old)
-    mender = _Mender(old, fill, can_add=free)
+    mender = _Mender(old, fill, can_add=free and not module.runs)
     op = op.but(regions=tuple(mender.region(r, op, set(op.binds), ChainMap(), {}) for r in op.regions))
     if mender.arguments:
         op = functions.with_arguments(op, None, [(name, kind) for (_, kind), name in mender.arguments.items()])
-    return keep_alive.with_uses(op, alive) if alive and free else op
+    return keep_alive.with_uses(op, alive) if alive and may_return else op
 
 
 @lru_cache(maxsize=4)
@@ -101,7 +104,7 @@ class _Mender:
     def __init__(self, old: Op, fill: Fill, can_add: bool) -> None:
         self.old, self.fill, self.can_add = old, fill, can_add
         self.arguments: dict[tuple[str, str], str] = {}
-        self._placeholders: list[Op] = []
+        self._stand_ins: list[Op] = []
 
     @property
     def was_used(self) -> frozenset[str]:
@@ -132,7 +135,7 @@ class _Mender:
                     ):
                         outer.difference_update(op.results)  # with no type there is no stand-in: its users go too
                         continue
-                    op, waiting, self._placeholders = self.op(op, outer, renames, offers), self._placeholders, []
+                    op, waiting, self._stand_ins = self.op(op, outer, renames, offers), self._stand_ins, []
                     ops += waiting
                 ops.append(op)
                 if lost is None or not lost.isdisjoint(op.results):
@@ -147,11 +150,11 @@ class _Mender:
         names = {name: self._value(name, kind, op, scope, renames, offers) for name, kind in dict(dangling).items()}
         op = op.renamed(names) if names else op
         if op.regions:
-            waiting, self._placeholders, binds = self._placeholders, [], set(op.binds) - scope
+            waiting, self._stand_ins, binds = self._stand_ins, [], set(op.binds) - scope
             scope |= binds
             op = op.but(regions=tuple([self.region(region, op, scope, renames, offers) for region in op.regions]))
             scope -= binds
-            self._placeholders = waiting
+            self._stand_ins = waiting
         return op
 
     def _types(self, op: Op) -> Sequence[str]:
@@ -187,5 +190,5 @@ class _Mender:
         if self.can_add:
             return self.arguments.setdefault((name, kind), fresh)
         offers.setdefault(kind, []).append(fresh)
-        self._placeholders.append(Generic.of(fresh_uid(fresh), dialects.PLACEHOLDER, [], [(fresh, kind)]))
+        self._stand_ins.append(stand_in(fresh, kind, self.old))
         return fresh

@@ -60,6 +60,7 @@ class Module(TextProgram):
     aliases: dict[str, str]
     resources: str  # the `{-# ... #-}` section
     suffix: str
+    runs: bool = False  # The program is executed, so whoever starts it has fixed the arguments of its functions.
     language = "mlir"
 
     @property

@@ -8,13 +8,13 @@ import gc
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
 
 from reducer.contracts import ReducerError
 
 from . import syntax
-from .ir import Block, Generic, Op, Region
+from .ir import Block, Generic, Op, Region, walk
 from .module import Module
 
 DEEPEST = 2000  # regions; MLIR's own parser overflows its stack not far beyond
@@ -30,8 +30,9 @@ _STRING = re.compile(syntax.STRING)
 _ENTRY = re.compile(r'(?:[\w.$-]+|"[^"]*")\s*(?:=|,)')
 _GOES_ON = re.compile(
     r"[-:{(\[<)\]>,=@]|(?!call\b|return\b)\w+\s*[(={](?<!module \{)|(?:to|into|step|case|else|attributes)\b"
-    r"|%[\w#]+\s*(?:[:,)\]]|$)"
+    r"|%"
 )
+_BINDING = re.compile(r"%[\w.$-]+\s*=\s*[-%\d]")  # This is part of a loop's header, and names no op's result.
 
 
 class Unparsable(Exception):
@@ -73,6 +74,12 @@ def parse(text: str, suffix: str = ".mlir", uids: Iterator[int] | None = None) -
     return Module(root, aliases, resources and f"{resources}\n", suffix)
 
 
+def reparsed(module: Module, text: str, same_ops: bool = False) -> Module:
+    """Another text in the place of a module. With `same_ops`, the ops keep their identities in order."""
+    uids = iter([op.uid for op in walk(module.root.children())]) if same_ops else None
+    return replace(parse(text, module.suffix, uids), runs=module.runs)
+
+
 def _balance(line: str) -> int:
     bare = _STRING.sub("", line) if '"' in line else line
     return sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
@@ -99,7 +106,8 @@ def _statements(text: str) -> Iterator[str]:
             unfinished = (
                 line.endswith((",", "=", "->", ":")) and not line.startswith("^") and not pending[0].startswith("^")
             )
-            ends = depth <= 0 and not unfinished and (bool(_RESULTS.match(following)) or not _GOES_ON.match(following))
+            has_results = _RESULTS.match(following) and not _BINDING.match(following)
+            ends = depth <= 0 and not unfinished and (bool(has_results) or not _GOES_ON.match(following))
         if ends:
             yield " ".join(pending)
             pending, depth = [], 0

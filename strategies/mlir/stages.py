@@ -1,13 +1,16 @@
 """The course of an MLIR shrink: into the generic form, which spells out types; edit; back again; polish."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from reducer.contracts import Case, Form, Printer, ReducerError, Session
+from reducer.contracts import Case, Form, Pass, Printer, ReducerError, Session
 from reducer.contracts.values import Narrower
 
 from .. import text
-from ..common.flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS, REPORTING_FLAGS, VARIABLES
+from .dialects import HLO_SUFFIX
+from .guilty import Guilty
 from .locations import without_locations
 from .module import Bytecode, Module, Source
 from .parser import Unparsable, parse
@@ -28,10 +31,12 @@ from .passes import (
 from .passes.bypass import BYPASS
 from .passes.drop_blocks import BLOCKS
 from .passes.guess import guess_once
+from .passes.inline import INLINE
 from .passes.weights import WEIGHTS, large_literals
 
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
 COARSE = (
+    drop_symbols.CALLERS,
     drop_symbols.FUNCTIONS,
     BLOCKS,
     custom_blocks.STRAIGHTEN,
@@ -52,6 +57,7 @@ FINE = (
     hoist.HOIST,
     hoist.HOIST_ALIVE,
     hoist.REGIONS,
+    INLINE,
     signatures.RESULTS,
     drop_ops.OPS_FOR_ARGUMENTS,
     BYPASS,
@@ -59,7 +65,6 @@ FINE = (
     drop_operands.OPERANDS,
     signatures.ARGUMENTS,
     drop_ops.OPS_FOR_VALUES,
-    FLAGS,
     pipeline.OPTIONS,
     VARIABLES,
     shapes.TYPES,
@@ -68,7 +73,6 @@ FINE = (
 )
 POLISH = (
     polish.EXTRAS,
-    polish.ATTRIBUTES,
     polish.WRAPPER,
     polish.KEYWORDS,
     polish.LITERALS,
@@ -89,25 +93,54 @@ def printed_ahead(case: Case[Any], oracle: object) -> dict[str, str | None]:
 
 def shrink(session: Session, printed: dict[str, str | None]) -> None:
     if isinstance(session.best.program, Source):
-        session.search([polish.CHUNKS, WEIGHTS, *outline.passes(session.best.program)])
-        if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(session.best)):
-            session.attempt("pipeline", Case(session.best.program, command))
+        _cut_text(session)
     if session.best.digest not in printed:
         printed[session.best.digest] = _reprinted(session.best, session.oracle, "explicit")
     start, guess = _parsed(session, printed.pop(session.best.digest)), guess_once()
-    generic = start and (session.probe([guess, *COARSE], start) or session.attempt("generic form", start))
-    if not generic and isinstance(session.best.program, Bytecode):
-        raise ReducerError("The command's tool cannot print this bytecode as text that fails alike; give a .mlir file.")
-    if not generic and not _parse_as_given(session):
-        session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
-        session.search(text.PASSES)
-        return
-    session.search([guess, *COARSE, pipeline.failing_step_once(), *FINE])
+    if not (start and _enter_generic_form(session, start, guess)):
+        if isinstance(session.best.program, Bytecode):
+            raise ReducerError("The tool cannot print this bytecode as text that fails alike; give a .mlir file.")
+        if not _parse_as_given(session):
+            session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
+            session.search(text.PASSES)
+            return
+    guilty = Guilty(session, session.best.program)
+    session.require(guilty.is_still_blamed)
+    flags = REPORTING_FLAGS if session.careful else FLAGS
+    session.search(guilty.sparing([guess, *COARSE, pipeline.failing_step_once(), *FINE, flags]))
+    session.require(None)
     module: Module = session.best.program
     readable = _reprinted(session.best, session.oracle, "readable")
     if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):
         session.attempt("custom form", session.best.with_program(module.as_source()))
-    session.search(POLISH)
+    attributes = polish.INERT_ATTRIBUTES if session.careful else polish.ATTRIBUTES
+    session.search([attributes, *POLISH])
+    _narrow(session)
+
+
+def _cut_text(session: Session) -> None:
+    """Make the cuts that need no parsing, since printing and parsing a huge module take longer than a run."""
+    session.search([polish.CHUNKS, WEIGHTS])
+    if passes := outline.passes(session.best.program):
+        session.require(outline.blames_the_same_lines(session))
+        session.search(passes)
+        session.require(None)
+    _narrow(session)
+
+
+def _narrow(session: Session) -> None:
+    if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(session.best)):
+        session.attempt("pipeline", Case(session.best.program, command))
+
+
+def _enter_generic_form(session: Session, start: Case[Module], guess: Pass[Module, Any]) -> bool:
+    """Going straight to a first gain saves a run of the whole input, unless only that run can locate the error."""
+    guilty = Guilty(session, start.program)
+    session.require(guilty.is_still_blamed)
+    lost = session.signature.kind == "diagnostic" and not guilty.op
+    gained = not lost and session.probe(guilty.sparing([guess, *COARSE]), start)
+    session.require(None)
+    return gained or session.attempt("generic form", start)
 
 
 def _reprinted(case: Case[Any], oracle: object, form: Form) -> str | None:
@@ -116,9 +149,10 @@ def _reprinted(case: Case[Any], oracle: object, form: Form) -> str | None:
 
 
 def _parsed(session: Session, source: str | None) -> Case[Any] | None:
-    suffix = getattr(session.best.program, "suffix", ".mlir")
+    suffix, runs = getattr(session.best.program, "suffix", ".mlir"), session.signature.kind == "mismatch"
+    suffix = ".mlir" if suffix == HLO_SUFFIX else suffix
     try:
-        return session.best.with_program(parse(source, suffix)) if source else None
+        return session.best.with_program(replace(parse(source, suffix), runs=runs)) if source else None
     except Unparsable:
         return None
 

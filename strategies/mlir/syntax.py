@@ -75,7 +75,7 @@ def attribute_span(text: str, name: str) -> tuple[int, int] | None:
 
 def location_spans(text: str) -> Iterator[tuple[int, int]]:
     position = 0
-    for hit in re.finditer(rf"{STRING}|(?<!=) loc\((?:#\w+\)|)", text):
+    for hit in re.finditer(rf"{STRING}|(?<![=,]) loc\((?:#\w+\)|)", text):
         if hit.start() >= position and hit[0][0] == " ":
             position = hit.end() if hit[0].endswith(")") else group_end(text, hit.end() - 1)
             yield hit.start(), position

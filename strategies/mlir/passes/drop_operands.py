@@ -120,5 +120,5 @@ def drop_results(module: Module, slots: Sequence[Slot]) -> Module:
     return mended(module, rewrite(module.root, changed), Fill.NEAREST)
 
 
-OPERANDS = module_pass("operands", operands, drop_operands, Pace.EACH, fine=True)
+OPERANDS = module_pass("operands", operands, drop_operands, Pace.EACH, fine=True, changes_meaning=True)
 YIELDS = module_pass("yielded values", yielded, drop_results, fine=True)

@@ -6,6 +6,7 @@ from .. import syntax
 from ..editing import module_pass
 from ..functions import is_function
 from ..ir import Generic, Op, is_container, rewrite, walk
+from ..keep_alive import with_orphans_public
 from ..mend import mended
 from ..module import Module
 
@@ -55,6 +56,19 @@ def drop(module: Module, uids: Sequence[int]) -> Module:
     return mended(module, strip(module.root))
 
 
+def drop_callers(module: Module, uids: Sequence[int]) -> Module | None:
+    """The functions that only these called stay alive. None where that makes no difference to `drop`."""
+    dropped = drop(module, uids)
+    alive = with_orphans_public(module, dropped)
+    return alive if alive.body != dropped.body else None
+
+
+def callers(module: Module) -> list[int]:
+    """The functions that nothing calls, where they call private ones. Each drop lays bare the next level of calls."""
+    roots = [op for op in members(module.root) if is_function(op) and op.regions and not module.is_used(op)]
+    return [op.uid for op in roots if "private" in module.body and set(syntax.SYMBOL.findall(op.text)) - {op.symbol}]
+
+
 def bodies(module: Module) -> list[int]:
     return [op.uid for op in walk([module.root]) if isinstance(op, Generic) and is_function(op) and op.regions[0]]
 
@@ -71,6 +85,7 @@ def declare(module: Module, uids: Sequence[int]) -> Module:
     return module.with_root(rewrite(module.root, emptied))
 
 
+CALLERS = module_pass("callers", callers, drop_callers)
 FUNCTIONS = module_pass("functions", definitions, drop)
 DECLARATIONS = module_pass("declarations", declarations, lambda module, edits: drop(module, [uid for uid, _ in edits]))
-BODIES = module_pass("function bodies", bodies, declare, fine=True)
+BODIES = module_pass("function bodies", bodies, declare, fine=True, changes_meaning=True)

@@ -2,26 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Pace, Pass, Session, TextProgram
 
 from .. import clues, syntax
 from ..control_flow import with_edges
 from ..editing import once
 from ..functions import is_function
+from ..guilty import constants_of, needs_constants
 from ..ir import Block, Generic, Op, is_container, is_terminator, walk
+from ..keep_alive import with_orphans_public
 from ..mend import Fill, mended
 from ..module import Module
 
 WORTH_IT = 60  # ops; halving deals with fewer in as few calls
 Guess = tuple[frozenset[int], int]  # the suspects, and how many steps of their producers stay; -1 also drops their nest
-
-
-def _located(module: Module, session: Session, ops: list[Op]) -> list[Op]:
-    line = clues.error_line(module.name, session) or 0
-    lines = module.text.split("\n", line) if line else []
-    quoted = lines[line - 1].strip() if 0 < line <= len(lines) else None
-    return [op for op in ops if quoted and op.text.startswith(quoted) and not op.symbol][:1]
 
 
 def guesses(case: Case[Module], session: Session) -> list[Guess]:
@@ -30,7 +26,9 @@ def guesses(case: Case[Module], session: Session) -> list[Guess]:
         return []
     ops = list(walk(module.root.children()))
     counts = Counter(op.name for op in ops)
-    located = _located(module, session, ops)
+    ran = session.best.program
+    blamed = clues.located_op(module, ran, session.output) if isinstance(ran, TextProgram) else None
+    located = [blamed] if blamed and not blamed.symbol and not is_container(blamed) else []
     named, rare = (
         [op for op in ops if op.name in names and not op.symbol and not is_container(op)]
         for names in (clues.named_ops(counts, session), clues.rare_ops(counts))
@@ -86,17 +84,25 @@ def _without_unused_symbols(container: Op, suspects: frozenset[int]) -> Op:
 
     ops = [_without_unused_symbols(op, suspects) if is_container(op) else op for op in container.children()]
     kept = {op for op in ops if is_container(op) or holds(op)}
-    named = {name for op in kept for name in syntax.SYMBOL.findall(op.text)}
-    block = Block("", (), tuple(op for op in ops if op in kept or op.symbol in named))
+    others, pending = {op.symbol: op for op in ops if op not in kept}, list(kept)
+    while pending:
+        named = [others.pop(name) for name in syntax.SYMBOL.findall(pending.pop().text) if name in others]
+        kept.update(named)
+        pending += named
+    block = Block("", (), tuple(op for op in ops if op in kept))
     return container.but(regions=((block,),))
 
 
 def slice_around(case: Case[Module], chosen: Sequence[Guess], session: Session) -> Case[Module] | None:
     [(suspects, steps)] = chosen
+    if len(suspects) == 1 and needs_constants(session):
+        suspects |= constants_of(case.program, *suspects)
     root = _sliced(case.program.root, suspects, steps, {})
-    return (
-        case.with_program(mended(case.program, _without_unused_symbols(root, suspects), Fill.ORPHAN)) if root else None
-    )
+    if not root:
+        return None
+    cut = replace(case.program, root=_without_unused_symbols(root, suspects))  # It knows which callers are left.
+    sliced = mended(cut, cut.root, Fill.ORPHAN, old=case.program.root)
+    return case.with_program(with_orphans_public(case.program, sliced))
 
 
 def guess_once() -> Pass[Module, Guess]:

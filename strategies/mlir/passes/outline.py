@@ -6,7 +6,7 @@ another still names stays. What this misses, in a file written by hand, is left 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,7 +14,8 @@ from typing import Any
 from reducer.contracts import Case, Pace, Pass, Session
 
 from .. import clues, syntax
-from ..locations import without_locations
+from ..functions import PRIVATE
+from ..locations import without_suffixes, without_unused_aliases
 from ..module import Source
 
 WORTH_IT = 2000  # lines; fewer are parsed in the time of one run
@@ -34,7 +35,7 @@ class Piece:
 
     @cached_property
     def bare(self) -> str:
-        return without_locations(self.text)
+        return without_suffixes(self.text)
 
     @cached_property
     def names(self) -> set[str]:
@@ -45,7 +46,7 @@ class Piece:
         return Counter(_OP_NAME.findall(self.text))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def outline(text: str) -> list[Piece]:
     """The whole text, cut around the symbols of its outermost module."""
     first = re.search(r"^(?![#!/\s]).*\n", text, re.MULTILINE)
@@ -76,7 +77,7 @@ def census(source: Source) -> Counter[str]:
 
 
 def without(source: Source, symbols: Iterable[str]) -> Source:
-    """Also drops the declarations that only they named."""
+    """The declarations that only they named go too. The functions that only they called become public."""
     pieces = outline(source.text)
     by_symbol = {piece.symbol: piece for piece in pieces}
     named = {name for piece in pieces for name in piece.names}
@@ -85,7 +86,31 @@ def without(source: Source, symbols: Iterable[str]) -> Source:
     for piece in kept:
         kept += [by_symbol[name] for name in piece.names & going]
         going -= piece.names
-    return replace(source, content="".join(piece.bare for piece in pieces if piece.symbol not in going))
+    orphans = named.difference(*(piece.names for piece in kept))
+    orphans -= {piece.symbol for piece in kept if piece.text.count("\n") <= 2}  # A declaration cannot be public.
+    left = (piece for piece in pieces if piece.symbol not in going)
+    texts = (PRIVATE.sub("", piece.bare, 1) if piece.symbol in orphans else piece.bare for piece in left)
+    return replace(source, content=without_unused_aliases("".join(texts)))
+
+
+def _blamed(source: Source, output: str) -> list[tuple[Piece, int]]:
+    """The piece of each line that the error points at, and that line's position in it."""
+    lines, found, first = clues.error_lines(source.name, output), [], 1
+    for piece in outline(source.text) if lines else ():
+        end = first + piece.text.count("\n")
+        found += [(piece, line - first) for line in lines if first <= line < end]
+        first = end
+    return found
+
+
+def blames_the_same_lines(session: Session) -> Callable[[Case[Any], str], bool] | None:
+    """The test for `Session.require`: a candidate's error must be one of those that the input has."""
+
+    def places(source: Source, output: str) -> set[tuple[str | None, int]]:
+        return {(piece.symbol, line) for piece, line in _blamed(source, output) if piece.has_body}
+
+    known = places(session.best.program, session.output) if session.signature.kind == "diagnostic" else None
+    return (lambda case, output: bool(places(case.program, output) & known)) if known else None
 
 
 def list_guesses(case: Case[Source], session: Session) -> list[tuple[str, ...]]:
@@ -93,12 +118,8 @@ def list_guesses(case: Case[Source], session: Session) -> list[tuple[str, ...]]:
     functions, counts = _functions(case.program), census(case.program)
     if not counts:
         return []
-    line, located = clues.error_line(case.program.name, session) or 0, []
-    for piece in outline(case.program.text):
-        lines = piece.text.count("\n")
-        located += [piece] if 0 < line <= lines and piece.has_body else []
-        line -= lines
-    suspects, least = [located], min(counts.values())
+    located = [piece for piece, _ in _blamed(case.program, session.output) if piece.has_body]
+    suspects, least = [sorted(located, key=lambda piece: len(piece.text))[:1]], min(counts.values())
     for ops in (clues.named_ops(counts, session), {op for op in clues.rare_ops(counts) if counts[op] == least}):
         suspects.append([piece for piece in functions if not ops.isdisjoint(piece.ops)])
     narrow = (set(each) for each in suspects if 0 < 4 * len(each) <= len(functions))

@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reducer.contracts import Announcer, Case, Form, Pace, Pass, Pipeline, Session
+from reducer.contracts import Announcer, Case, Pace, Pass, Pipeline, Session
 
+from ...common.flags import chooses_target
 from ..editing import once
 from ..ir import Generic
 from ..module import Module
-from ..parser import parse
+from ..parser import reparsed
 
 Step = tuple[str, int]  # its text, and how many equal ones stand before it
+Prefix = tuple[tuple[Step, ...], bool]  # These steps are run once. The flag keeps their IR in the custom form.
 Alone = tuple[int, int]  # how many steps are run once beforehand, and the position of the one that stays
 WORTH_ASKING = 4  # steps; halving deals with fewer in as few calls
 _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|$)")
@@ -31,40 +33,52 @@ def steps(case: Case[Module], session: Session) -> list[Step]:
 
 
 def drop_steps(case: Case[Module], chosen: Sequence[Step], session: Session) -> Case[Module] | None:
+    """A pass refuses any program that an earlier pass did not prepare, so a careful search drops only the last ones."""
     pipeline = _pipeline(session)
     kept = [at for at, step in enumerate(steps(case, session)[::-1]) if step not in chosen]
-    return Case(case.program, pipeline.keeping(case.command, kept)) if pipeline else None
+    if not pipeline or (_needs_preparation(session) and (not kept or kept != list(range(len(kept))))):
+        return None
+    return Case(case.program, pipeline.keeping(case.command, kept))
 
 
-def prefixes(case: Case[Module], session: Session) -> list[tuple[Step, ...]]:
+def _needs_preparation(session: Session) -> bool:
+    return session.careful and session.signature.kind == "diagnostic"
+
+
+def prefixes(case: Case[Module], session: Session) -> list[Prefix]:
+    """The longest come first. A later tool that refuses to parse its input words that by the form it was given."""
     listed = steps(case, session)[::-1]
-    return [tuple(listed[:count]) for count in range(len(listed) - 1, 0, -1)]
+    found = [(tuple(listed[:count]), False) for count in range(len(listed) - 1, 0, -1)]
+    is_piped = "|" in " ".join(case.command.words) and session.signature.kind == "diagnostic"
+    return [*found[:1], *((prefix, True) for prefix, _ in found[:is_piped]), *found[1:]]
 
 
-def _after(case: Case[Module], count: int, kept: Sequence[int], session: Session) -> Case[Module] | None:
+def _after(
+    case: Case[Module], count: int, kept: Sequence[int], session: Session, as_piped: bool = False
+) -> Case[Module] | None:
     """The IR that the first `count` steps make, under the steps at these positions."""
     pipeline, module = _pipeline(session), case.program
     if not pipeline:
         return None
     if count:
-        form: Form = "explicit" if any(isinstance(op, Generic) for op in module.root.children()) else "readable"
-        text = pipeline.advance(case, count, form)
+        generic = any(isinstance(op, Generic) for op in module.root.children())
+        text = pipeline.advance(case, count, "explicit" if generic and not as_piped else "readable")
         if text is None:
             return None
-        module = parse(text, module.suffix)
+        module = reparsed(module, text)
     return Case(module, pipeline.keeping(case.command, kept))
 
 
-def skip_prefix(case: Case[Module], chosen: Sequence[tuple[Step, ...]], session: Session) -> Case[Module] | None:
-    count = len(chosen[0])
-    return _after(case, count, range(count, len(steps(case, session))), session)
+def skip_prefix(case: Case[Module], chosen: Sequence[Prefix], session: Session) -> Case[Module] | None:
+    [(prefix, as_piped)] = chosen
+    return _after(case, len(prefix), range(len(prefix), len(steps(case, session))), session, as_piped)
 
 
 def failing_steps(case: Case[Module], session: Session) -> list[Alone]:
     """The step that fails, on the IR as it is and then on its own input. A hang would not end in time to say which."""
     oracle, worth_it = session.oracle, len(steps(case, session)) >= WORTH_ASKING and session.signature.kind != "hang"
     found = oracle.last_begun(case)[::-1] if worth_it and isinstance(oracle, Announcer) else ()
-    return [(0, at) for at in found] + [(at, at) for at in found if at]
+    return [(0, at) for at in found if not (at and _needs_preparation(session))] + [(at, at) for at in found if at]
 
 
 def keep_alone(case: Case[Module], chosen: Sequence[Alone], session: Session) -> Case[Module] | None:
@@ -80,7 +94,7 @@ def options(case: Case[Module], session: Session) -> list[tuple[int, str]]:
     passes = {text.partition("=")[0].partition("{")[0] for text, _ in steps(case, session)}
     words = [(at, word) for at, word in enumerate(case.command.words) if any(name in word for name in passes)]
     inner = ((at, " ".join(re.findall(r"\{.*?\}+", word)) if "pass-pipeline" in word else word) for at, word in words)
-    return [(at, option) for at, text in inner for option in _OPTION.findall(text)]
+    return [(at, option) for at, text in inner for option in _OPTION.findall(text) if not chooses_target(option)]
 
 
 def drop_options(case: Case[Module], chosen: Sequence[tuple[int, str]], session: Session) -> Case[Module]:
@@ -93,4 +107,4 @@ def drop_options(case: Case[Module], chosen: Sequence[tuple[int, str]], session:
 
 STEPS = Pass("passes", steps, drop_steps)
 PREFIX = Pass("passing prefix", prefixes, skip_prefix, Pace.CHOOSE, costly=True)
-OPTIONS = Pass("pass options", options, drop_options)
+OPTIONS = Pass("pass options", options, drop_options, changes_meaning=True)

@@ -3,20 +3,22 @@
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reducer.contracts import Pace
 
 from ...text.program import Span
 from ...text.splicing import text_pass
-from .. import syntax
+from .. import dialects, syntax
 
 _DICTIONARY = re.compile(r'(?P<lead> attributes | <|(?<=\S) )\{(?=[\w"])')
 # The generic form cannot do without these.
 _STRUCTURAL = re.compile(r"function_type|sym_name|operand_?[sS]egment|callee|indexing_maps|iterator_types")
 _KEYWORD = re.compile(
-    r"(?<=[\w)] )(?:public|private|internal|constant|inbounds|volatile|kernel"
+    r"(?<=[\w)] )(?:private|internal|constant|inbounds|volatile|kernel"
     r"|overflow<[^>]*>|fastmath<[^>]*>) (?=[@%:{])"
 )
+_FLOAT = re.compile(r"(?<![\w.])-?\d\.\d+[eE][+-]\d+\b")
 _WRAPPER = re.compile(
     r'^(?:module(?: @\S+)? \{|"builtin\.module"\(\) \(\{)\n(.*?)^\}(?:\) : \(\) -> \(\))?\n', re.MULTILINE | re.DOTALL
 )
@@ -37,11 +39,20 @@ def attributes(text: str) -> Iterator[Span]:
                 yield Span(before, position) if number else Span(start, text.index(entries[1], position))
 
 
+def inert_attributes(text: str) -> Iterator[Span]:
+    for span in attributes(text):
+        entries = syntax.items(text[span.start : span.end].removeprefix(" attributes").strip(" {}"))
+        if all(dialects.INERT.match(entry) for entry in entries):
+            yield span
+
+
 def suffixes(text: str) -> Iterator[Span]:
     """An integer attribute is an i64 unless it says otherwise, and `0.0` reads better than its long form."""
     yield from (Span(*hit.span()) for hit in re.finditer(r"(?<=\d) : i64(?=[,}])", text))
-    for hit in re.finditer(r"(?<![\w.])-?\d\.\d+[eE][+-]\d+\b", text):
-        yield Span(*hit.span(), short if "e" not in (short := repr(float(hit[0]))) else "0.0")
+    for hit in _FLOAT.finditer(text):
+        if "e" not in (short := repr(float(hit[0]))):
+            yield Span(*hit.span(), short)
+    yield from (Span(*hit.span()) for hit in re.finditer(r"(?<=func )public (?=@)", text))
 
 
 def extras(text: str) -> Iterator[Span]:
@@ -52,7 +63,9 @@ def extras(text: str) -> Iterator[Span]:
 
 
 def keywords(text: str) -> Iterator[Span]:
-    return (Span(*hit.span()) for hit in _KEYWORD.finditer(text))
+    """A very large or very small number goes with them."""
+    yield from (Span(*hit.span()) for hit in _KEYWORD.finditer(text))
+    yield from (Span(*hit.span(), "0.0") for hit in _FLOAT.finditer(text) if "e" in repr(float(hit[0])))
 
 
 def wrapper(text: str) -> Iterator[Span]:
@@ -69,9 +82,10 @@ def chunks(text: str) -> Iterator[Span]:
     return (Span(start, end) for start, end in itertools.pairwise(cuts) if len(cuts) > 2)
 
 
-ATTRIBUTES = text_pass("attributes", attributes)
+ATTRIBUTES = replace(text_pass("attributes", attributes), changes_meaning=True)
+INERT_ATTRIBUTES = text_pass("inert attributes", inert_attributes)
 LITERALS = text_pass("literals", suffixes)
 EXTRAS = text_pass("locations, comments and blobs", extras)
-KEYWORDS = text_pass("keywords", keywords)
+KEYWORDS = replace(text_pass("keywords", keywords), changes_meaning=True)
 WRAPPER = text_pass("outer module", wrapper, Pace.EACH)
 CHUNKS = text_pass("split cases", chunks)

@@ -7,9 +7,9 @@ from reducer.contracts import Pace
 
 from .. import syntax
 from ..editing import module_pass
-from ..ir import Generic, Op, rewrite, walk
+from ..ir import Generic, Op, rewrite
 from ..module import Module
-from ..parser import parse
+from ..parser import reparsed
 from .drop_operands import without_operands
 
 _SHAPED = re.compile(r"\b(tensor|memref|vector)<((?:(?:\d+|\?|\[\d+\])x)*)")
@@ -21,7 +21,7 @@ Change = tuple[str, str]
 
 def _with_text(module: Module, text: str) -> Module:
     """Its ops keep their identities, so that what was refused for them is still known."""
-    return parse(text, module.suffix, iter([op.uid for op in walk(module.root.children())]))
+    return reparsed(module, text, same_ops=True)
 
 
 def _simpler(text: str) -> Iterator[Change]:
@@ -115,6 +115,6 @@ def zero(module: Module, values: Sequence[str]) -> Module:
     return _with_text(module, _DENSE.sub(zeroed, module.text))
 
 
-TYPES = module_pass("types", types, retype, Pace.CHOOSE, fine=True)
-NUMBERS = module_pass("numbers", numbers, renumber, Pace.CHOOSE, fine=True)
-CONSTANTS = module_pass("constants", constants, zero, fine=True)
+TYPES = module_pass("types", types, retype, Pace.CHOOSE, fine=True, changes_meaning=True)
+NUMBERS = module_pass("numbers", numbers, renumber, Pace.CHOOSE, fine=True, changes_meaning=True)
+CONSTANTS = module_pass("constants", constants, zero, fine=True, changes_meaning=True)

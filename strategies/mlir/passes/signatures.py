@@ -81,10 +81,13 @@ def results(module: Module) -> Iterator[Slot]:
             exits = [block.ops[-1] for block in op.regions[0] if functions.is_return(block.ops[-1])]
             values = inputs(exits[0]) if exits else [("", kind) for kind in functions.function_type(op)[1]]
             yield from ((op.uid, at, name) for at, (name, _) in enumerate(values))
+        elif functions.is_function(op) and not module.is_used(op) and functions.custom_without_results(op) is not op:
+            yield op.uid, 0, "all"
 
 
 def _without_results(op: Op, positions: set[int]) -> Op:
-    assert isinstance(op, Generic)
+    if not isinstance(op, Generic):
+        return functions.custom_without_results(op)
     return functions.with_returns(op, [at for at in range(len(functions.function_type(op)[1])) if at not in positions])
 
 

@@ -1,9 +1,11 @@
 """What MLIR's lexer, its printers and lit allow beyond the usual."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from reducer.oracles.mlir import implied, pass_pipeline
+from reducer.oracles.mlir.run_lines import run_lines
 from reducer.strategies.mlir import from_log, syntax
 from reducer.strategies.mlir.passes import weights
 
@@ -32,11 +34,11 @@ SWITCHES = """func.func @f(%i: index, %n: i32) {
     ],
 )
 def test_run_lines(lines):
-    assert implied.from_file(lines + "\n") == ("mlir-opt", "{}", "--cse")
+    assert run_lines(lines + "\n", Path())[-1].stages == [("mlir-opt", "{}", "--cse")]
 
 
 def test_quoted_operators_and_percent_signs_stay():
-    assert implied.from_file("// RUN: mlir-opt %s --p='a|b>1%%s'")[2] == "--p=a|b>1%s"
+    assert run_lines("// RUN: mlir-opt %s --p='a|b>1%%s'", Path())[0].stages[0][2] == "--p=a|b>1%s"
 
 
 def test_a_reproducers_escapes_and_settings():
