@@ -55,7 +55,7 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         record = {"format": self.format, **asdict(self)}
         record["signature"] = {"id": self.signature.id, **record["signature"]}
-        for key in ("raised", "message", "origin", "excess"):  # Only a running search reads them.
+        for key in ("raised", "message", "origin", "function", "reason", "excess"):  # Only a running search reads them.
             del record["signature"][key]
         del record["bundle"]
         return record

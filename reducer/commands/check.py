@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from ..bundle.report import Report
 from ..contracts import Job, Options, Signature
+from ..verdicts.baseline import is_stored_bug
 from ..verdicts.flaky import tries_to_see
 from ..verdicts.target import Verdict
 from .stored import open_bundle
@@ -39,11 +40,14 @@ def across_versions(job: Job, report: Report, bench: Workbench) -> tuple[Verdict
     """Repeats by the stored rate. Line numbers, offsets and paths may differ from the stored failure's."""
     wanted = report.signature
     tries = max(tries_to_see(report.rate_after), SIGNAL_TRIES if wanted.kind == "signal" else 1)
+    job = replace(
+        job, backtrace=wanted.kind == "signal" and "Sanitizer" not in wanted.excerpt and not wanted.is_bare_signal
+    )
     found: Signature | None = None
     for _ in range(tries):
         run = bench.calls.run(replace(job, fixed_addresses=False), "check")
         signature = None if run.accident else bench.criterion.read(run)
-        if signature and wanted.same_bug(signature):
+        if signature and is_stored_bug(wanted, signature):
             return "same", signature
         if run.timed_out or run.accident:
             return "timeout" if run.timed_out else "invalid", None

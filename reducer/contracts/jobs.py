@@ -42,6 +42,7 @@ class Job:
     gpu: bool = False  # a cluster must place it on a node with one
     counted: bool = True  # False for a tool of the reducer's own, which is no call of the toolchain
     fixed_addresses: bool = False  # switch address randomisation off
+    backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
 
 
 @dataclass(frozen=True)

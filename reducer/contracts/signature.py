@@ -13,6 +13,8 @@ Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory
 NEARBY_BYTES = 48
 CLEAR_EXCESS = 10.0
 
+_CONDITION = re.compile(r"\d+: (.*)")  # The detail of a failed `assert` is its line and its condition.
+_OPERATOR = re.compile(r"[=!<>]=|\s[<>]\s|\b\d+")
 _BRACKETED = re.compile(r"<[^<>]*>")
 _CHANGING = re.compile(
     r"""(?:\w+://)?(?<![\w)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.+@-]*[/\\])+[\w.+@-]+(?::\d+)*  # a path
@@ -59,6 +61,8 @@ class Signature:
     raised: str = ""  # the type of an exception
     message: str = ""  # the toolchain's own words
     origin: str = ""  # The file of an exception's innermost frame.
+    function: str = ""  # That frame's function.
+    reason: str = ""  # What the lines after an error add to it, masked. A candidate must keep it.
     excess: float = 0.0  # How many times a difference exceeds its noise, or 0 where that was not measured.
 
     @property
@@ -84,7 +88,9 @@ class Signature:
     def same_bug(self, other: "Signature") -> bool:
         """The test for another version of the toolchain. A stack with no symbols cannot be told from any other."""
         blind = self.kind == other.kind == "signal" and not (self.cause and other.cause)
-        return blind or self.cause == other.cause
+        conditions = [_CONDITION.match(each.detail) for each in (self, other) if each.kind == "assertion"]
+        shapes = {tuple(_OPERATOR.findall(each[1].partition('"')[0])) for each in conditions if each}
+        return blind or (self.cause == other.cause and len(shapes) < 2) or self._same_but_moved(other)
 
     def same_failure(self, other: "Signature") -> bool:
         """The test within one build, which keeps a search from slipping into another bug."""
@@ -92,7 +98,15 @@ class Signature:
             return self._same_addresses(other) or (self.cause == other.cause and self._same_symbols(other))
         # A difference may shrink with the program, but it must stay clear of the noise.
         clear = not other.excess or other.excess >= min(CLEAR_EXCESS, self.excess**0.5)
-        return clear and (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
+        alike = (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
+        return clear and self.reason in ("", other.reason) and (alike or self._same_but_moved(other))
+
+    def _same_but_moved(self, other: "Signature") -> bool:
+        """Whether a library's function raised this, and its copy in the reproducer raised the other."""
+        moved = other.origin.startswith("repro") and "-packages/" in self.origin and bool(self.function)
+        return moved and all(
+            mask(getattr(self, name)) == mask(getattr(other, name)) for name in ("raised", "function", "message")
+        )
 
     def _same_addresses(self, other: "Signature") -> bool:
         (top, *callers), (other_top, *other_callers) = self.frames[:2], other.frames[:2]

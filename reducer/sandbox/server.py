@@ -22,6 +22,7 @@ HEAD, TAIL = 1 << 20, 3 << 20  # the cause is near the start of the output or ne
 PR_SET_CHILD_SUBREAPER = 36
 ADDR_NO_RANDOMIZE = 0x40000
 LIBC = ctypes.CDLL(None)
+HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def adopt_orphans() -> None:
@@ -135,8 +136,13 @@ class Output:
 def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[str, Any]:
     source, sink = os.pipe()
     started = time.monotonic()
+    tools = runpy.run_path(os.path.join(HERE, "debugger.py")) if job["backtrace"] else {}
+    debugger = tools["Debugger"]() if tools else None
+    wait = debugger.wait if debugger else os.waitpid
     child = os.fork()
     if not child:
+        if debugger:
+            tools["submit"]()
         become(job, sink, [requests, replies, source, sink])
     os.close(sink)
     output, watched, ended = Output(), [requests, exits, source], 0
@@ -148,9 +154,9 @@ def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[
             os.read(exits, 4096)
         if requests in ready or output.total > job["output"]:
             os.kill(child, signal.SIGKILL)
-            ended, code = os.waitpid(child, 0)
+            ended, code = wait(child, 0)
         else:
-            ended, code = os.waitpid(child, os.WNOHANG)
+            ended, code = wait(child, os.WNOHANG)
     seconds = time.monotonic() - started
     with contextlib.suppress(OSError):
         os.killpg(child, signal.SIGKILL)
@@ -163,6 +169,7 @@ def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[
         "output": output.kept.decode(errors="replace"),
         "seconds": seconds,
         "flooded": output.total > job["output"],
+        "snapshot": debugger and debugger.fatal,
     }
 
 
@@ -189,7 +196,7 @@ def main() -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):
         os.dup2(nothing, descriptor)
-    if sys.path and sys.path[0] == os.path.dirname(os.path.abspath(__file__)):
+    if sys.path and sys.path[0] == HERE:
         del sys.path[0]
     adopt_orphans()
     exec(sys.argv[1], {"__name__": "setup"})

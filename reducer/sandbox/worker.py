@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import platform
 import select
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from typing import Any
 
 from ..contracts import Job, Run
 from ..contracts.jobs import RECORDS, Accident
-from . import isolation, server, watch
+from . import backtrace, isolation, server, watch
 from .copies import Copies
 from .executor import DEFAULT_TIMEOUT, Cancel, Limits
 from .keeper import remove_tree
@@ -104,6 +105,7 @@ class Worker:
             "env": self._environment(job.env),
             "warm": bool(job.warm),
             "fixed_addresses": job.fixed_addresses,
+            "backtrace": job.backtrace and (sys.platform, platform.machine()) == ("linux", "x86_64"),
             "output": self.limits.output,
         }
         body = json.dumps(request).encode()
@@ -114,6 +116,7 @@ class Worker:
         if reply is None:
             return None
         output = reply["output"].replace(f"{self.cwd}/", "").replace(str(self.folder), "")
+        output += backtrace.render(reply["snapshot"]) if reply["snapshot"] and reply["status"] else ""
         found = (path for pattern in job.collect for path in sorted(self.cwd.glob(pattern)) if path.is_file())
         files = {str(path.relative_to(self.cwd)): path.read_bytes() for path in found}
         accident = "output" if reply["flooded"] else accident

@@ -6,11 +6,21 @@ from dataclasses import replace
 
 from ..contracts import Signature, mask
 from . import stacks
-from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, basename, line_at, one_line, without_echo, without_templates
+from .hit import (
+    CAUSE_LENGTH,
+    LONGEST_KEPT,
+    SOURCE,
+    Hit,
+    basename,
+    line_at,
+    one_line,
+    source_places,
+    without_echo,
+    without_templates,
+)
 
 LOOK_BACK = 6000  # the longest function name, templates and all
-_SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
-_PLACE = re.compile(rf"(?<![^\s:]){_SOURCE}:\s")
+_PLACE = re.compile(rf"(?<![^\s:]){SOURCE}:\s")
 _GLIBC = re.compile(
     r"Assertion\s+[`'\u2018]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['\u2019`]\s*failed\.?"
     r"|Assertion\s+`(?P<cut>.*)\s*\Z"
@@ -27,8 +37,11 @@ _TERMINATE = re.compile(
     r"|terminating (?:with|due to) uncaught exception of type (?P<type2>\S+?)(?:: (?P<what2>.*))?$",
     re.MULTILINE,
 )
+_AFTER_WORDS = re.compile(r".{0,500}(?:\n(?![ \t]*#?\d|PLEASE|Please|Stack|Trace|Abort|module|Fatal)\S.{0,300}){0,2}")
+# LLVM's verifiers say why on the lines before the error.
+_VERIFIER = re.compile(r"^\*\*\* Bad machine code: .*|^[A-Z][^\n:]{10,200}!$", re.MULTILINE)
 _CHECK = re.compile(r"Check failed: (.*)")
-_PANIC = re.compile(rf"panicked at {_SOURCE}(?::\d+)?:\s*(?P<what>.*)")
+_PANIC = re.compile(rf"panicked at {SOURCE}(?::\d+)?:\s*(?P<what>.*)")
 _SANITIZER = re.compile(r"(?:ERROR|WARNING): (\w+Sanitizer): ([\w-]+)")
 _UNDEFINED = re.compile(r": runtime error: (.*)")
 
@@ -40,7 +53,9 @@ def find(text: str) -> Iterator[Hit]:
                 place = places[-1]
                 test, function = hit["test"] or hit["cut"] or "", text[place.end() : hit.start()]
                 start = line_at(text, place.start())[0]
-                yield Hit(start, hit.end(), _assertion(place, function, test, text[start : hit.end()]))
+                yield Hit(
+                    start, hit.end(), _assertion(place, function, test, text[start : _after_words(text, hit.end())])
+                )
         for hit in _BSD.finditer(text):
             yield Hit(*hit.span(), _assertion(hit, f"{hit['function'] or ''}(", hit["test"], hit[0]))
     for hit in _FATAL.finditer(text):
@@ -51,7 +66,7 @@ def find(text: str) -> Iterator[Hit]:
     for hit in _TERMINATE.finditer(text):
         kind, what = hit["type"] or hit["type2"] or "", hit["what"] or hit["what2"] or ""
         signature = Signature("exception", one_line(f"{kind}: {what}"), _cause(f"{kind} {what}"), excerpt=hit[0][:2000])
-        yield Hit(*hit.span(), replace(signature, raised=kind, message=what[:LONGEST_KEPT]))
+        yield Hit(*hit.span(), replace(signature, raised=kind, message=what[:LONGEST_KEPT], detail=source_places(what)))
     for hit in _CHECK.finditer(text):
         yield _stated(text, hit, hit[0], hit[0])
     for hit in _PANIC.finditer(text) if "panicked at" in text else ():
@@ -68,6 +83,11 @@ def find(text: str) -> Iterator[Hit]:
         yield _stated(text, hit, f"{source}: {hit[1]}", f"{source} {hit[1]}")
 
 
+def _after_words(text: str, end: int) -> int:
+    """The end of what a tool adds on the line of a failed assertion and below it, up to its stack dump."""
+    return hit.end() if (hit := _AFTER_WORDS.match(text, end)) else end
+
+
 def _cause(message: str) -> str:
     return mask(without_echo(message))[:CAUSE_LENGTH]
 
@@ -77,7 +97,9 @@ def _stated(text: str, hit: re.Match[str], summary: str, message: str, with_line
     before = stacks.last_words(text, start) if with_line_before else None
     excerpt = (f"{before}\n" if before else "") + text[start:end][:2000]
     summary, kept = one_line(without_echo(summary)), message[:LONGEST_KEPT]
-    return Hit(start, end, Signature("assertion", summary, _cause(message), excerpt=excerpt, message=kept))
+    verifier = _VERIFIER.search(text, max(0, start - LOOK_BACK), start) if with_line_before else None
+    signature = Signature("assertion", summary, _cause(message), "", source_places(text[start:end]), (), excerpt)
+    return Hit(start, end, replace(signature, message=kept, reason=mask(verifier[0]) if verifier else ""))
 
 
 def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> Signature:
@@ -91,4 +113,5 @@ def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> 
     if bare:  # overloads differ in their first parameter; within one function only the line is left
         cause += re.findall(r"\w+", parameters.partition(",")[0].partition(")")[0])[-1:]
     summary = f"{basename(place['file'])}:{place['line']}: {name}: Assertion `{one_line(test, 110)}' failed"
-    return Signature("assertion", summary, " ".join(cause), place["line"] if bare else "", excerpt=excerpt[:3000])
+    detail = f"{place['line']}: {one_line(test, LONGEST_KEPT)}"
+    return Signature("assertion", summary, " ".join(cause), place["line"] * bare, detail, excerpt=excerpt[:3000])

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..contracts import Signature, mask
-from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, element_types, one_line, without_echo
+from ..contracts import Signature
+from .hit import LONGEST_KEPT, Hit, element_types, is_reason, masked, one_line, without_echo
 
 _ERROR = re.compile(
     r"""^(?:E\ +)?[ \t]*(?:
@@ -16,9 +17,11 @@ _ERROR = re.compile(
     )\ *(?P<message>.+)""",
     re.MULTILINE | re.VERBOSE,
 )
-_NOTE = re.compile(r"see current operation: *(.*)")
+_OPERATION = re.compile(r"""(?:see current operation:\s*|: (?=%|"))(?:%[\w:#, %]+ = )?("\w+\.[\w.]+")?(.*)""")
 _CARET = re.compile(r"[ |~]*\^[ ~]*")
-_QUOTED_NAME = re.compile(r"'[^' ]*[_\d/][^' .]*'")
+# Most notes only point at a place, and come and go as the input shrinks.
+_TELLING_NOTE = re.compile(r"note: (?!see |called from|in |declared|.*\b(?:here|defined|trace)\b)(.+)")
+FOLLOWING_LINES = 9
 
 
 def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
@@ -26,17 +29,22 @@ def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
     if text.find("error", start, end) < 0 and text.find("fatal", start, end) < 0:
         return
     for hit in _ERROR.finditer(text, start, end):
-        following = text[hit.end() : hit.end() + 8000].split("\n")[1:5]
-        shown = [hit[0]]
+        following = text[hit.end() : hit.end() + 12000].split("\n", FOLLOWING_LINES + 1)[1 : FOLLOWING_LINES + 1]
+        shown, reasons = [hit[0]], []
         for line, below in zip(following, [*following[1:], ""], strict=False):
-            if _ERROR.match(line) or not ("note: " in line or _CARET.fullmatch(line) or _CARET.fullmatch(below)):
+            is_source = _CARET.fullmatch(line) or _CARET.fullmatch(below)
+            if len(shown) == 1 and not is_source and is_reason(line):
+                reasons.append(line)
+            elif _ERROR.match(line) or not ("note: " in line or is_source):
                 break
             shown.append(line)
-        operation = _NOTE.search("\n".join(shown))
-        types = operation[1].rpartition(") : ")[2] if operation and ") : " in operation[1] else ""
+        reasons += _TELLING_NOTE.findall("\n".join(shown[1:]))[:1]
         message = without_echo(hit["message"])
-        names = _QUOTED_NAME.sub(lambda name: name[0] if "." in name[0] else "", message)  # keep an op's name
+        echoes = [hit["message"][len(message) :], *(line for line in shown[1:] if "see current operation" in line)]
+        operation = next(filter(None, map(_OPERATION.search, echoes)), None)
+        types = operation[2].rpartition(") : ")[2] if operation and ") : " in operation[2] else ""
         detail = " -> ".join(element_types(side) for side in (message, *types.split("->")))
         excerpt = "\n".join(line[:400] for line in shown)
-        cause, kept = mask(names)[:CAUSE_LENGTH], message[:LONGEST_KEPT]
-        yield Hit(*hit.span(), Signature("diagnostic", one_line(message), cause, "", detail, (), excerpt, message=kept))
+        signature = Signature("diagnostic", one_line(message), masked(message), "", detail, (), excerpt)
+        reason = " ".join(filter(None, (*(masked(without_echo(each)) for each in reasons), operation and operation[1])))
+        yield Hit(*hit.span(), replace(signature, message=message[:LONGEST_KEPT], reason=reason))

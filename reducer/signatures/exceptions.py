@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..contracts import Signature, mask
 from . import diagnostics
-from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, basename, element_types, line_at, one_line
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, Hit, basename, element_types, line_at, one_line, source_places
 
 _RAISED = re.compile(
     r"^[ \t|]*(?P<pytest>E +)?(?:(?P<module>(?:[A-Za-z_<][\w<>]{0,80}\.{1,2}){0,16})"
@@ -22,7 +22,7 @@ _FRAME = re.compile(
     r"|(?P<old_file>\S+\.py) in (?P<old_function>\w+)\(|(?P<test_file>\S+\.py):\d+: (?:in (?P<test_function>\S+))?)",
     re.MULTILINE,
 )
-_PYTEST_PLACE = re.compile(r"^(\S+\.py):\d+: \w+$", re.MULTILINE)
+_PYTEST_PLACE = re.compile(r"^(\S+\.py):(\d+): \w+$", re.MULTILINE)
 _CHAINED = re.compile(r"(During handling of the above exception)|The above exception was the direct cause")
 _ENDS_MESSAGE = re.compile(r"\n(?:[ \t]*\n|```|Traceback \(most|During handling|The above exception)")
 _LOOKED_UP = ("KeyError", "AttributeError", "StopIteration", "FileNotFoundError", "ImportError", "ModuleNotFoundError")
@@ -111,14 +111,16 @@ def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
     message = message.removeprefix(f"{kind}: ")
 
     file, function = _where(frames[-1]) if frames else ("", "")
+    number = "".join(re.findall(r'(?:", line |:)(\d+)', frames[-1][0])[-1:]) if frames else ""
     if line["pytest"] and (place := _PYTEST_PLACE.search(text, end, end + 2000)):
-        file = place[1]
+        file, number = place.groups()
     raiser = basename(file) if _LIBRARY.search(file) else ""
     words = inner.signature.cause if inner else mask(_QUOTED_NAME.sub("", message))[:CAUSE_LENGTH]
     says_little = len(re.findall(r"[A-Za-z]{2,}", message)) < 3
     # pytest shows no function's name, and a test that becomes a script must keep its signature.
     detail = [raiser, function if says_little and raiser and not line["pytest"] else ""]
-    detail.append(inner.signature.detail if inner else element_types(message))
+    detail += [number] if raiser and kind == "AssertionError" else []
+    detail += [inner.signature.detail] if inner else [element_types(message), source_places(message)]
     shown = [text[line_at(text, frame.end())[0] : frame.end()].strip() for frame in frames[-2:] if not line["pytest"]]
     signature = Signature(
         "exception",
@@ -128,6 +130,8 @@ def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
         excerpt="\n".join([*shown, *(part[:700] for part in body[:6])]),
         raised=kind,
         origin=file,
+        function=function,
+        reason=inner.signature.reason if inner else "",
         message=inner.signature.message if inner else message[:LONGEST_KEPT],
     )
     return Hit(line.start(), end, signature)

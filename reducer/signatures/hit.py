@@ -3,12 +3,19 @@
 import re
 from dataclasses import dataclass
 
-from ..contracts import Signature
+from ..contracts import Signature, mask
 
 CAUSE_LENGTH = 90  # masked letters of a message; what comes later is mostly the input, echoed
 LONGEST_KEPT = 1000  # A signature keeps this many characters of a message.
 _ELEMENT_TYPE = re.compile(r"(?:(?<![\w%#])|(?<=[\d?]x))(?:[su]?i\d+|b?f\d+(?:E\w+)?|index|(?:b?float|u?int)\d+)\b")
-_ECHO = re.compile(r",? *see (?:attribute|current operation|existing live user)\b.*")
+SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"
+_NATIVE_PLACE = re.compile(rf"(?<![^\s:]){SOURCE}")
+_ECHO = re.compile(
+    r""",? *see (?:attribute|current operation|existing live user)\b.*|: (?:%[\w:#, %]+ = )?"\w+\.[\w.]+"\(.*"""
+)
+_PROSE = re.compile(r"[ \t>*-]*[A-Za-z'`][^\s%=]*(?: +[^\s%]+)+")
+_NO_REASON = re.compile(r"(?i)\b(?:error|warning|note|remark|traceback|please|stack dump|aborted)\b|[{;]$| = |File \"")
+_QUOTED_NAME = re.compile(r"'[^' ]*[_\d/][^' .]*'")
 _BRACKETED = re.compile(r"<[^<>]*>")
 
 
@@ -48,3 +55,19 @@ def element_types(text: str) -> str:
 
 def basename(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
+
+
+def source_places(message: str) -> str:
+    """The lines of the toolchain's own source that a message names. Code that it generated lies under /tmp."""
+    places = _NATIVE_PLACE.finditer(message[:LONGEST_KEPT].replace('":', ":"))
+    return " ".join(f"{basename(each['file'])}:{each['line']}" for each in places if "/tmp/" not in each["file"])
+
+
+def masked(message: str) -> str:
+    """A diagnostic's words, less the names that the input chose. An op's name has a dot, and stays."""
+    return mask(_QUOTED_NAME.sub(lambda name: name[0] if "." in name[0] else "", message))[:CAUSE_LENGTH]
+
+
+def is_reason(line: str) -> bool:
+    """Whether a line that follows an error reads as its explanation, and not as code or as the next message."""
+    return bool(_PROSE.fullmatch(line[:300].rstrip())) and not _NO_REASON.search(line[:300].rstrip())

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from ..contracts import Run, Signature, clean_log, mask
 from ..contracts.signature import difference
-from .hit import CAUSE_LENGTH, LONGEST_KEPT, one_line
+from .hit import CAUSE_LENGTH, LONGEST_KEPT, is_reason, masked, one_line
 from .scan import failures
 from .stacks import bare_signal, stack_summary
 
 HANG = Signature("hang", "the command does not end", "hang")
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
+# A Python wrapper that passes its child's return code on exits with 256 less the signal's number.
+_WRAPPED = {256 - getattr(signal, name): name for name in ("SIGILL", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV")}
 _SOUNDS_BAD = re.compile(r"(?i)error|fatal|fail|unknown|invalid|cannot|not found")
 
 
@@ -23,6 +25,8 @@ def of_run(run: Run) -> Signature | None:
     for told in run.told("difference"):
         return difference(told["sides"], told.get("detail", ""), told.get("excess", 0.0))
     found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
+    if not found or any(each.kind == "signal" for each in found):
+        died = died or _WRAPPED.get(run.status)
     by_kind = {
         kind: [s for s in found if s.kind == kind] for kind in ("assertion", "signal", "diagnostic", "exception")
     }
@@ -44,11 +48,13 @@ def of_run(run: Run) -> Signature | None:
 def _last_resort(run: Run) -> Signature:
     lines = [line for line in clean_log(run.output[-20000:], pasted=False).splitlines() if line.strip()]
     line = next((line for line in lines if _SOUNDS_BAD.search(line)), lines[-1] if lines else "")
+    reason = "".join(filter(is_reason, lines[lines.index(line) + 1 :][:1])) if line else ""
     summary = one_line(line) or f"exit status {run.status} with no output"
     return Signature(
         "diagnostic",
         summary,
         f"{run.status} {mask(line)[:CAUSE_LENGTH]}",
-        excerpt=line[:2000],
+        excerpt=f"{line[:2000]}\n{reason[:400]}".rstrip(),
+        reason=masked(reason),
         message=line[:LONGEST_KEPT],
     )

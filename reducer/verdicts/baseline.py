@@ -45,6 +45,10 @@ def first_run(
     failing = first.result()
     if cold and not _alike(criterion.read(failing), criterion.read(cold.result())):
         failing, way = cold.result(), Way(cold=True)
+    if (found := criterion.read(failing)) and found.is_bare_signal:
+        calls.backtraces = True
+        again = run(oracle.plain_job(case) if way.cold else quick)
+        failing = again if again.status == failing.status else failing
     if failing.timed_out and limit < calls.timeout:
         raise DoesNotFail("The budget ran out before the input failed; raise --budget, or set --timeout for a hang.")
     if failing.accident:
@@ -88,9 +92,16 @@ def establish(
     return judge, failing
 
 
+def is_stored_bug(stored: Signature, found: Signature) -> bool:
+    """An earlier release may have named the failure otherwise, so the stored excerpt is read again too."""
+    reread = failures(stored.excerpt)[:1] if stored.kind in ("diagnostic", "exception") else []
+    return any(each.same_bug(found) for each in (stored, *reread))
+
+
 def require_stored(signature: Signature, target: Target) -> None:
     """Work on a bundle goes on only while its reproducer shows the bug that it was stored with."""
-    if not any(each.same_bug(signature) for each in target.signatures):
+    unnamed = signature.is_bare_signal and target.signature.kind == "signal"
+    if not unnamed and not any(is_stored_bug(signature, each) for each in target.signatures):
         raise DoesNotFail(f"The bundle's reproducer now fails in another way: {target.signature.summary}")
 
 

@@ -16,6 +16,7 @@ class Calls:
         self.by_pass: Counter[str] = Counter()
         self.accidents: Counter[str] = Counter()
         self.purpose = "start"  # what the oracle's own questions are booked under
+        self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only for a silent signal.
         self._hidden: dict[str, None] = {}
         self._lock = threading.Lock()
 
@@ -34,6 +35,7 @@ class Calls:
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
         cancel = cancel or Cancel()
         job = replace(job, env={**self._hidden, **job.env}, timeout=job.timeout or self.timeout)
+        job = replace(job, backtrace=job.backtrace or self.backtraces)
         run = self._once(job, purpose or self.purpose, cancel)
         if run.accident == "lost worker":  # the candidate may be innocent
             run = self._once(job, purpose or self.purpose, cancel)

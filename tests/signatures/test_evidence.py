@@ -1,0 +1,94 @@
+"""Failures in the same words that are different bugs, and one bug in different words."""
+
+import subprocess
+
+import pytest
+
+import reducer
+from reducer.contracts import Run
+from reducer.signatures.runs import of_run
+
+ASSERT = "opt: /src/Tile.cpp:{}: void tile(Op): Assertion `{}' failed.\n"
+ERROR = "in.mlir:3:1: error: 'x.y' op failed to verify\n"
+SOURCE = "  %0 = x.y\n       ^\n"
+TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in check\n    assert n\nAssertionError\n'
+LIBRARY = "/env/lib/python3.11/site-packages/kernels/ops.py"
+
+
+def read(output, status=1):
+    return of_run(Run(status, output, 0))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (ASSERT.format(120, "rank == 2"), ASSERT.format(87, "rank > 0")),
+        (ASSERT.format(120, "rank == 2"), ASSERT.format(140, "rank == 2")),
+        ("F0000 shape.cc:10] Check failed: ok\n", "F0000 shape.cc:95] Check failed: ok\n"),
+        (f"{ERROR}  the region is empty\n{SOURCE}", f"{ERROR}  an operand is no tensor\n{SOURCE}"),
+        (f"{ERROR}{SOURCE}in.mlir:3:1: note: too few results\n", f"{ERROR}{SOURCE}in.mlir:3:1: note: a bad stride\n"),
+        ("verification failed\nthe region is empty\n", "verification failed\nan operand is no tensor\n"),
+        (
+            "*** Bad machine code: Illegal physical register ***\nLLVM ERROR: Found 1 machine code errors.\n",
+            "*** Bad machine code: Using an undefined register ***\nLLVM ERROR: Found 1 machine code errors.\n",
+        ),
+        (TRACEBACK.format(LIBRARY, 10), TRACEBACK.format(LIBRARY, 25)),
+    ],
+)
+def test_a_search_tells_these_apart(one, other):
+    assert read(one).same_failure(read(one))
+    assert not read(one).same_failure(read(other))
+
+
+def test_across_releases_lines_move_and_conditions_do_not():
+    stored = read(ASSERT.format(120, "rank == 2"))
+    assert stored.same_bug(read(ASSERT.format(133, "rank == 2")))
+    assert not stored.same_bug(read(ASSERT.format(120, "rank > 0")))
+
+
+def test_a_release_that_appends_the_op_has_the_same_bug():
+    old = "in.mlir:3:1: error: failed to legalize operation 'x.y' that was explicitly marked illegal"
+    assert read(old).same_bug(read(f'{old}: %0 = "x.y"(%arg0) <{{name = "Conv"}}> : (f32) -> f32'))
+
+
+def test_a_library_function_keeps_its_failure_in_the_reproducer():
+    target = read(TRACEBACK.format(LIBRARY, 10))
+    assert target.same_failure(read(TRACEBACK.format("repro.py", 3)))
+    assert not target.same_failure(read(TRACEBACK.format("repro.py", 3).replace("in check", "in <module>")))
+
+
+def test_a_python_wrapper_passes_a_signal_on():
+    assert read("", 245).cause == "SIGSEGV"
+
+
+CRASHER = r"""
+#include <cstdio>
+#include <cstring>
+#include <thread>
+namespace tiles {
+__attribute__((noinline)) void fuse(volatile int *p) { *p = 1; }
+__attribute__((noinline)) void split(char *p, size_t n) { memset(p, 0, n); asm(""); }
+__attribute__((noinline)) int nest(int n) { volatile int pad[9]; pad[0] = n; return nest(n + 1) + pad[0]; }
+}
+int main(int, char **argv) {
+  static char text[999];
+  size_t size = fread(text, 1, 998, fopen(argv[1], "r"));
+  if (strstr(text, "loop")) return tiles::nest(0);
+  if (strstr(text, "fuse") && strstr(text, "tile")) std::thread([] { tiles::fuse(nullptr); }).join();
+  if (strstr(text, "tile")) tiles::split(nullptr, size);
+}
+"""
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_a_silent_signal_is_known_by_its_stack(tmp_path, tool, stripped):
+    (tmp_path / "tool.cpp").write_text(CRASHER)
+    flags = ["-O1", "-pthread", "-w", *["-s"] * stripped]
+    subprocess.run([tool("g++"), *flags, "tool.cpp", "-o", "tool"], cwd=tmp_path, check=True)
+    for name, text, kept in (("fuse", "a\nfuse\nb\ntile\n", ["fuse", "tile"]), ("nest", "a\nloop\ntile\n", ["loop"])):
+        (tmp_path / "in.txt").write_text(text)
+        command = ["sh", "-c", f"{tmp_path}/tool {{}}; exit $?"]
+        report = reducer.shrink(tmp_path / "in.txt", command, output=tmp_path / name, keep_command=True)
+        assert (report.bundle / "repro.txt").read_text().split() == kept
+        assert stripped or f"tiles::{name}" in report.signature.summary
+        assert reducer.check(report.bundle).verdict == "same"
