@@ -1,8 +1,11 @@
 """How a command tells what it is doing. This base logs the notes; the command line draws them."""
 
 import logging
+from collections.abc import Callable
 
-from .contracts import Stats
+from .contracts import Program, Stats
+
+Activity = Callable[[], list[tuple[str, float]]]  # It gives the purpose of each run under way, and its seconds so far.
 
 
 class Progress:
@@ -11,3 +14,6 @@ class Progress:
 
     def note(self, sentence: str) -> None:
         logging.getLogger("reducer").info("%s", sentence)
+
+    def follow(self, activity: Activity, best: Callable[[], Program] | None) -> None:
+        """A display that moves by itself may call these at any time, from any thread."""

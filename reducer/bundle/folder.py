@@ -3,15 +3,22 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..contracts import Files, ReducerError
-from .sharing import LOCAL, shareable
+from .sharing import LOCAL, UNSHARED, shareable
 
 _MARK = f"{LOCAL}/reducer.lock"
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a bundle has its own use for this name."""
+    own = ("run.sh", "crash.log", "issue.md", "report.json", "ir", *UNSHARED)
+    return name in own or bool(re.match(r"repro(?![a-z])|requirements(?:-against)?\.txt$", name))
 
 
 def is_bundle(path: Path) -> bool:
@@ -54,6 +61,13 @@ class Folder:
                 self._remove(self.path / name)
         shutil.rmtree(self._committed, ignore_errors=True)
 
+    def move_to(self, other: Path) -> None:
+        """Move the bundle into a new folder. This one stays, empty and locked."""
+        (other / LOCAL).mkdir(parents=True)
+        for path in (*self.path.iterdir(), *(self.path / LOCAL).iterdir()):
+            if (name := str(path.relative_to(self.path))) not in (LOCAL, _MARK):
+                shutil.move(path, other / name)
+
     def _remove(self, path: Path) -> None:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -68,8 +82,11 @@ def write(path: Path, content: bytes | Path) -> None:
         path.write_bytes(content)
         if content.startswith(b"#!"):
             path.chmod(0o755)
+    elif content.is_dir():  # A folder that is too large to copy stays where it is.
+        path.symlink_to(content.resolve())
     else:
         shutil.copyfile(content, path)
+        path.chmod(0o755 if os.access(content, os.X_OK) else 0o644)
 
 
 @contextmanager

@@ -5,9 +5,12 @@ import re
 import shlex
 import zipfile
 
+from .. import plugins
 from ..contracts import PYTHON
+from ..contracts.options import AGAINST_PYTHON
+from ..toolchains.pins import Environment
 from . import markdown, script
-from .report import Report, share
+from .report import Report
 from .sharing import UNSHARED
 
 ISSUE_LIMIT = 65_536  # characters of a GitHub issue's body
@@ -34,14 +37,14 @@ def render(report: Report, listing: tuple[str, str]) -> str:
         f"{markdown.code(report.repro)}{':' if inline else ' is too long to show; see the archive.'}",
     ]
     parts += [markdown.block(text, language)] if inline else []
-    for name in report.drivers[:3]:
-        driver = (report.bundle / name).read_bytes()
-        if len(driver) <= INLINE_DRIVER and b"\0" not in driver:
+    for name in (*report.data[:3], *report.drivers[:3]):
+        path = report.bundle / name
+        if path.is_file() and path.stat().st_size <= INLINE_DRIVER and b"\0" not in (driver := path.read_bytes()):
             kind = "python" if name.endswith(".py") else ""
             parts += [f"{markdown.code(name)}:", markdown.block(driver.decode(errors="replace"), kind)]
     parts += ["## To reproduce", markdown.block(_commands(report)[:SECTION_LIMIT], "sh"), *_facts(report)]
     error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
-    parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:12])[:1500])]
+    parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:14])[:2500])]
     for title in SECTION_ORDER:
         parts += [f"## {title}", report.sections[title][:SECTION_LIMIT]] if title in report.sections else []
     parts += ["## Environment", _environment(report)]
@@ -49,44 +52,56 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     return render(report, (" " * (INLINE_LIMIT + 1), "")) if inline and len(issue) > ISSUE_LIMIT else issue
 
 
-def _main_packages(report: Report) -> list[str]:
-    packages = sorted(report.environment.packages, key=lambda package: not package.direct)
-    # What a toolchain requires comes with it, but NumPy's major version often decides whether it imports at all.
-    return [package.pin for package in packages if package.direct or package.name == "numpy"][:MOST_PACKAGES]
+def _main_packages(environment: Environment) -> list[str]:
+    """What a package requires comes with it, except where its version matters in itself.
+
+    That holds for a compiler, for a package's native half such as `jaxlib`, and for NumPy, whose major version often
+    decides whether a toolchain imports at all.
+    """
+    packages = sorted(environment.packages, key=lambda package: not package.direct)
+    leading = (*plugins.load("oracles"), "numpy")
+    return [package.pin for package in packages if package.direct or package.name.startswith(leading)][:MOST_PACKAGES]
+
+
+def _set_up(environment: Environment, folder: str) -> str:
+    pins = shlex.join(pin.partition(" ")[0] for pin in _main_packages(environment))
+    release = ".".join(environment.python.split(".")[:2])
+    return f"python{release} -m venv {folder} && {folder}/bin/pip install {pins}"
 
 
 def _commands(report: Report) -> str:
-    alone = not report.drivers and report.after.bytes <= INLINE_LIMIT and report.repro.endswith((".py", "ir", ".txt"))
-    lines = [] if alone else ["unzip repro.zip -d repro && cd repro"]
-    python = "python3"
-    if PYTHON in report.command and report.environment.packages:
-        pins = shlex.join(pin.partition(" ")[0] for pin in _main_packages(report))
-        release = ".".join(report.environment.python.split(".")[:2])
-        lines.append(f"python{release} -m venv env && env/bin/pip install {pins}")
+    is_text = report.after.bytes <= INLINE_LIMIT and report.repro.endswith((".py", "ir", ".ll", ".txt"))
+    lines = [] if is_text and not report.drivers and not report.data else ["unzip repro.zip -d repro && cd repro"]
+    python, settings = "python3", "".join(f"{name}={shlex.quote(value)} " for name, value in report.env.items())
+    if report.environment.packages:
+        runs_tools = report.command[report.wrapper_words] != PYTHON
+        lines.append(_set_up(report.environment, "env") + " && . env/bin/activate" * runs_tools)
         python = "env/bin/python"
-    settings = "".join(f"{name}={shlex.quote(value)} " for name, value in report.env.items())
+    if report.against:
+        lines.append(_set_up(report.against, "against"))
+        settings += f'{AGAINST_PYTHON}="$PWD/against/bin/python" '
     return "\n".join([*lines, settings + script.shell_line(report.command, report.repro, python)])
 
 
 def _facts(report: Report) -> list[str]:
-    facts = (
-        ["The input is valid by the toolchain's own checks."] if report.input_valid and not report.user_fault else []
-    )
-    facts += [markdown.plain(fact)[:SECTION_LIMIT] for fact in report.facts]
+    facts = [markdown.plain(fact)[:SECTION_LIMIT] for fact in (*report.facts, report.evidence) if fact]
+    if report.input_valid and not report.user_fault:
+        facts.append("The reproducer is valid by the toolchain's own checks.")
     if report.rate_after < 1:
-        facts.append(
-            f"It fails in about {share(report.rate_after)} of runs ({share(report.rate_before)} before shrinking)."
-        )
+        facts.append(report.rate_sentence)
     if (report.bundle / "ir").is_dir():
         facts.append("The archive's `ir/` holds the same crash as compiler IR.")
     return [" ".join(facts)] if facts else []
 
 
 def _environment(report: Report) -> str:
+    def listed(environment: Environment) -> str:
+        return ", ".join(markdown.code(pin.replace("  # ", " ")) for pin in _main_packages(environment))
+
     found = report.environment
-    packages = ", ".join(markdown.code(pin.replace("  # ", " ")) for pin in _main_packages(report))
     system = ", ".join(filter(None, (found.python and f"Python {found.python}", found.system)))
-    lines = [packages, *map(markdown.plain, (*found.tools, system, f"GPU: {found.gpu or 'none'}"))]
+    lines = [listed(found), f"The reference runs on {listed(report.against)}" if report.against else ""]
+    lines += map(markdown.plain, (*found.tools, system, f"GPU: {found.gpu or 'none'}"))
     return "\n".join(f"- {line[:1000]}" for line in lines if line)
 
 

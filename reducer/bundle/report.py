@@ -1,7 +1,7 @@
 """`report.json`: the bundle's record, and the object that `reducer.shrink` returns."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from ..contracts import Frame, ReducerError, Signature, Stats
 from ..toolchains.pins import Environment, Package
 
 FORMAT = 1
-Status = Literal["minimal", "budget", "interrupted"]
+Status = Literal["minimal", "budget", "interrupted", "incomplete"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,15 @@ class Report:
     wrapper_words: int = 0  # So many words of `command` start that script; the rest is the back end's command.
     sections: dict[str, str] = field(default_factory=dict)  # Markdown that later commands add to issue.md
     facts: list[str] = field(default_factory=list)  # Sentences of the back end for issue.md.
+    data: list[str] = field(default_factory=list)  # The user's own files among `files`, which the result still reads.
+    against: Environment | None = None  # The other toolchain, where the failure is a difference between two.
+    evidence: str = ""  # Why this is the input's bug, or what is weak about that.
+
+    @property
+    def rate_sentence(self) -> str:
+        """The input's rate is 1 unless it was measured, so only a lower one is given."""
+        before = f" ({share(self.rate_before)} before shrinking)" if self.rate_before < 1 else ""
+        return f"It fails in about {share(self.rate_after)} of runs{before}."
 
     def to_json(self) -> dict[str, Any]:
         record = {"format": self.format, **asdict(self)}
@@ -76,24 +85,30 @@ class Report:
 
     @classmethod
     def _from_json(cls, bundle: Path, record: dict[str, Any]) -> "Report":
-        signature, environment = _known(Signature, record["signature"]), _known(Environment, record["environment"])
-        signature["frames"] = tuple(Frame(**frame) for frame in signature["frames"])
-        environment["packages"] = [Package(**package) for package in environment["packages"]]
         typed: dict[str, Any] = {
             "bundle": bundle,
-            "signature": Signature(**signature),
+            "signature": signature_from(record["signature"]),
             "before": Stats(**record["before"]),
             "after": Stats(**record["after"]),
             "passes": [PassRecord(**each) for each in record["passes"]],
-            "environment": Environment(**environment),
+            "environment": _environment_from(record["environment"]),
+            "against": _environment_from(record["against"]) if record.get("against") else None,
         }
         report = cls(**_known(cls, record) | typed)
-        for name in (report.repro, *report.drivers, *report.files):
+        for name in (report.repro, *report.drivers, *report.files, *report.data):
             if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not PurePosixPath(name).parts:
                 raise ValueError(f"{name!r} is not a file of the bundle")
         if not report.command or not 0 < report.rate_after <= 1:
             raise ValueError("its command or rate is missing")
         return report
+
+
+def signature_from(record: dict[str, Any]) -> Signature:
+    return replace(Signature(**_known(Signature, record)), frames=tuple(Frame(**each) for each in record["frames"]))
+
+
+def _environment_from(record: dict[str, Any]) -> Environment:
+    return replace(Environment(**_known(Environment, record)), packages=[Package(**p) for p in record["packages"]])
 
 
 def share(rate: float) -> str:

@@ -2,13 +2,14 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .. import plugins
 from ..contracts import INPUT, PYTHON, Case, Command, Request
 from ..contracts.options import AGAINST_PYTHON
-from ..contracts.privacy import scrub
+from ..contracts.privacy import SECRET_NAME, scrub
 
 LOCAL_SETTINGS = ".local/env.sh"
 _HEAD = """\
@@ -27,8 +28,10 @@ def shareable(command: Command) -> Command:
     """The command without this machine's tool folder, private variables or home."""
     tool, *arguments = command.words
     words = (os.path.basename(tool) if os.path.isabs(tool) else tool, *map(scrub, arguments))
-    env = {name: value for name, value in command.env.items() if scrub(value) == value and name != "PYTHONPATH"}
-    return Command(words, env, command.drivers, tuple(map(scrub, command.wrapper)))
+    env = {name: value for name, value in command.env.items() if scrub(value) == value and not SECRET_NAME.search(name)}
+    if any(map(os.path.isabs, env.get("PYTHONPATH", "").split(os.pathsep))):
+        del env["PYTHONPATH"]
+    return replace(command, words=words, env=env, wrapper=tuple(map(scrub, command.wrapper)))
 
 
 def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> str:
@@ -46,6 +49,9 @@ def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> st
 def files(case: Case[Any], request: Request, summary: str) -> dict[str, bytes]:
     command, public, own = case.command, shareable(case.command), shlex.quote(request.python)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
+    if request.against_python:
+        advice = "set it to a Python that has requirements-against.txt installed"
+        lines.append(f'export {AGAINST_PYTHON}="${{{AGAINST_PYTHON}:?{advice}}}"')
     lines.append("exec " + shell_line(public.line, case.program.name, '"${PYTHON:-python3}"'))
     fixed = " ".join(f"{name}={shlex.quote(value)}" for name, value in plugins.fixed_variables().items())
     head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS, fixed=fixed)
@@ -59,7 +65,7 @@ def files(case: Case[Any], request: Request, summary: str) -> dict[str, bytes]:
         local.append(f'PATH={shlex.quote(os.path.dirname(command.words[0]))}:"$PATH"')
     if not _only_home_differs(public, command):
         local.append("exec " + shell_line(command.line, case.program.name, '"$PYTHON"'))
-        local[:0] = lines[:-1]
+        local[:0] = lines[: len(public.env)]
     texts = {"run.sh": head + "\n".join(lines) + "\n", LOCAL_SETTINGS: "\n".join(local) + "\n"}
     return {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
 

@@ -61,7 +61,7 @@ def shrink(
     ] = None,
     tries: a.Tries = None,
     target: Annotated[str | None, Option(metavar="GPU", help="Compile Triton for cuda:90, say, with no GPU.")] = None,
-    inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Values of an ONNX model's inputs.")] = None,
+    inputs: Annotated[str | None, Option(metavar="PATH", help="A model's inputs: an .npz or a folder.")] = None,
     set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A back end's own setting.")] = None,
     keep_command: Annotated[bool, Option("--keep-command", help="Shrink the program only.")] = False,
     jobs: a.Jobs = None,
@@ -184,7 +184,7 @@ def bisect(
 
     \b
     reducer bisect model.reduced --releases onnxruntime --old 1.16.3 --new 1.20.1
-    reducer bisect dump.reduced --git ~/llvm --old v1 --build 'ninja -C build' -- build/bin/mlir-opt
+    reducer bisect dump.reduced --git ~/compiler --old v1 --build 'cmake -B build && make -C build' -- build/bin/opt
     reducer bisect dump.reduced --passes
     """
     from . import commands

@@ -1,17 +1,19 @@
 """Runs each command, prints its result, and turns errors into exit codes."""
 
+import errno
 import json
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
 import reducer
 
 from ..contracts import ReducerError
-from . import display
+from . import display, streams
 from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
 BISECT_SHARE = 0.5  # of a common budget, kept back from shrinking
@@ -22,18 +24,18 @@ def _errors(code: int | None = None) -> Iterator[None]:
     try:
         yield
     except (ReducerError, OSError) as error:
-        print(f"reducer: {error}", file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        advice = f"; if {tempfile.gettempdir()} is full, set TMPDIR to a folder with more room" if is_full else ""
+        streams.write(sys.stderr, f"reducer: {error}{advice}")
         sys.exit(code or getattr(error, "exit_code", WRONG_USAGE))
     except KeyboardInterrupt as stop:
-        print(" ".join(["reducer: interrupted.", *getattr(stop, "__notes__", ())]), file=sys.stderr)
+        streams.write(sys.stderr, " ".join(["reducer: interrupted.", *getattr(stop, "__notes__", ())]))
         sys.exit(INTERRUPTED)
 
 
 def _show(as_json: bool, record: object, text: str) -> None:
-    output = json.dumps(record, indent=1) if as_json else text
-    with suppress(BrokenPipeError):
-        sys.stdout.buffer.write(f"{output}\n".encode(sys.stdout.encoding, errors="replace"))
-        sys.stdout.flush()
+    # In JSON, an escape keeps the text as it is, and still hides it from GitHub's runner.
+    streams.write(sys.stdout, json.dumps(record, indent=1).replace("##[", "#\\u0023[") if as_json else text)
 
 
 def shrink(
@@ -116,7 +118,11 @@ def bisect(bundle: str, words: list[str], options: dict[str, Any], as_json: bool
 def explain(bundle: str, options: dict[str, Any], as_json: bool) -> None:
     with _errors():
         found = reducer.explain(bundle, **options)
-    lines = [f"{each.verdict:8} {each.change}" for each in sorted(found, key=lambda each: each.verdict != "passes")]
+    remarks = {None: "", "passes": " (the original input passes too)"}
+    lines = [
+        f"{each.verdict:8} {each.change}{remarks.get(each.on_input, ' (but this does not cure the original input)')}"
+        for each in sorted(found, key=lambda each: each.verdict != "passes")
+    ]
     _show(as_json, [asdict(each) for each in found], "\n".join(lines) or "This reproducer has no variants to try.")
 
 

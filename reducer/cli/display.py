@@ -1,14 +1,16 @@
-"""Progress on stderr: one live line in a terminal, plain lines elsewhere."""
+"""Progress on stderr: a live view in a terminal, and plain lines elsewhere."""
 
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..contracts import Stats
-from ..progress import Progress
+from ..contracts import Program, Stats
+from ..progress import Activity, Progress
+from . import streams
 
-QUIET_SECONDS = 10  # a plain line at least this often, so that CI sees life
+QUIET_SECONDS = 10  # A plain line comes at least this often, so that CI sees life.
 
 
 def counted(number: int, noun: str) -> str:
@@ -17,39 +19,49 @@ def counted(number: int, noun: str) -> str:
 
 class Lines(Progress):
     def __init__(self) -> None:
-        self._started = self._printed = time.monotonic()
+        self.started = self._printed = time.monotonic()
+        self.activity: Activity = list
+        self.best: Callable[[], Program] | None = None
+        self.state = "starting"
         self._bytes: int | None = None
 
-    def line(self, doing: str, size: Stats, calls: int) -> str:
-        seconds = time.monotonic() - self._started
-        figures = (counted(size.lines, "line"), counted(size.units, "unit"), counted(calls, "call"))
-        return f"[{seconds:5.1f}s] {', '.join(figures)}: {doing}"
+    def line(self) -> str:
+        return f"[{time.monotonic() - self.started:5.1f}s] {self.state}"
+
+    def follow(self, activity: Activity, best: Callable[[], Program] | None) -> None:
+        self.activity, self.best = activity, best
 
     def status(self, doing: str, size: Stats, calls: int) -> None:
-        if self._bytes is None or 2 * size.bytes <= self._bytes or time.monotonic() - self._printed > QUIET_SECONDS:
-            self._bytes, self._printed = size.bytes, time.monotonic()
-            self.note(self.line(doing, size, calls))
+        self.state = f"{counted(size.lines, 'line')}, {counted(size.units, 'unit')}, {counted(calls, 'call')}: {doing}"
+        self.sized(size)
+
+    def sized(self, size: Stats) -> None:
+        if self._bytes is None or 2 * size.bytes <= self._bytes:
+            self._bytes = size.bytes
+            self.note(self.line())
 
     def note(self, sentence: str) -> None:
-        print(sentence, file=sys.stderr, flush=True)
+        self._printed = time.monotonic()
+        streams.write(sys.stderr, sentence)
+
+    def keep_alive(self, ended: threading.Event) -> None:
+        while not ended.wait(1):
+            if time.monotonic() - self._printed > QUIET_SECONDS:
+                longest = max((seconds for _, seconds in self.activity()), default=0)
+                self.note(self.line() + f" (one run has taken {longest:.0f} s so far)" * (longest > QUIET_SECONDS / 2))
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield Lines()
+    if sys.stderr.isatty():
+        from .live import LiveView
+
+        with LiveView().shown() as view:
+            yield view
         return
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(stderr=True)
-    with console.status("starting") as spinner:
-
-        class Live(Lines):
-            def status(self, doing: str, size: Stats, calls: int) -> None:
-                spinner.update(Text(self.line(doing, size, calls)))
-
-            def note(self, sentence: str) -> None:
-                console.print(Text(sentence), soft_wrap=True)
-
-        yield Live()
+    lines, ended = Lines(), threading.Event()
+    threading.Thread(target=lines.keep_alive, args=(ended,), daemon=True).start()
+    try:
+        yield lines
+    finally:
+        ended.set()

@@ -1,10 +1,11 @@
 """What `shrink` prints at the end: the reproducer itself, and what to do next."""
 
 import os
+import re
 import shlex
 
 from ..bundle import script
-from ..bundle.report import Report, share
+from ..bundle.report import Report
 from .display import counted
 
 SHOWN_LINES = 60
@@ -21,13 +22,17 @@ def summary(report: Report) -> str:
     lines = [f"This is probably not a bug of the toolchain. {report.user_fault}", ""] if report.user_fault else []
     lines += [*_listing(report), "", report.signature.summary]
     lines.append(f"  $ {script.shell_line(report.command, report.repro, 'python')}")
-    ending = "" if report.status == "minimal" else "; the budget ran out"
+    ending = {"budget": "; the budget ran out", "incomplete": "; some edits got no answer"}.get(report.status, "")
     lines.append(
         f"  {counted(before.lines, 'line')} -> {after.lines:,}, {counted(before.units, 'unit')} -> {after.units:,}, "
         f"in {counted(report.calls, 'call')} and {report.seconds:.1f} s{ending}"
     )
     if report.rate_after < 1:
-        lines.append(f"  It fails in {share(report.rate_after)} of runs ({share(report.rate_before)} before).")
+        lines.append(f"  {report.rate_sentence}")
+    lines += [f"  {report.evidence}"] if report.evidence else []
+    if report.data:
+        names = ", ".join(report.data[:10]) + ", ..." * (len(report.data) > 10)
+        lines.append(f"  The result still needs these files of yours, so read them before you share it: {names}")
     steps = [("See it fail", f"{bundle}/run.sh")]
     steps += [] if report.status == "minimal" else [("Go on", f"reducer shrink {bundle}")]
     steps += [("The same as IR", f"{bundle}/ir")] if (report.bundle / "ir").is_dir() else []
@@ -41,8 +46,9 @@ def _listing(report: Report) -> list[str]:
     """A binary reproducer has a text form among its files."""
     for name in sorted(report.files, key=lambda name: name != report.repro):
         path = report.bundle / name
-        if name.startswith("repro.") and path.stat().st_size < 1 << 16 and not name.endswith((".onnx", ".npz")):
-            lines = path.read_bytes().decode(errors="replace").rstrip().splitlines()
-            if not any("\0" in line for line in lines):
+        if name.startswith("repro.") and path.stat().st_size < 1 << 16:
+            text = path.read_bytes().decode(errors="replace").rstrip()
+            if not re.search(r"[\x00-\x08]", text):
+                lines = text.splitlines()
                 return ["", *lines[:SHOWN_LINES], *(["..."] if len(lines) > SHOWN_LINES else [])]
     return [f"The result is {short_path(report.bundle / report.repro)}."]

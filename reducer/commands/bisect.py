@@ -5,7 +5,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from ..bundle.folder import hold
 from ..bundle.publish import add_section
 from ..contracts import Options, ReducerError
 from ..progress import Progress
+from ..toolchains import installer
+from . import original
 from .bisection import line
 from .bisection.commits import worktree
 from .bisection.releases import Releases
-from .check import across_versions, describe
+from .check import across_versions, describe, verdict_of
 from .stored import Stored, open_bundle
 
 
@@ -63,15 +65,27 @@ def bisect(
         return _passes(stored)
     probes = _Probes(stored, (releases, str(git), build, command, options.get("with_")), progress or Progress())
     try:
-        if releases:
-            index = Releases(releases, stored)
-            versions = index.between(old, new)
-            boundary = (line.between if old else line.galloping)(versions, probes.using(index.toolchain))
-            name: Callable[[str], str] = f"{releases} {{}}".format
-        else:
-            with worktree(Path(str(git)), stored, build, command) as tree:
-                boundary = line.between(tree.between(str(old), new or "HEAD"), probes.using(tree.toolchain))
-            name = tree.describe
+        with installer.until(probes.deadline), ExitStack() as stack:
+            if releases:
+                index = Releases(releases, stored)
+                toolchain: Callable[[str], Stored] = index.toolchain
+                versions = index.between(old, new)
+                name: Callable[[str], str] = f"{releases} {{}}".format
+            else:
+                tree = stack.enter_context(worktree(Path(str(git)), stored, build, command))
+                toolchain, versions, name = tree.toolchain, tree.between(str(old), new or "HEAD"), tree.describe
+            boundary = (line.between if old else line.galloping)(versions, probes.using(toolchain))
+            ends = {boundary.last_old: not boundary.new_fails, boundary.first_new: boundary.new_fails}
+            agreement = "The budget left no time to try that on the original input."
+            with suppress(ReducerError):
+                if time.monotonic() < probes.deadline:
+                    agreement = original.agreement(
+                        stored,
+                        (
+                            (toolchain(end), "same" if fails else "passes", f"on {name(end)}")
+                            for end, fails in ends.items()
+                        ),
+                    )
     except line.OutOfTime:
         raise ReducerError("The budget ran out before both ends were known; run `reducer bisect` to go on.") from None
     verb, change = ("broke", "regression") if boundary.new_fails else ("was fixed", "fix")
@@ -81,6 +95,7 @@ def bisect(
             f"It {verb} after {name(boundary.last_old)}, at the latest in {name(boundary.first_new)}; "
             f"{len(boundary.skipped)} between them gave no answer."
         )
+    sentence += f" {agreement}"
     earlier = [row for row in stored.report.sections.get("Bisection", "").splitlines() if f"It {verb}" not in row]
     with stored.workbench() as bench:
         text = "\n".join([*earlier, f"- {markdown.plain(sentence)}"])
@@ -93,7 +108,7 @@ class _Probes:
 
     def __init__(self, stored: Stored, question: object, progress: Progress) -> None:
         self.count, self._progress = 0, progress
-        self._deadline = time.monotonic() + (stored.request.options.budget or math.inf)
+        self.deadline = time.monotonic() + (stored.request.options.budget or math.inf)
         self._path = stored.report.bundle / ".local/bisect" / hashlib.sha1(repr(question).encode()).hexdigest()[:12]
         self._known: dict[str, bool | None] = {}
         with suppress(OSError, ValueError):
@@ -102,7 +117,7 @@ class _Probes:
     def using(self, toolchain: Callable[[str], Stored]) -> line.Probe:
         def probe(version: str) -> bool | None:
             if version not in self._known:
-                if time.monotonic() > self._deadline:
+                if time.monotonic() > self.deadline:
                     raise line.OutOfTime
                 self.count += 1
                 self._known[version] = self._ask(version, toolchain)
@@ -116,9 +131,9 @@ class _Probes:
 
     def _ask(self, version: str, toolchain: Callable[[str], Stored]) -> bool | None:
         try:
-            stored = toolchain(version)
-            with stored.workbench() as bench:
-                verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
+            verdict, signature = verdict_of(toolchain(version))
+        except installer.OutOfTime:
+            raise line.OutOfTime from None
         except ReducerError as error:
             self._progress.note(f"{version[:12]}: skipped: {error}")
             return None

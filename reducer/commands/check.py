@@ -11,7 +11,8 @@ from ..contracts import Job, Options, Signature
 from ..verdicts.baseline import is_stored_bug
 from ..verdicts.flaky import tries_to_see
 from ..verdicts.target import Verdict
-from .stored import open_bundle
+from .request import refuse_unused_toolchain
+from .stored import Stored, open_bundle
 from .workbench import Workbench
 
 SIGNAL_TRIES = 5  # a bad pointer may fault elsewhere, or not at all, on the same input
@@ -30,10 +31,15 @@ def check(
 ) -> Check:
     """Run the bundle's reproducer, under `python=`, `with_=` or another `command` if given."""
     stored = open_bundle(bundle, Options(**options), command)
-    with stored.workbench() as bench:
-        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
+    refuse_unused_toolchain(stored.command.words, replace(stored.request, good_python=None))
+    verdict, signature = verdict_of(stored)
     codes = {"same": int(not fixed), "passes": int(fixed)}
     return Check(str(bundle), verdict, describe(verdict, signature), codes.get(verdict, 125))
+
+
+def verdict_of(stored: Stored) -> tuple[Verdict, Signature | None]:
+    with stored.workbench() as bench:
+        return across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
 
 
 def across_versions(job: Job, report: Report, bench: Workbench) -> tuple[Verdict, Signature | None]:
@@ -46,7 +52,7 @@ def across_versions(job: Job, report: Report, bench: Workbench) -> tuple[Verdict
     found: Signature | None = None
     for _ in range(tries):
         run = bench.calls.run(replace(job, fixed_addresses=False), "check")
-        signature = None if run.accident else bench.criterion.read(run)
+        signature = None if run.accident not in (None, "memory") else bench.criterion.read(run)
         if signature and is_stored_bug(wanted, signature):
             return "same", signature
         if run.timed_out or run.accident:
@@ -62,13 +68,18 @@ def describe(verdict: Verdict, signature: Signature | None) -> str:
     return {"passes": "passes", "timeout": "cannot tell: it timed out"}.get(verdict, "cannot tell: it broke a limit")
 
 
+def _printable(text: str) -> str:
+    """XML cannot hold control characters or bytes that are no text, even escaped."""
+    return "".join(filter(str.isprintable, text))
+
+
 def junit_report(checks: Sequence[Check]) -> ElementTree.ElementTree:
     codes = [each.exit_code for each in checks]
     counts = {"tests": str(len(codes)), "failures": str(codes.count(1)), "errors": str(codes.count(125))}
     suite = ElementTree.Element("testsuite", counts, name="reducer check")
     for each in checks:
-        test = ElementTree.SubElement(suite, "testcase", classname="reducer", name=each.bundle)
+        test = ElementTree.SubElement(suite, "testcase", classname="reducer", name=_printable(each.bundle))
         if each.exit_code:
-            message = "".join(filter(str.isprintable, each.sentence))
+            message = _printable(each.sentence)
             ElementTree.SubElement(test, "failure" if each.exit_code == 1 else "error", message=message)
     return ElementTree.ElementTree(suite)

@@ -12,11 +12,16 @@ from ..bundle import script
 from ..bundle.folder import Folder
 from ..bundle.publish import encode
 from ..bundle.report import PassRecord, Report, Status
+from ..bundle.sharing import LOCAL
 from ..contracts import Case, Files, ReducerError, Signature
+from ..progress import Progress
 from ..search.session import ShrinkSession
 from ..verdicts.store import VerdictStore
 from ..verdicts.target import Outcome
-from .stored import STATE, state_of, toolchain_fingerprint
+from . import original
+from .executors import memory_limit
+from .original import set_aside_if_another
+from .stored import STATE, Stored, state_of, toolchain_fingerprint
 from .workbench import Workbench
 
 VERDICTS = ".local/verdicts"
@@ -28,10 +33,18 @@ _OF_AN_EARLIER_INPUT = ("requirements.txt", "ir", "other", "bisect", ".local/bis
 
 class Recorder:
     def __init__(
-        self, folder: Folder, bench: Workbench, session: ShrinkSession, earlier: Report | None, started: float
-    ):
-        self._folder, self._bench, self._session = folder, bench, session
-        self._earlier, self._started = earlier, started
+        self,
+        folder: Folder,
+        bench: Workbench,
+        session: ShrinkSession,
+        stored: Stored | None,
+        started: float,
+        progress: Progress,
+    ) -> None:
+        self._folder, self._bench, self._session, self._started = folder, bench, session, started
+        self.earlier = earlier = stored.report if stored else None
+        if not stored and (aside := set_aside_if_another(folder, bench, session.signature)):
+            progress.note(f"{folder.path.name} held the result of another input, which is now in {aside.name}.")
         self._toolchain = toolchain_fingerprint(bench.request, bench.case.command)
         self._lock = threading.Lock()
         self._others: dict[str, tuple[Case[Any], Signature]] = {}
@@ -42,18 +55,20 @@ class Recorder:
         with contextlib.suppress(ReducerError):
             old = earlier or Report.read(folder.path)
             self._written |= {*old.files, *old.drivers}
-        self.save("interrupted")
+        self.save("interrupted", None if stored else original.record(bench))
+        self._written -= {name for name in self._written if name.startswith(LOCAL)}
         session.on_gain = lambda: self.save("interrupted")
         session.judge.keep_verdicts(VerdictStore(folder.path / VERDICTS), self._toolchain, self._keep_other_crash)
 
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
         case, request = self._session.best, self._bench.request
         owned = {**case.files, **(extra or {})}
-        report = replace(self._report(status, [name for name in owned if name not in case.command.drivers]), **details)
+        shared = [name for name in owned if name not in case.command.drivers and not name.startswith(LOCAL)]
+        report = replace(self._report(status, shared), **details)
         files = {
             **owned,
             **script.files(case, request, report.signature.summary),
-            **self._other_files(),
+            **self._other_files(replace(report, status="interrupted", user_fault=None, evidence="")),
             "crash.log": _log(self._session.output),
             STATE: state_of(request, case.command, self._toolchain),
             "report.json": encode(report),
@@ -68,7 +83,7 @@ class Recorder:
         return report
 
     def _report(self, status: Status, files: list[str]) -> Report:
-        bench, session, earlier = self._bench, self._session, self._earlier
+        bench, session, earlier = self._bench, self._session, self.earlier
         case, options, public = session.best, bench.request.options, script.shareable(session.best.command)
         calls, gains = Counter(dict(bench.calls.by_pass)), Counter(session.gains)
         for record in earlier.passes if earlier else ():
@@ -76,6 +91,7 @@ class Recorder:
             gains[record.name] += record.gain
         signature = bench.criterion.read(session.run) or session.signature
         deciding = {name: getattr(options, name) for name in ("match", "target", "timeout", "keep_command", "settings")}
+        deciding |= {"memory": memory_limit(options)} if signature.kind == "memory" else {}
         with self._lock:
             others = {key: found.summary for key, (_, found) in self._others.items()}
         return Report(
@@ -96,6 +112,8 @@ class Recorder:
             env=dict(public.env),
             drivers=list(public.drivers),
             files=files,
+            data=list(case.command.data),
+            facts=earlier.facts if earlier else [],
             options={name: value for name, value in deciding.items() if value},
             rate_before=self._rate,
             rate_after=session.judge.target.rate,
@@ -116,13 +134,21 @@ class Recorder:
                     self._others[outcome.signature.id] = case, outcome.signature
                     self._unsaved.add(outcome.signature.id)
 
-    def _other_files(self) -> Files:
+    def _other_files(self, main: Report) -> Files:
         with self._lock:
             fresh, self._unsaved = {key: self._others[key] for key in self._unsaved}, set()
         files: dict[str, bytes | Path] = {}
-        for key, (case, signature) in fresh.items():
-            own = {**case.files, **script.files(case, self._bench.request, signature.summary)}
+        for key, (case, signature) in fresh.items():  # Each is a bundle that has not been shrunk yet.
+            request, public, stats = self._bench.request, script.shareable(case.command), case.program.stats
+            own = {**case.files, **script.files(case, request, signature.summary)}
             own["crash.log"] = _log(signature.excerpt or signature.summary)
+            own[STATE] = state_of(request, case.command, self._toolchain)
+            names = [name for name in case.files if name not in case.command.drivers]
+            about = {"repro": case.program.name, "command": list(public.line), "env": dict(public.env)}
+            about |= {"drivers": list(public.drivers), "files": names, "data": list(case.command.data)}
+            fresh_start: dict[str, Any] = {"calls": 0, "seconds": 0, "passes": [], "notes": [], "others": {}, **about}
+            fresh_start |= {"rate_before": 1.0, "rate_after": 1.0, "sections": {}, "facts": []}
+            own["report.json"] = encode(replace(main, signature=signature, before=stats, after=stats, **fresh_start))
             files |= {f"other/{key}/{name}": content for name, content in own.items()}
         return files
 

@@ -7,11 +7,13 @@ import shutil
 import stat
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .. import plugins
+from ..bundle.folder import is_reserved
 from ..contracts import INPUT, PYTHON, Options, ReducerError, Request
-from ..contracts.options import search_path
+from ..contracts.options import is_environment, search_path
 from ..toolchains import environments
 
 _PYTHON_NAME = re.compile(r"python[\d.]*")
@@ -23,11 +25,16 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 def make_request(path: str | Path, command: str | Sequence[str | Path] | None, options: Options) -> Request:
     source = Path(os.path.abspath(path))
     _check_readable(source, str(path))
-    for name in ("jobs", "timeout", "budget"):
+    for name in ("jobs", "timeout", "budget", "tries"):
         if (value := getattr(options, name)) is not None and not value > 0:
             raise ReducerError(f"--{name} must be more than 0.")
-    if options.match and options.test:
-        raise ReducerError("--match and --test each replace the signature; give one of them.")
+    if options.tolerance is not None and not options.tolerance >= 0:
+        raise ReducerError("--tolerance must be 0 or more.")
+    compares = options.against or options.against_with or options.against_python
+    if sum(map(bool, (options.match, options.test, compares))) > 1:
+        raise ReducerError("--match, --test and --against each replace the signature; give one of them.")
+    if options.against:
+        options = replace(options, against=_naming_input(options.against, source))
     words, named = normalise(command, source)
     if callable(options.oracle):
         named = sys.executable  # it is pickled for this interpreter
@@ -73,43 +80,87 @@ def _check_readable(source: Path, shown: str) -> None:
         raise ReducerError(f"{shown} is empty.")
 
 
+def refuse_unused_toolchain(words: Sequence[str], request: Request) -> None:
+    """A compiler that the named toolchain lacks would come from PATH, and every answer be about another release."""
+    options, tool = request.options, words[0] if words else ""
+    is_compiler = any(each.tools and re.fullmatch(each.tools, os.path.basename(tool)) for each in plugins.backends())
+    for flag, python in (
+        ("--with or --python", request.python if options.with_ or options.python else None),
+        ("--good-with or --good-python", request.good_python),
+        ("--against-with or --against-python", None if options.against else request.against_python),
+    ):
+        found = shutil.which(tool, path=search_path(python)) if python and is_compiler else None
+        if python and found and os.path.dirname(found) != os.path.dirname(python):
+            raise ReducerError(f"The toolchain of {flag} has no {os.path.basename(tool)}, so it would not be used.")
+
+
 def normalise(command: str | Sequence[str | Path] | None, source: Path) -> tuple[tuple[str, ...], str | None]:
-    """The command as it can run in any folder, and the interpreter that it names."""
-    try:
-        words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command or ()]
-    except ValueError as error:
-        raise ReducerError(f"The command cannot be split into words: {error}.") from None
+    """The command as it can run in any folder, and the interpreter that it names or belongs to."""
+    words = [command] if isinstance(command, str) else [str(word) for word in command or ()]
+    if len(words) == 1 and not shutil.which(words[0]):
+        words = _split(words[0])
     if not words:
         return (), None
     if _ASSIGNMENT.fullmatch(words[0]):
         raise ReducerError(f"Set {words[0].partition('=')[0]} before `reducer`, not after `--`.")
     tool, arguments = words[0], [_relocated(word, source) for word in words[1:]]
+    if arguments[:1] == ["-c"] and tool.endswith("sh"):
+        arguments[1:2] = (_naming_input(line, source) for line in words[2:3])
     found = tool if INPUT in tool else shutil.which(tool)
     if not found and "/" in tool:
         raise ReducerError(f"The command {tool!r} was not found, or is not executable.")
     if not any(INPUT in word for word in (tool, *arguments)):
         raise ReducerError("The command does not name the input; put {} where it goes.")
-    if tool == PYTHON or _PYTHON_NAME.fullmatch(os.path.basename(tool)):
+    name, beside = os.path.basename(tool), os.path.join(os.path.dirname(os.path.abspath(found or "")), "python")
+    if tool == PYTHON or _PYTHON_NAME.fullmatch(name):
         return (PYTHON, *arguments), found
-    if tool == "pytest" or tool.endswith("/pytest"):
-        beside = Path(found or "").with_name("python")
-        return (PYTHON, "-m", "pytest", *arguments), str(beside) if beside.exists() else None
+    if name == "pytest":
+        return (PYTHON, "-m", "pytest", *arguments), beside if found and os.path.exists(beside) else None
+    if found and os.path.exists(beside) and is_environment(beside):  # A package installed this tool.
+        return (name, *arguments), beside
     return (os.path.abspath(tool) if "/" in tool and INPUT not in tool else tool, *arguments), None
 
 
+def _split(line: str) -> list[str]:
+    """A command in one string is left to the shell if it uses more of the shell than quotes."""
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise ReducerError(f"The command cannot be split into words: {error}.") from None
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", "", line.strip(), flags=re.DOTALL)
+    return ["sh", "-c", line] if re.search(r"[|&;<>`$\n]|^\w+=", unquoted) else words
+
+
+def _naming_input(line: str, source: Path) -> str:
+    """A shell line with {} wherever it gives the input's own path."""
+    return (
+        line if INPUT in line else re.sub(r"[\w./+@-]+", lambda word: INPUT if _is(word[0], source) else word[0], line)
+    )
+
+
+def _is(name: str, source: Path) -> bool:
+    return os.path.exists(name) and os.path.samefile(name, source)
+
+
 def _relocated(word: str, source: Path) -> str:
-    flag, equals, value = word.partition("=") if word.startswith("-") and "=" in word else ("", "", word)
+    """A path below the current folder stays relative unless it is a script, as each run gets a copy of it."""
+    flag, equals, value = word.rpartition("=") if word.startswith("-") else ("", "", word)
+    if short := re.fullmatch(r"(-[IL])(\.\./.*)", word):
+        flag, value = short.groups()
     name, colons, test = value.partition("::")
     if INPUT in word or not name or not os.path.exists(name):
         return word
     path = Path(os.path.abspath(name))
-    if path.resolve() == source.resolve():
+    if _is(name, source):
         return f"{flag}{equals}{INPUT}{colons}{test}"
     # A plain word such as `build` or `test` may well name a folder by chance.
     if not re.search(r"[./]", name):
         return word
-    inside = source.is_dir() and path.is_relative_to(source)
-    return f"{flag}{equals}{f'{INPUT}/{path.relative_to(source)}' if inside else path}{colons}{test}"
+    if source.is_dir() and path.is_relative_to(source):
+        return f"{flag}{equals}{INPUT}/{path.relative_to(source)}{colons}{test}"
+    is_script = path.suffix in (".py", ".sh") or (path.is_file() and os.access(path, os.X_OK))
+    stays = not is_script and not os.path.isabs(name) and ".." not in Path(name).parts and name != "."
+    return word if stays and not is_reserved(Path(name).parts[0]) else f"{flag}{equals}{path}{colons}{test}"
 
 
 def size_in_bytes(size: int | str) -> int:

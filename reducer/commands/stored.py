@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..bundle.report import Report
-from ..contracts import Command, Options, ReducerError, Request
+from ..contracts import Command, Options, ReducerError, Request, read_text
+from ..sandbox.executor import Executor
 from ..toolchains import environments, tools
+from . import side_files
+from .choices import Choices
 from .request import against_toolchain, good_toolchain, normalise, require_tool
-from .workbench import Choices, Workbench, workbench
+from .workbench import Workbench, workbench
 
 STATE = ".local/state.json"
 
@@ -24,12 +27,17 @@ _OF_THE_FAILURE = {
     "settings": "--set",
     "test": "--test",
     "inputs": "--inputs",
+    "against": "--against",
+    "tolerance": "--tolerance",
 }
 
 
 def toolchain_fingerprint(request: Request, command: Command) -> str:
     """A digest of what may change a verdict from one session to the next."""
-    found = [tools.fingerprint(python, command.words[0]) for python in (request.python, request.good_python)]
+    found = [
+        tools.fingerprint(python, command.words[0])
+        for python in (request.python, request.good_python, *filter(None, [request.against_python]))
+    ]
     return hashlib.sha1(repr((found, request.options.timeout, request.options.memory)).encode()).hexdigest()[:12]
 
 
@@ -43,6 +51,8 @@ def state_of(request: Request, command: Command, toolchain: str) -> bytes:
         "words": command.line,
         "env": dict(command.env),
         "match": request.options.match,
+        "against": request.options.against,
+        "tolerance": request.options.tolerance,
         "writable": [os.path.abspath(path) for path in request.options.writable],
         "sandbox": request.options.sandbox,
     }
@@ -65,9 +75,9 @@ class Stored:
             same = self.state.get("python", self.request.python) == self.request.python
         return bool(same) and self.report.status == "minimal"
 
-    def workbench(self) -> AbstractContextManager[Workbench]:
+    def workbench(self, executor: Executor | None = None) -> AbstractContextManager[Workbench]:
         choices = Choices(self.report.strategy, self.report.oracle, self.report.wrapper)
-        return workbench(self.request, (choices, self.command))
+        return workbench(self.request, (choices, self.command), executor=executor)
 
     def on(self, python: str) -> "Stored":
         return replace(self, request=replace(self.request, python=python))
@@ -77,7 +87,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     """`options` may name another toolchain. `words` is another command, or just another tool for the stored one."""
     bundle = Path(os.path.abspath(path))
     report = Report.read(bundle)
-    if missing := [name for name in (report.repro, *report.drivers) if not (bundle / name).exists()]:
+    if missing := [name for name in (report.repro, *report.drivers, *report.data) if not (bundle / name).exists()]:
         raise ReducerError(f"{bundle} is damaged: {missing[0]} is missing.")
     state = _state(bundle)
     _refuse_changes(options, report, state)
@@ -89,7 +99,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     final, named = normalise(given, bundle / report.repro) if given else (stored, None)
     remembered = state.get("python") if not options.with_ and os.path.exists(state.get("python", "")) else None
     python = environments.interpreter(options.python or named or remembered, options.with_)
-    if final[0].removeprefix("./") not in report.drivers:
+    if final[0].removeprefix("./") not in (*report.drivers, *report.data):
         require_tool(
             final, python, "install it, name its toolchain with --python or --with, or give a command after `--`"
         )
@@ -98,7 +108,10 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         oracle=report.oracle,
         match=state.get("match", report.options.get("match")),
         target=report.options.get("target"),
+        against=state.get("against"),
+        tolerance=state.get("tolerance"),
         timeout=options.timeout or report.options.get("timeout"),
+        memory=options.memory or report.options.get("memory"),
         keep_command=options.keep_command or bool(report.options.get("keep_command")),
         settings=report.options.get("settings", {}),
         writable=options.writable or [path for path in state.get("writable", ()) if os.path.exists(path)],
@@ -107,13 +120,26 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     drivers = {name: (bundle / name).read_bytes() for name in report.drivers}
     good = good_toolchain(options) or state.get("good_python")
     against = against_toolchain(options) or state.get("against_python")
+    if report.against and not (against and os.path.exists(against)):
+        against = environments.environment(pins_in(bundle / "requirements-against.txt"), python)
+    if against and not report.against and not state.get("against_python"):
+        raise ReducerError("This bundle's failure is no difference between two toolchains, so it has no other side.")
     request = Request(bundle / report.repro, final, python, options, good, against_python=against)
-    return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper), state)
+    data = side_files.loaded({name: bundle / name for name in report.data})
+    return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper, data), state)
+
+
+def pins_in(path: Path) -> list[str]:
+    if not path.exists():
+        raise ReducerError(f"{path} is missing; finish the bundle with `reducer shrink BUNDLE`.")
+    lines = read_text(path).splitlines() if path.stat().st_size else []
+    return [pin for line in lines if (pin := line.partition("#")[0].strip())]
 
 
 def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> None:
     """A bundle's command and criterion are fixed. A flag that repeats what they were made with does no harm."""
     stored = {**report.options, "match": state.get("match", report.options.get("match"))}
+    stored |= {name: state.get(name) for name in ("against", "tolerance")}
     changed = [
         flag
         for name, flag in _OF_THE_FAILURE.items()

@@ -105,6 +105,7 @@ class Command:
     drivers: Mapping[str, bytes] = field(default_factory=dict)  # files that lie beside the program
     # A criterion such as `--test` puts a script of its own before the words, which that script gets as arguments.
     wrapper: tuple[str, ...] = ()
+    data: Files = field(default_factory=dict)  # The user's own files that the command may read by a relative path.
 
     @property
     def line(self) -> tuple[str, ...]:
@@ -112,7 +113,8 @@ class Command:
 
     @property
     def size(self) -> int:
-        return sum(len(word) + 1 for word in (*self.words, *self.env))
+        data = sum(len(content) for content in self.data.values() if isinstance(content, bytes))
+        return data + sum(len(word) + 1 for word in (*self.words, *self.env, *self.data))
 
     def fill(self, name: str, python: str) -> tuple[str, ...]:
         return tuple(python if word == PYTHON else word.replace(INPUT, name) for word in self.line)
@@ -135,7 +137,7 @@ class Case(Generic[P]):
 
     @property
     def files(self) -> Files:
-        return {**self.command.drivers, **self.program.files}
+        return {**self.command.data, **self.command.drivers, **self.program.files}
 
     @cached_property
     def size(self) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from .case import Files
 
-Accident = Literal["memory", "processes", "disk", "output", "lost worker"]
+Accident = Literal["memory", "processes", "disk", "output", "lost worker", "budget"]
 # A driver tells the reducer facts by appending JSON objects, one a line and each with a `kind`, to the file that this
 # variable names. It is unset outside the sandbox. A failed run with the record `{"kind": "difference", "sides": ...,
 # "detail": ..., "excess": ...}` has the signature that `signature.difference` makes of those fields.
@@ -43,6 +43,7 @@ class Job:
     counted: bool = True  # False for a tool of the reducer's own, which is no call of the toolchain
     fixed_addresses: bool = False  # switch address randomisation off
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
+    last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Run:
     timed_out: bool = False
     accident: Accident | None = None  # why the sandbox ended it
     records: tuple[Mapping[str, Any], ...] = ()
+    created: bool = False  # It left a new file or folder in the job's folder.
 
     def told(self, kind: str) -> list[Mapping[str, Any]]:
         """The records of this kind, in the order in which they were written."""

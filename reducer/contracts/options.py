@@ -8,14 +8,18 @@ from pathlib import Path
 
 AGAINST_PYTHON = "AGAINST_PYTHON"
 # Only some back ends and strategies can honour these options. Giving one that nothing reads is an error.
-PARTICULAR = ("target", "inputs")
+PARTICULAR = ("target", "inputs", "tolerance")
+
+
+def is_environment(python: str) -> bool:
+    """Whether this interpreter is that of a virtual or a conda environment, whose `bin` holds only its own tools."""
+    return any((Path(python).parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def search_path(python: str) -> str:
-    """PATH, with the toolchain's own tools first if it is a virtual or a conda environment."""
-    folder, path = Path(python).parent, os.environ.get("PATH", os.defpath)
-    is_environment = any((folder.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return f"{folder}{os.pathsep}{path}" if is_environment else path
+    """PATH, with the toolchain's own tools first."""
+    path = os.environ.get("PATH", os.defpath)
+    return f"{Path(python).parent}{os.pathsep}{path}" if is_environment(python) else path
 
 
 @dataclass(frozen=True)

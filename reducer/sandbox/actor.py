@@ -19,7 +19,6 @@ StoredFile = tuple[str, list[Any]]  # a large file's identity, and references to
 class Actor:
     def __init__(self, width: int, limits: Limits) -> None:
         self._executor = LocalExecutor(width, limits)
-        self._path = limits.variables.get("PATH")
         self._cancels: dict[int, Cancel] = {}
         self._folder = Path(tempfile.mkdtemp(prefix="reducer-"))
         self._unpacking = threading.Lock()
@@ -33,7 +32,7 @@ class Actor:
     def run(self, serial: int, job: Job, stored: dict[str, StoredFile]) -> Run | str | None:
         """A string says what this node lacks; None that the run was cancelled."""
         tool = job.argv[0]
-        if tool.removeprefix("./") not in job.files and not shutil.which(tool, path=job.env.get("PATH") or self._path):
+        if tool.removeprefix("./") not in job.files and not shutil.which(tool, path=job.env.get("PATH")):
             return f"The Ray node {ray.util.get_node_ip_address()} lacks the toolchain: it has no {tool}."
         files = {**job.files, **{name: self._unpack(*file) for name, file in stored.items()}}
         try:

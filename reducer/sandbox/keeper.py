@@ -74,7 +74,10 @@ def main(folder: str, paths: str, *command: str) -> None:
     watch = select.poll()
     watch.register(signals, select.POLLIN)
     watch.register(0, select.POLLHUP)  # the reducer's end of the requests has closed
-    watch.poll()
+    # A child that is only stopped, as when a scheduler suspends the job, sends SIGCHLD too.
+    while watch.poll() == [(signals, select.POLLIN)] and set(os.read(signals, 64)) == {signal.SIGCHLD}:
+        if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            break
     os.kill(child, signal.SIGKILL)
     server["end_descendants"]()
     remove_tree(folder)

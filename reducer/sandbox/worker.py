@@ -1,6 +1,7 @@
 """The reducer's end of one server: lays out a job's folder, watches the run, and clears up after it."""
 
 import contextlib
+import errno
 import json
 import os
 import platform
@@ -14,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..contracts import Job, Run
+from ..contracts import Job, ReducerError, Run
 from ..contracts.jobs import RECORDS, Accident
 from . import backtrace, isolation, server, watch
 from .copies import Copies
@@ -28,6 +29,7 @@ ALWAYS = {
     "PYTHONUNBUFFERED": "1",  # what was printed before an abort must not be lost
     "PYTHONHASHSEED": "0",
 }
+SUSPENDED_SECONDS = 1.0
 STOP_SECONDS = 5.0  # a server that does not answer a stop by then is itself stuck
 
 
@@ -98,7 +100,13 @@ class Worker:
         return self._receive() is not None
 
     def _serve(self, job: Job, cancel: Cancel) -> Run | None:
-        self._lay_out(job)
+        try:
+            self._lay_out(job)
+        except OSError as error:
+            advice = "set TMPDIR to a folder with more room" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error
+            raise ReducerError(
+                f"A run cannot be set up in {self.folder.parent} ({error.strerror}); {advice}."
+            ) from None
         request = {
             "argv": job.argv,
             "cwd": str(self.cwd),
@@ -120,7 +128,8 @@ class Worker:
         found = (path for pattern in job.collect for path in sorted(self.cwd.glob(pattern)) if path.is_file())
         files = {str(path.relative_to(self.cwd)): path.read_bytes() for path in found}
         accident = "output" if reply["flooded"] else accident
-        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, self._records())
+        created = self.cwd.is_dir() and bool(set(os.listdir(self.cwd)) - {name.partition("/")[0] for name in job.files})
+        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, self._records(), created)
 
     def _records(self) -> tuple[dict[str, Any], ...]:
         records = []
@@ -130,11 +139,14 @@ class Worker:
         return tuple(record for record in records if isinstance(record, dict))
 
     def _watch(self, timeout: float) -> tuple[bool, Accident | None]:
-        deadline = time.monotonic() + timeout
-        while not select.select([self._replies], [], [], max(0, min(WATCH_SECONDS, deadline - time.monotonic())))[0]:
+        """The time-out is counted in looks, so that the time for which the whole job is suspended does not count."""
+        left, looked = timeout, time.monotonic()
+        while not select.select([self._replies], [], [], min(WATCH_SECONDS, left))[0]:
             limits = replace(self.limits, disk=self.limits.disk + self._copies.bytes)
             accident = watch.breach(self.process.pid, self.folder, limits)
-            if accident or time.monotonic() >= deadline:
+            elapsed, looked = time.monotonic() - looked, time.monotonic()
+            left -= elapsed if elapsed < SUSPENDED_SECONDS else WATCH_SECONDS
+            if accident or left <= 0:
                 self._stop()
                 return not accident, accident
         return False, None

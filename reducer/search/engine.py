@@ -63,7 +63,7 @@ class Engine:
                 before = self.session.best
                 if not self._round(Round(passes, self.session, closing, self.session.faults), before):
                     return False
-                if closing and self.session.best is before:
+                if closing and self.session.best is before and not self.judge.ask_again():
                     return True
                 closing = True
         finally:

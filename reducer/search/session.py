@@ -42,6 +42,7 @@ class ShrinkSession:
         self._history, self._audited = History(start), 0
         self.best, self.run = start
         self.complete = True  # No search was cut short by the budget.
+        self.confirmed = False
         self.faults: dict[str, str] = {}
         self.gains: Counter[str] = Counter()
         self.notes: list[str] = []

@@ -11,6 +11,7 @@ from .scan import failures
 from .stacks import bare_signal, stack_summary
 
 HANG = Signature("hang", "the command does not end", "hang")
+MEMORY = Signature("memory", "the command outgrows its memory limit", "memory")
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
 # A Python wrapper that passes its child's return code on exits with 256 less the signal's number.
 _WRAPPED = {256 - getattr(signal, name): name for name in ("SIGILL", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV")}
@@ -18,8 +19,8 @@ _SOUNDS_BAD = re.compile(r"(?i)error|fatal|fail|unknown|invalid|cannot|not found
 
 
 def of_run(run: Run) -> Signature | None:
-    if run.timed_out:
-        return HANG
+    if run.timed_out or run.accident == "memory":
+        return HANG if run.timed_out else MEMORY
     if run.status == 0:
         return None
     for told in run.told("difference"):

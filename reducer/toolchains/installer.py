@@ -1,15 +1,50 @@
 """Runs uv, which builds every environment."""
 
+import math
 import os
+import signal
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from ..contracts import ReducerError
+
+_DEADLINE = ContextVar("deadline", default=math.inf)
 
 
 class InstallFailed(ReducerError):
     pass
+
+
+class OutOfTime(ReducerError):
+    def __init__(self) -> None:
+        super().__init__("The budget ran out while a toolchain was being installed or built; raise --budget.")
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Within this block, whatever installs or builds a toolchain is ended at the deadline."""
+    token = _DEADLINE.set(deadline)
+    try:
+        yield
+    finally:
+        _DEADLINE.reset(token)
+
+
+def run_in_time(command: Sequence[str], **options: Any) -> subprocess.CompletedProcess[str]:
+    left, pipe = _DEADLINE.get() - time.monotonic(), subprocess.PIPE
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": pipe, "stderr": pipe, "errors": "replace"}
+    with subprocess.Popen(command, process_group=0, **streams, **options) as process:
+        try:
+            printed, errors = process.communicate(timeout=max(left, 0) if left < math.inf else None)
+        except BaseException as stop:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise OutOfTime if isinstance(stop, subprocess.TimeoutExpired) else stop from None
+    return subprocess.CompletedProcess(command, process.returncode, printed, errors)
 
 
 def uv(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
@@ -17,6 +52,4 @@ def uv(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subproce
 
     command = [find_uv_bin(), "--color", "never", *map(str, arguments)]
     variables = {**os.environ, **(env or {})}
-    return subprocess.run(
-        command, env=variables, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
-    )
+    return run_in_time(command, env=variables)

@@ -10,7 +10,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..contracts import PYTHON, Command, Job, Run, Runner
+from ..contracts import Command, Job, Run, Runner
+from ..contracts.options import is_environment
 
 _PROBES = Path(__file__).with_name("probes")
 LOADED = ".witness/loaded"
@@ -40,6 +41,10 @@ class Environment:
     tools: list[str] = field(default_factory=list)
     packages: list[Package] = field(default_factory=list)
 
+    @property
+    def requirements(self) -> bytes:
+        return "".join(f"{package.pin}\n" for package in self.packages).encode()
+
 
 def witness_variables() -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(filter(None, (".witness", os.environ.get("PYTHONPATH"))))}
@@ -47,9 +52,13 @@ def witness_variables() -> dict[str, str]:
 
 def describe(confirmed: Run, command: Command, python: str, tools: list[str], run: Runner) -> Environment:
     version, packages = "", []
-    if LOADED in confirmed.files and PYTHON in command.words:
-        files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": confirmed.files[LOADED]}
-        probe = run(Job((python, "packages.py", "loaded"), files, counted=False))
+    # A package may also install a native tool, which imports nothing.
+    own = {name for word in command.line for name in re.findall(r"[\w.+-]+", word)}
+    installed = sorted(name for name in own if is_environment(python) and Path(python).with_name(name).is_file())
+    if LOADED in confirmed.files or installed:
+        files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": confirmed.files.get(LOADED, b"")}
+        env = {name: value for name, value in command.env.items() if name == "PYTHONPATH"}
+        probe = run(Job((python, "packages.py", "loaded", *installed), files, env, counted=False, last=True))
         if probe.ok:
             found = json.loads(probe.output.splitlines()[-1])
             required = {name for package in found["packages"] for name in package["requires"]}

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..contracts import Case, DoesNotFail, Job, Oracle, ReducerError, Run, Signature, Strategy
@@ -12,84 +12,115 @@ from .criteria import Criterion
 from .judge import Judge, Way
 from .target import Target
 
-RETRIES, RETRY_SECONDS = 20, 3.0  # Twenty runs miss a failure of rate 0.3 once in a thousand times.
-_BREACHES = {"memory": "more memory than --memory allows", "processes": "too many processes"}
+# Fifty runs miss a failure of rate 0.1 once in 200 times. Where runs are dear, there are only as many as fit the time.
+TRIES, TRY_SECONDS = 50, 8.0
+_SLIPS = ("TypeError", "KeyError", "AttributeError", "NameError", "UnboundLocalError", "IndexError")
 
 
-def first_run(
-    case: Case[Any],
-    strategy: Strategy,
-    oracle: Oracle,
-    criterion: Criterion,
-    calls: Calls,
-    threads: ThreadPoolExecutor,
-    limit: float,
-    searching: bool,
-) -> tuple[Run, Way]:
-    """The input's run, and the quickest way of running that agrees with a cold run.
+@dataclass(frozen=True)
+class Baseline:
+    case: Case[Any]
+    strategy: Strategy
+    oracle: Oracle
+    criterion: Criterion
+    calls: Calls
+    threads: ThreadPoolExecutor
+    is_new: bool  # The case is an input, and no stored result.
 
-    `limit` is what the budget leaves for one run. `searching` says that the strategy will shrink the case next.
-    """
+    def first_run(self, searching: bool, hasty: bool = False) -> tuple[Run, Way]:
+        """The input's run, and the quickest way of running that agrees with a cold run.
 
-    def run(job: Job) -> Run:
-        return calls.run(replace(job, timeout=min(limit, calls.timeout)), "start")
+        `searching` says that the strategy will shrink the case next. A `hasty` run is not checked against a cold one.
+        """
+        case, oracle, way = self.case, self.oracle, Way()
+        usual = job = way.job(oracle, case)
+        if not hasty and not case.command.wrapper:
+            job = replace(oracle.first_job(case), fixed_addresses=True)
+        first = self.threads.submit(self._run, job)
+        is_checked = job.warm and not job.warm.faithful and not hasty
+        cold = self.threads.submit(self._run, oracle.plain_job(case)) if is_checked else None
+        if job.warm and not job.gpu and not hasty:  # The servers import their toolchain meanwhile.
+            self.calls.prepare(job)
+        if searching:
+            self.strategy.prepare(case, oracle)
+        run = first.result()
+        if cold and not self._alike(run, cold.result()):
+            run = cold.result()
+            # Being watched can change a failure, and that alone should not cost the fork server.
+            way = Way(cold=job == usual or not self._alike(self._run(usual), run))
+            job = way.job(oracle, case)
+        if (found := self.criterion.read(run)) and found.is_bare_signal and not self.calls.backtraces:
+            self.calls.backtraces = True
+            run = again if (again := self._run(job)).status == run.status else run
+        if run.accident == "budget":
+            raise DoesNotFail(
+                "The budget ran out before the input failed; raise --budget, or set --timeout for a hang."
+            )
+        if run.accident and run.accident != "memory":
+            raise ReducerError(f"The input's own run was stopped at the sandbox's limit ({run.accident}).")
+        return run, way
 
-    way = Way()
-    quick = way.job(oracle, case) if case.command.wrapper else replace(oracle.first_job(case), fixed_addresses=True)
-    first = threads.submit(run, quick)
-    cold = threads.submit(run, oracle.plain_job(case)) if quick.warm and not quick.warm.faithful else None
-    if quick.warm and not quick.gpu:  # The servers import their toolchain while the input has its first run.
-        calls.prepare(quick)
-    if searching:
-        strategy.prepare(case, oracle)
-    failing = first.result()
-    if cold and not _alike(criterion.read(failing), criterion.read(cold.result())):
-        failing, way = cold.result(), Way(cold=True)
-    if (found := criterion.read(failing)) and found.is_bare_signal:
-        calls.backtraces = True
-        again = run(oracle.plain_job(case) if way.cold else quick)
-        failing = again if again.status == failing.status else failing
-    if failing.timed_out and limit < calls.timeout:
-        raise DoesNotFail("The budget ran out before the input failed; raise --budget, or set --timeout for a hang.")
-    if failing.accident:
-        what = _BREACHES.get(failing.accident, f"the sandbox's limit ({failing.accident})")
-        raise ReducerError(f"The input's own run was stopped: it needs {what}.")
-    return failing, way
+    def establish(self, run: Run, way: Way) -> tuple[Judge, Run]:
+        """A judge whose target is the input's failure, and the run that showed it."""
+        case, oracle, blank = self.case, self.oracle, self.strategy.empty(self.case.program)
+        empty = self.threads.submit(self._run, way.job(oracle, case.with_program(blank))) if blank else None
+        run, tries = self._until_it_fails(run)
+        signature = self._expected(run, tries)
+        judge = Judge(oracle, self.criterion, self.calls, Target((signature,)), Way(way.cold or tries > 1), case, run)
+        self.criterion.begin(case, signature, run)
+        oracle.begin(case, signature, run)
+        if signature.raised in _SLIPS and self._is_our_driver(signature.origin):
+            raise ReducerError(
+                f"reducer's own {signature.origin} failed ({signature.summary}), which is no bug of the toolchain; "
+                "please report it, and meanwhile give a script of your own after `--`."
+            )
+        if empty and judge.observe(empty.result()).interesting:
+            raise ReducerError(
+                f"An empty program fails the same way, so check the command and its flags: {signature.summary}"
+            )
+        if good := oracle.request.good_python:
+            judge.controls.require_good(case, lambda each: judge.way.job(oracle, each, good))
+        judge.controls.establish(case, oracle.controls(case, signature), self.threads)
+        if tries > 1:
+            judge.adopt_rate(judge.rate_of(case) or 1 / tries)
+        judge.check_steadiness(case, run)
+        return judge, run
 
+    def _run(self, job: Job) -> Run:
+        return self.calls.run(job, "start")
 
-def establish(
-    case: Case[Any],
-    strategy: Strategy,
-    oracle: Oracle,
-    criterion: Criterion,
-    calls: Calls,
-    threads: ThreadPoolExecutor,
-    failing: Run,
-    way: Way,
-) -> tuple[Judge, Run]:
-    """A judge whose target is the input's failure, and the run that showed it."""
-    plain, blank = oracle.plain_job(case), strategy.empty(case.program)
-    empty = threads.submit(calls.run, way.job(oracle, case.with_program(blank)), "start") if blank else None
-    signature, missed, until = criterion.read(failing), 0, time.monotonic() + RETRY_SECONDS
-    while not signature and missed < RETRIES and time.monotonic() + failing.seconds < until:
-        missed, way = missed + 1, Way(cold=True)
-        failing = calls.run(plain, "start")
-        signature = criterion.read(failing)
-    signature = _expected(signature, case, strategy, failing)
-    judge = Judge(oracle, criterion, calls, threads, Target((signature,)), way, failing)
-    oracle.begin(case, signature, failing)
-    if empty and judge.observe(empty.result()).interesting:
-        raise ReducerError(
-            f"An empty program fails the same way, so check the command and its flags: {signature.summary}"
-        )
-    if good := oracle.request.good_python:
-        judge.controls.require_good(case, lambda each: judge.way.job(oracle, each, good))
-    if not case.command.wrapper:
-        judge.controls.establish(case, oracle.controls(case, signature), threads)
-    if missed:
-        judge.adopt_rate(judge.rate_of(case))
-    judge.check_steadiness(case, failing)
-    return judge, failing
+    def _alike(self, run: Run, other_run: Run) -> bool:
+        one, other = self.criterion.read(run), self.criterion.read(other_run)
+        return one.same_failure(other) if one and other else one is other
+
+    def _is_our_driver(self, file: str) -> bool:
+        """In a new case every driver is the back end's, as the user's scripts are packed only at the end."""
+        return file.startswith("reducer_") or (self.is_new and file in self.case.command.drivers)
+
+    def _until_it_fails(self, run: Run) -> tuple[Run, int]:
+        asked, tries, job = self.oracle.request.options.tries, 1, self.oracle.plain_job(self.case)
+        until = time.monotonic() + TRY_SECONDS
+        while not self.criterion.read(run) and tries < (asked or TRIES) and not self.calls.out_of_time:
+            if not asked and time.monotonic() + run.seconds > until:
+                break
+            count = min(self.calls.executor.width, self.oracle.most_workers() or TRIES, (asked or TRIES) - tries)
+            runs = [each for each in self.threads.map(self._run, [job] * count) if not each.accident]
+            run, tries = next(filter(self.criterion.read, runs), (runs or [run])[0]), tries + max(len(runs), 1)
+        return run, tries
+
+    def _expected(self, run: Run, tries: int) -> Signature:
+        signature, provenance = self.criterion.read(run), self.strategy.provenance(self.case.program)
+        if provenance:
+            logged = failures(provenance.log)
+            if not signature or (logged and not any(each.same_bug(signature) for each in logged)):
+                how = f"fails in another way ({signature.summary})" if signature else "passes"
+                raise DoesNotFail(f"The program taken from the log {how}. {provenance.advice}")
+        if not signature:
+            raise DoesNotFail(
+                f"The input does not fail: in {'1 run' if tries == 1 else f'{tries} runs'} the command ends with "
+                f"status {run.status} and no such failure. If the failure is flaky, raise --tries."
+            )
+        return signature
 
 
 def is_stored_bug(stored: Signature, found: Signature) -> bool:
@@ -103,19 +134,3 @@ def require_stored(signature: Signature, target: Target) -> None:
     unnamed = signature.is_bare_signal and target.signature.kind == "signal"
     if not unnamed and not any(is_stored_bug(signature, each) for each in target.signatures):
         raise DoesNotFail(f"The bundle's reproducer now fails in another way: {target.signature.summary}")
-
-
-def _alike(one: Signature | None, other: Signature | None) -> bool:
-    return one.same_failure(other) if one and other else one is other
-
-
-def _expected(signature: Signature | None, case: Case[Any], strategy: Strategy, run: Run) -> Signature:
-    provenance = strategy.provenance(case.program)
-    if provenance:
-        logged = failures(provenance.log)
-        if not signature or (logged and not any(each.same_bug(signature) for each in logged)):
-            how = f"fails in another way ({signature.summary})" if signature else "passes"
-            raise DoesNotFail(f"The program taken from the log {how}. {provenance.advice}")
-    if not signature:
-        raise DoesNotFail(f"The input does not fail: the command ends with status {run.status} and no such failure.")
-    return signature

@@ -1,23 +1,29 @@
-"""The one way to the executor: it counts every call, and stops the search when the toolchain has gone."""
+"""The one way to the executor: it counts every call, keeps the budget, and notices when the toolchain has gone."""
 
+import math
 import shutil
 import threading
+import time
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 
 from ..contracts import Job, ReducerError, Run
-from ..sandbox.executor import Cancel, Executor
+from ..sandbox.executor import Cancel, Cancelled, Executor
 
 
 class Calls:
-    def __init__(self, executor: Executor, timeout: float, path: str | None = None) -> None:
-        self.executor, self.timeout, self._path = executor, timeout, path
+    def __init__(self, executor: Executor, timeout: float) -> None:
+        self.executor, self.timeout = executor, timeout
+        self.deadline = math.inf  # At this time every run is ended, except one that confirms the result.
         self.by_pass: Counter[str] = Counter()
         self.accidents: Counter[str] = Counter()
-        self.purpose = "start"  # what the oracle's own questions are booked under
+        self._at_work: dict[Cancel, tuple[str, float]] = {}  # The purpose and the start of each run under way.
+        self.purpose = "start"  # The oracle's own questions are booked under this.
         self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only for a silent signal.
-        self._hidden: dict[str, None] = {}
+        # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
+        # from the command really drops it.
+        self.variables: dict[str, str | None] = {}
+        self._ended = False
         self._lock = threading.Lock()
 
     @property
@@ -25,23 +31,34 @@ class Calls:
         with self._lock:
             return self.by_pass.total()
 
-    def hide(self, variables: Iterable[str]) -> None:
-        """From now on these reach a run only through its command, so that dropping one there really drops it."""
-        self._hidden = dict.fromkeys(variables)
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def activity(self) -> list[tuple[str, float]]:
+        """The purpose of each run under way, and its seconds so far."""
+        with self._lock:
+            return [(purpose, time.monotonic() - started) for purpose, started in self._at_work.values()]
+
+    def end_all(self) -> None:
+        """Cancel the runs under way and refuse new ones. The executor may go on for others."""
+        with self._lock:
+            self._ended, running = True, list(self._at_work)
+        for cancel in running:
+            cancel.request()
 
     def prepare(self, job: Job) -> None:
-        self.executor.prepare(replace(job, env={**self._hidden, **job.env}))
+        self.executor.prepare(replace(job, env={**self.variables, **job.env}))
 
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
-        cancel = cancel or Cancel()
-        job = replace(job, env={**self._hidden, **job.env}, timeout=job.timeout or self.timeout)
-        job = replace(job, backtrace=job.backtrace or self.backtraces)
+        cancel, env = cancel or Cancel(), {**self.variables, **job.env}
+        job = replace(job, env=env, timeout=job.timeout or self.timeout, backtrace=job.backtrace or self.backtraces)
         run = self._once(job, purpose or self.purpose, cancel)
-        if run.accident == "lost worker":  # the candidate may be innocent
+        if run.accident == "lost worker":  # The candidate may be innocent.
             run = self._once(job, purpose or self.purpose, cancel)
         tool = job.argv[0]
         suspect = (run.status == 127 or run.accident) and tool.removeprefix("./") not in job.files
-        if suspect and not shutil.which(tool, path=job.env.get("PATH") or self._path):
+        if suspect and not shutil.which(tool, path=env.get("PATH")):
             raise ReducerError(
                 f"{tool} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
             )
@@ -49,9 +66,32 @@ class Calls:
 
     def _once(self, job: Job, purpose: str, cancel: Cancel) -> Run:
         cancel.check()
+        started = time.monotonic()
+        left = math.inf if job.last else self.deadline - started
+        if left <= 0:
+            return Run(137, "", 0, accident="budget")
+        own = Cancel()
+        alarm = threading.Timer(left, own.request) if left < math.inf else None
         with self._lock:
+            if self._ended:
+                raise Cancelled
             self.by_pass[purpose] += job.counted
-        run = self.executor.run(job, cancel)
+            self._at_work[own] = purpose, started
+        try:
+            if alarm:
+                alarm.daemon = True
+                alarm.start()
+            with cancel.through(own.request):
+                run = self.executor.run(job, own)
+        except Cancelled:
+            if cancel.requested or self._ended or not own.requested:
+                raise
+            return Run(137, "", time.monotonic() - started, accident="budget")
+        finally:
+            if alarm:
+                alarm.cancel()
+            with self._lock:
+                del self._at_work[own]
         if run.accident:
             with self._lock:
                 self.accidents[run.accident] += 1

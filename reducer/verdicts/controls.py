@@ -22,9 +22,9 @@ class Controls:
         self._oracle, self._criterion, self._calls = oracle, criterion, calls
         self._timeout = min(calls.timeout, SLOWER * seconds + SLACK_SECONDS)
         self._answers: dict[tuple[str, str], bool] = {}
-        self._good: Control | None = None
+        self._added: dict[Control, Callable[[Run], bool]] = {}  # The core's own controls, each with what passing means.
         self._found: Callable[[], list[Control]] = list
-        self._promoted: set[str] = set()
+        self.promoted: set[str] = set()  # The names of those that every gain must now pass.
 
     def establish(self, case: Case[Any], offered: Iterable[Control], threads: ThreadPoolExecutor) -> None:
         """Keep the controls that the input passes. Their runs overlap with the start of the search."""
@@ -35,13 +35,29 @@ class Controls:
 
     def require_good(self, case: Case[Any], job: Callable[[Case[Any]], Job]) -> None:
         """Add the toolchain that the user named as good."""
-        self._good = Control("on the toolchain that was named as good", job, always=True)
-        if not self.passes(self._good, case):
+
+        def passes(run: Run) -> bool:
+            return not (run.timed_out or run.accident or self._criterion.read(run))
+
+        if not self.add(Control("on the toolchain that was named as good", job, always=True), passes, case):
             raise ReducerError("The input fails on the good toolchain too; name a release on which it passes.")
+
+    def add(self, control: Control, passes: Callable[[Run], bool], case: Case[Any]) -> bool:
+        """From now on run this control on every gain, if the input `case` passes it."""
+        self._added[control] = passes
+        if not self.passes(control, case):
+            del self._added[control]
+            return False
+        self.promoted.add(control.name)
+        return True
 
     @property
     def all(self) -> list[Control]:
-        return [*self._found(), *filter(None, [self._good])]
+        return [*self._found(), *self._added]
+
+    def checked_on(self, case: Case[Any]) -> list[Control]:
+        """The controls that both the input and this case were seen to pass."""
+        return [control for control in self.all if self._answers.get((control.name, case.digest))]
 
     def passes(
         self, control: Control, case: Case[Any], purpose: str = "controls", cancel: Cancel | None = None
@@ -49,25 +65,28 @@ class Controls:
         key = control.name, case.digest
         if key not in self._answers:
             run = self._run(control.job(case), purpose, cancel)
-            by_criterion = not (run.timed_out or run.accident or self._criterion.read(run))
-            self._answers[key] = by_criterion if control is self._good else run.ok
+            if run.accident == "budget":
+                return False
+            self._answers[key] = self._added[control](run) if control in self._added else run.ok
         return self._answers[key]
 
     def admit(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
         """Whether a candidate that fails alike passes what every gain must pass."""
-        each_time = (control for control in self.all if control.always or control.name in self._promoted)
+        each_time = (control for control in self.all if control.always or control.name in self.promoted)
         guarded = all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case))
         return guarded and all(self.passes(control, case, purpose, cancel) for control in each_time)
 
     def audit(self, case: Case[Any]) -> Control | None:
         """A control that this case fails. From now on that one is run on every gain."""
         failed = next((control for control in self.all if not self.passes(control, case)), None)
-        self._promoted.update([failed.name] if failed else ())
+        if not failed or (failed.name, case.digest) not in self._answers:  # The budget left it without an answer.
+            return None
+        self.promoted.add(failed.name)
         return failed
 
     def refuse(self, case: Case[Any]) -> bool:
         """Whether the case may have been admitted before a control was promoted, and fails that control."""
-        return any(not self.passes(control, case) for control in self.all if control.name in self._promoted)
+        return any(not self.passes(control, case) for control in self.all if control.name in self.promoted)
 
     def _run(self, job: Job, purpose: str, cancel: Cancel | None) -> Run:
         return self._calls.run(replace(job, timeout=job.timeout or self._timeout), purpose, cancel)

@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
-from ..contracts import Command, Oracle, Program, ReducerError, Run, Signature
+from ..contracts import Case, Command, Oracle, Program, ReducerError, Run, Signature
 from ..signatures.runs import of_run
 
 
@@ -15,6 +16,9 @@ class Criterion:
 
     def applied_to(self, command: Command, program: Program) -> Command:
         return command
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        """Raise ReducerError where the input's failure is no ground for this criterion."""
 
     def read(self, run: Run) -> Signature | None:
         """The run's failure, or None if it passes."""
@@ -40,6 +44,9 @@ class Pattern(Criterion):
 
 class Wrapper(Criterion):
     """A script decides, and gets the back end's command as arguments. `oracle` is the plug-in that has that script."""
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        self.oracle.begin(case, signature, run)
 
     def applied_to(self, command: Command, program: Program) -> Command:
         own = self.oracle.command(program)

@@ -1,19 +1,21 @@
 """The one owner of verdicts: it runs a candidate, says what the run means, and remembers the answer."""
 
 import hashlib
+import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..contracts import Case, Job, Oracle, Run
+from ..contracts import Case, DoesNotFail, Job, Oracle, Run
 from ..sandbox.executor import Cancel
 from .calls import Calls
 from .controls import Controls
 from .criteria import Criterion
-from .flaky import still_fails
+from .doubts import Doubts
+from .flaky import still_fails, tries_to_see
 from .store import VerdictStore
 from .target import Outcome, Target
 
@@ -24,7 +26,19 @@ OUTLASTS, SHORTEST_HANG = 8, 0.5
 # Steadiness is checked once a run is this cheap, or once the search has made so many calls that two more do not matter.
 CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
 RATE_BATCH, MOST_SAMPLES, RATE_SECONDS = 30, 900, 30
+RATE_SHARE = 0.3  # Sampling takes at most this share of what is left of the budget.
+PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer when it is asked again.
+PLACE_LOOKS = 2
+OUTAGE_PAUSES = (0, 0.5, 1, 3)
 RATE_HITS = 8  # From fewer hits the estimate is easily twice the truth, and good candidates are refused as too rare.
+
+
+class Outage(DoesNotFail):
+    def __init__(self) -> None:
+        super().__init__(
+            "A case that failed a moment ago no longer does, so the tool or its set-up has changed. The best result "
+            "so far is kept; when the tool works again, go on with `reducer shrink BUNDLE`."
+        )
 
 
 @dataclass(frozen=True)
@@ -46,18 +60,22 @@ class Judge:
         oracle: Oracle,
         criterion: Criterion,
         calls: Calls,
-        threads: ThreadPoolExecutor,
         target: Target,
         way: Way,
+        case: Case[Any],
         first: Run,
     ) -> None:
-        self.oracle, self.criterion, self.calls, self._threads = oracle, criterion, calls, threads
+        self.oracle, self.criterion, self.calls = oracle, criterion, calls
         self.controls = Controls(oracle, criterion, calls, first.seconds)
         self._target, self._way, self._sampled = target, way, False
         self._store, self._toolchain = VerdictStore(), ""
         self._listener: Callable[[Case[Any], Outcome], None] = lambda case, outcome: None
         self._failing: deque[float] = deque(maxlen=4)
         self._ending: deque[float] = deque(maxlen=8)
+        self._places: Counter[str] = Counter()
+        self._doubts, self._checking = Doubts(), threading.Lock()
+        self._last_failing, self._voided, self._outage = case, False, False
+        self.unanswered: set[str] = set()  # The digests of candidates that got no real answer even when asked again.
         self.observe(first)
 
     @property
@@ -67,6 +85,11 @@ class Judge:
     @property
     def way(self) -> Way:
         return self._way
+
+    @property
+    def most_tries(self) -> int:
+        """After this many runs that do not show the failure, a case does not have it."""
+        return tries_to_see(self._target.rate) + 2 * (self._target.signature.kind == "signal")
 
     def keep_verdicts(
         self, store: VerdictStore, toolchain: str, listener: Callable[[Case[Any], Outcome], None]
@@ -81,12 +104,14 @@ class Judge:
         return self._way.job(self.oracle, case)
 
     def known(self, case: Case[Any]) -> Outcome | None:
-        outcome = self._store.get(self._scope(), case.digest)
+        outcome = self._store.get((self._scope(), case.digest))
+        if outcome and outcome.verdict == "other" and outcome.signature and self._target.matches(outcome.signature):
+            return None  # The target has since been seen to fault there too.
         return Outcome("invalid") if outcome and outcome.interesting and self.controls.refuse(case) else outcome
 
     def verdict(self, run: Run) -> Outcome:
         """What one run says, before any control."""
-        if run.accident:
+        if run.accident and run.accident != self._target.signature.kind:
             return Outcome("invalid")
         signature = self.criterion.read(run)
         if signature is None:
@@ -106,43 +131,103 @@ class Judge:
 
     def judge(self, case: Case[Any], purpose: str, cancel: Cancel, patient: bool = False) -> Outcome:
         """Run a candidate, as often as the failure's rate demands. A `patient` run gets the full time-out."""
-        job, scope = self.job(case), self._scope()
-        job = replace(job, timeout=job.timeout or self._timeout(patient))
-        seen: list[Outcome] = []
+        job, key = self.job(case), (self._scope(), case.digest)
+        again = self._doubts.was_asked_again(key)
+        job = replace(job, timeout=job.timeout or self._timeout(patient, again))
+        seen: list[tuple[Outcome, Run]] = []
 
         def shows() -> bool:
-            seen.append(self.observe(self.calls.run(job, purpose, cancel)))
-            return seen[-1].interesting
+            run = self.calls.run(job, purpose, cancel)
+            self._look_for_place(self.verdict(run))
+            seen.append((self.observe(run), run))
+            return seen[-1][0].interesting
 
         fails = still_fails(shows, self._target.rate)
-        outcome = next(outcome for outcome in seen if outcome.interesting == fails)
-        if fails and not self.controls.admit(case, purpose, cancel):
-            outcome = Outcome("invalid")
-        self._store.put(scope, case.digest, outcome)
+        outcome, run = next(pair for pair in seen if pair[0].interesting == fails)
+        is_real = self._doubts.record(key, outcome, run, case.program.name)
+        if fails:
+            self._last_failing = min(self._last_failing, case, key=lambda each: each.program.stats.bytes)
+            outcome = outcome if self.controls.admit(case, purpose, cancel) else Outcome("invalid")
+        # A candidate that is far slower than the best case has had its answer. One that only met --timeout has not.
+        is_slower = not run.timed_out or SLOWER * max(list(self._failing), default=0) <= self.calls.timeout
+        if again and (run.accident == "lost worker" or not is_slower):
+            self.unanswered.add(case.digest)
+        self._store.put(key, outcome, is_real and not self.calls.out_of_time and not self._outage)
         self._listener(case, outcome)
+        if self._doubts.suspect_an_outage:
+            self._check_the_tool()
         return outcome
+
+    def ask_again(self) -> bool:
+        """Forget each verdict that was no real answer. Whether there was one, so that the search must look again."""
+        keys, voided, self._voided = self._doubts.reopen(), self._voided, False
+        for key in keys:
+            self._store.forget(key)
+        return voided or bool(keys)
+
+    def _check_the_tool(self) -> None:
+        """Run a case that is known to fail. If it does not, the refusals before it say nothing of their candidates."""
+        with self._checking:
+            if self._outage:
+                raise Outage
+            if not self._doubts.suspect_an_outage or self._target.signature.kind == "hang":
+                return
+            for pause in OUTAGE_PAUSES:
+                time.sleep(max(0.0, min(pause, self.calls.deadline - time.monotonic())))
+                works = self._fails_again(self.job(self._last_failing)) or self.calls.out_of_time
+                for key in self._doubts.settle(works and not pause):
+                    self._store.forget(key)
+                    self._voided = True
+                if works:
+                    if pause:  # What looked like an outage may be a failure that comes only some of the time.
+                        self._measure(self._last_failing)
+                    return
+            if not self._way.cold and self._fails_again(self.oracle.plain_job(self._last_failing)):
+                return self.go_cold()
+            self._outage = True
+            raise Outage
+
+    def _look_for_place(self, outcome: Outcome) -> None:
+        """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""
+        found = outcome.signature
+        if found and not outcome.interesting and found.kind == self._target.signature.kind == "signal":
+            self._places[found.id] += 1
+            # A stack that has varied once is looked at for longer.
+            if self._places[found.id] <= PLACE_LOOKS * min(len(self._target.signatures), 2):
+                self._sample(self._last_failing, 2)
+
+    def _fails_again(self, job: Job) -> bool:
+        return any(self.observe(self.calls.run(job, "sampling")).interesting for _ in range(self.most_tries))
 
     def check_steadiness(self, case: Case[Any], run: Run) -> None:
         """Run an interesting case twice more, once in a search, and measure its rate if either run misses."""
         due = run.seconds < CHEAP_SECONDS or self.calls.total > LONG_SEARCH
         if due and not self._sampled and not run.timed_out:
-            self._sampled = True
-            if self._sample(case, 2) < 2:
-                self.adopt_rate(self.rate_of(case))
+            self._measure(case)
+
+    def _measure(self, case: Case[Any]) -> None:
+        self._sampled = True
+        if self._sample(case, 2) < 2 and not self.calls.out_of_time and (rate := self.rate_of(case)):
+            self.adopt_rate(rate)
 
     def adopt_rate(self, rate: float) -> None:
         self._sampled, self._target = True, replace(self._target, rate=rate or 1 / MOST_SAMPLES)
 
     def rate_of(self, case: Case[Any]) -> float:
         """The share of runs that fail alike. A rare failure is sampled for longer, while time allows."""
-        hits, runs, started = 0, 0, time.monotonic()
-        while hits < RATE_HITS and runs < MOST_SAMPLES and time.monotonic() - started < RATE_SECONDS:
-            hits, runs = hits + self._sample(case, RATE_BATCH), runs + RATE_BATCH
+        hits, runs, now = 0, 0, time.monotonic()
+        until = now + min(RATE_SECONDS, RATE_SHARE * (self.calls.deadline - now))
+        while not runs or (
+            time.monotonic() < until and (runs < RATE_BATCH or (hits < RATE_HITS and runs < MOST_SAMPLES))
+        ):
+            count = max(2, self.calls.executor.width)
+            hits, runs = hits + self._sample(case, count), runs + count
         return hits / runs
 
     def _sample(self, case: Case[Any], count: int) -> int:
         job = self.job(case)
-        runs = list(self._threads.map(lambda _: self.calls.run(job, "sampling"), range(count)))
+        with ThreadPoolExecutor(count) as threads:
+            runs = list(threads.map(lambda _: self.calls.run(job, "sampling"), range(count)))
         for run in runs:
             self._target = self._target.widened(self.verdict(run).signature)
         return sum(self.verdict(run).interesting for run in runs)
@@ -152,9 +237,10 @@ class Judge:
         facts = self._toolchain, self._way, self._target.rate < 1, self._target.signature.cause
         return hashlib.sha1(repr(facts).encode()).hexdigest()[:8]
 
-    def _timeout(self, patient: bool) -> float:
+    def _timeout(self, patient: bool, again: bool) -> float:
         limit = self.calls.timeout
         if self._target.signature.kind == "hang":
             ended = list(self._ending)
             return limit if self._way.cold or not ended else min(limit, max(SHORTEST_HANG, OUTLASTS * max(ended)))
-        return limit if patient else min(limit, SLOWER * max(list(self._failing), default=limit) + SLACK_SECONDS)
+        usual = SLOWER * max(list(self._failing), default=limit) + SLACK_SECONDS
+        return limit if patient else min(limit, usual * (PATIENCE_AGAIN if again else 1))

@@ -8,25 +8,33 @@ from typing import get_args
 from .target import Outcome, Verdict
 
 _VERDICTS: dict[str, Verdict] = {verdict: verdict for verdict in get_args(Verdict)}
+Key = tuple[str, str]  # A scope, which names the toolchain and the way of running, and a candidate's digest.
 
 
 class VerdictStore:
-    """A verdict belongs to a candidate's digest and to a scope, which names the toolchain and the way of running."""
-
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._lock = path, threading.Lock()
-        self._outcomes: dict[tuple[str, str], Outcome] = {}
+        self._outcomes: dict[Key, Outcome | None] = {}
         with contextlib.suppress(OSError):
             for fields in map(str.split, path.read_text().splitlines() if path else ()):
-                if len(fields) == 3 and fields[2] in _VERDICTS:
-                    self._outcomes[fields[0], fields[1]] = Outcome(_VERDICTS[fields[2]])
+                if len(fields) == 3:
+                    verdict = _VERDICTS.get(fields[2])
+                    self._outcomes[fields[0], fields[1]] = Outcome(verdict) if verdict else None
 
-    def get(self, scope: str, digest: str) -> Outcome | None:
-        return self._outcomes.get((scope, digest))
+    def get(self, key: Key) -> Outcome | None:
+        return self._outcomes.get(key)
 
-    def put(self, scope: str, digest: str, outcome: Outcome) -> None:
-        """An interesting candidate is not written down, because a later session needs its output too."""
-        self._outcomes[scope, digest] = outcome
-        if self._path and outcome.verdict not in ("same", "timeout"):
+    def put(self, key: Key, outcome: Outcome, lasting: bool) -> None:
+        """Only a `lasting` refusal is written down. A later session needs the output of an interesting candidate."""
+        self._outcomes[key] = outcome
+        if lasting and not outcome.interesting:
+            self._write(key, outcome.verdict)
+
+    def forget(self, key: Key) -> None:
+        self._outcomes[key] = None
+        self._write(key, "forgotten")
+
+    def _write(self, key: Key, word: str) -> None:
+        if self._path:
             with self._lock, contextlib.suppress(OSError), self._path.open("a") as file:
-                file.write(f"{scope} {digest} {outcome.verdict}\n")
+                print(*key, word, file=file)

@@ -4,12 +4,13 @@ from reducer.contracts import Program, ReducerError, Request, Session, Strategy,
 
 from ..common.flags import FLAGS, VARIABLES
 from .passes.brackets import BRACKETS
+from .passes.elements import ELEMENTS
 from .passes.lines import LINES
 from .passes.tokens import TOKENS
 from .program import Text
 
 LARGEST_INPUT, MOST_LINES = 4 << 30, 12_000_000
-PASSES = (LINES, FLAGS, VARIABLES, BRACKETS, TOKENS)
+PASSES = (LINES, ELEMENTS, FLAGS, VARIABLES, BRACKETS, TOKENS)
 
 
 def refuse_if_huge(request: Request) -> None:

@@ -39,7 +39,7 @@ def search(count, fails, width, threads=None, step=LINES):
             outcomes[case.digest] = Outcome("same" if fails(lines) else "passes")
         return outcomes[case.digest]
 
-    judging = SimpleNamespace(judge=judge, known=lambda case: outcomes.get(case.digest))
+    judging = SimpleNamespace(judge=judge, ask_again=lambda: False, known=lambda case: outcomes.get(case.digest))
     assert Engine(session, judging, threads or Immediately(), width).run([step])
     return frozenset(map(int, session.best.program.text.split())), runs
 

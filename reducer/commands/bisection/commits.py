@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...contracts import INPUT, PYTHON, ReducerError
+from ...toolchains import installer
 from ..stored import Stored
 
+BUILD_LINES = 12
 # Git sets these for hooks and aliases. They outrank `-C`, so a forced checkout would hit the user's own files.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 # A hook's failure counts as the checkout's, a new worktree has no submodules yet, and a signature is no subject.
@@ -52,11 +54,10 @@ class Worktree:
         _git(self.folder, "checkout", "--quiet", "--force", "--detach", commit)
         if self.build:
             env = {**_environment(), "PYTHON": self.stored.request.python}
-            done = subprocess.run(
-                self.build, shell=True, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True
-            )
+            done = installer.run_in_time(["sh", "-c", f"exec 2>&1\n{self.build}"], cwd=self.folder, env=env)
             if done.returncode:
-                raise ReducerError(f"the build ends with status {done.returncode}")
+                last = "\n".join(f"    {row[:200]}" for row in done.stdout.strip().splitlines()[-BUILD_LINES:])
+                raise ReducerError(f"the build ends with status {done.returncode}" + f":\n{last}" * bool(last))
         stored, given = self.stored.command.words, list(self.command or ())
         if given:
             tool = PYTHON if given[0] in ("python", "python3") else given[0]

@@ -83,8 +83,8 @@ def _files(index: str, package: str) -> list[dict[str, Any]]:
 
 class Releases:
     def __init__(self, package: str, stored: Stored) -> None:
-        if PYTHON not in stored.command.words:
-            raise ReducerError("--releases needs a bundle that runs under Python; for a built tool, use --git.")
+        if PYTHON not in stored.command.words and not stored.report.environment.packages:
+            raise ReducerError("--releases needs a toolchain that a package installs; for a built tool, use --git.")
         self.package, self.stored = canonicalize_name(package), stored
         self.dates: dict[Version, str | None] = {}
         release, machine = subprocess.check_output([stored.request.python, "-c", _PLATFORM], text=True).split()

@@ -1,4 +1,4 @@
-"""packages.py LOADED: prints, as JSON, the distributions behind the modules listed in that file."""
+"""packages.py LOADED TOOL...: prints, as JSON, the distributions behind these tools and the modules in that file."""
 
 from __future__ import annotations
 
@@ -43,10 +43,16 @@ def main() -> None:
         record = (distribution.read_text("RECORD") or "").splitlines()
         tops = set((distribution.read_text("top_level.txt") or "").split()) - spaces
         root = str(distribution.locate_file(""))
-        owned = {line.partition(",")[0] for line in record} & {os.path.relpath(origin, root) for origin in origins}
-        if distribution.metadata["Name"] and (owned or any(specs.get(top) for top in tops)):
+        listed = {line.partition(",")[0] for line in record}
+        owned = listed & {os.path.relpath(origin, root) for origin in origins}
+        has_tool = any(f"../../../bin/{tool}" in listed for tool in sys.argv[2:])
+        if distribution.metadata["Name"] and (owned or has_tool or any(specs.get(top) for top in tops)):
             package = describe(distribution)
-            packages[package["name"]] = package
+            loaded = [str(spec.origin) for spec in map(specs.get, tops) if spec]
+            if not (owned or has_tool or package["build"] or any(each.startswith(root) for each in loaded)):
+                package["build"] = "a local copy is loaded instead"
+            if owned or package["name"] not in packages:  # Of two copies, the one that was loaded counts.
+                packages[package["name"]] = package
     found = [packages[name] for name in sorted(packages)]
     print(json.dumps({"python": platform.python_version(), "packages": found}))
 

@@ -1,5 +1,7 @@
 """Drop a bracket group with the lines that it spans, then its content, then its brackets."""
 
+import bisect
+import heapq
 import re
 from collections.abc import Iterator
 
@@ -8,7 +10,8 @@ from ..splicing import text_pass
 
 _BRACKET = re.compile(r"[()\[\]{}]")
 _OPENER = {")": "(", "]": "[", "}": "{"}
-LONGEST_UNWRAPPED = 2000  # unwrapping copies the content, which at every depth would cost quadratic memory
+LONGEST_UNWRAPPED = 2000  # Unwrapping copies the content, which at every depth would cost quadratic memory.
+MOST_GROUPS = 20_000
 
 
 def groups(text: str) -> Iterator[Span]:
@@ -18,10 +21,13 @@ def groups(text: str) -> Iterator[Span]:
             opened.append(hit.start())
         elif opened and text[opened[-1]] == _OPENER[hit[0]]:
             pairs.append((opened.pop(), hit.end()))
-    pairs.sort()
+    # Of very many groups only the largest are listed. The others have their turn once the text is smaller.
+    pairs = sorted(heapq.nlargest(MOST_GROUPS, pairs, key=lambda pair: pair[1] - pair[0]))
+    breaks = [-1, *(hit.start() for hit in re.finditer("\n", text)), len(text)]
     for start, end in pairs:
-        if text.find("\n", start, end) >= 0:
-            yield Span(text.rfind("\n", 0, start) + 1, text.find("\n", end) + 1 or len(text))
+        first, last = bisect.bisect_left(breaks, start), bisect.bisect_left(breaks, end)
+        if first < last:
+            yield Span(breaks[first - 1] + 1, min(breaks[last] + 1, len(text)))
     yield from (Span(start + 1, end - 1) for start, end in pairs if end - start > 2)
     yield from (Span(start, end, text[start + 1 : end - 1]) for start, end in pairs if end - start < LONGEST_UNWRAPPED)
 

@@ -1,0 +1,35 @@
+"""`--against` and its kin: the failure is that two runs succeed and give different results."""
+
+from dataclasses import replace
+from typing import Any
+
+from reducer.contracts import INPUT, PYTHON, Case, Command, Oracle, Program, ReducerError, Run, Signature
+
+from . import drivers
+
+TOLERANCE = 1e-4  # Tools print about six digits, and a reordered sum of float32 changes the last one or two.
+
+
+class AgainstOracle(Oracle):
+    """Its command goes before that of any back end, as a criterion."""
+
+    flags = ("tolerance",)
+
+    def command(self, program: Program) -> Command:
+        options = self.request.options
+        if options.against and INPUT not in options.against:
+            raise ReducerError("--against does not name the input; put {} where it goes.")
+        tolerance = TOLERANCE if options.tolerance is None else options.tolerance
+        words = (PYTHON, "against.py", f"{tolerance:g}", options.against or "-")
+        return Command(words, drivers={"against.py": drivers.source("common/against.py")})
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        for told in run.told("no comparison"):
+            return Signature("diagnostic", told["why"], "no comparison", message=told["why"])
+        for told in run.told("difference") if found else ():
+            return found and replace(found, detail=told.get("how", ""))
+        return None if run.timed_out else found
+
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        if signature.kind != "mismatch":
+            raise ReducerError(f"To be compared, both sides must succeed and be repeatable, but {signature.summary}")

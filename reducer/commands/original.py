@@ -1,0 +1,103 @@
+"""Remembers which input a bundle came from, so that a later finding can be tried on that input too."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..bundle.folder import Folder
+from ..bundle.report import Report
+from ..bundle.sharing import LOCAL
+from ..contracts import Command, Files, ReducerError, Signature
+from ..verdicts.target import Verdict
+from . import side_files
+from .check import verdict_of
+from .stored import Stored
+from .workbench import Workbench
+
+RECORD, DRIVERS = f"{LOCAL}/input.json", f"{LOCAL}/input-drivers"
+
+
+def _digest(path: Path) -> str:
+    """A folder is known by its path alone."""
+    if path.is_dir():
+        return str(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
+def _read(bundle: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((bundle / RECORD).read_text()))
+    return {}
+
+
+def record(bench: Workbench) -> Files:
+    request, command = bench.request, bench.case.command
+    facts = {
+        "path": str(request.input),
+        "digest": _digest(request.input),
+        "inputs": request.options.inputs and os.path.abspath(request.options.inputs),
+        "words": command.words,
+        "wrapper": command.wrapper,
+        "env": dict(command.env),
+        "drivers": list(command.drivers),
+        "data": {name: str(path) for name, path in bench.side_files.items()},
+    }
+    return {RECORD: json.dumps(facts).encode()} | {f"{DRIVERS}/{name}": each for name, each in command.drivers.items()}
+
+
+def of(stored: Stored) -> Stored | None:
+    """The bundle with its input in place of its reproducer, if that input is still at hand and unchanged."""
+    bundle, facts = stored.report.bundle, _read(stored.report.bundle)
+    with suppress(OSError, KeyError):
+        if _digest(path := Path(facts["path"])) == facts["digest"]:
+            drivers = {name: (bundle / DRIVERS / name).read_bytes() for name in facts["drivers"]}
+            data = side_files.loaded({name: Path(each) for name, each in facts["data"].items()})
+            command = Command(tuple(facts["words"]), facts["env"], drivers, tuple(facts["wrapper"]), data)
+            options = replace(stored.request.options, inputs=facts["inputs"])
+            request = replace(stored.request, input=path, words=command.words, options=options)
+            return replace(stored, request=request, command=command)
+    return None
+
+
+def agreement(stored: Stored, findings: Iterable[tuple[Stored, Verdict, str]]) -> str:
+    """Whether the input does what the reproducer did. A finding is a toolchain, its verdict, and its name."""
+    source, untold = of(stored), ""
+    if not source:
+        return "The original input is not at hand, so this was tried on the reproducer only."
+    for toolchain, verdict, where in findings:
+        # A checkout's build is reached through the command's tool and its paths.
+        changed = {
+            name: value for name, value in toolchain.command.env.items() if value != stored.command.env.get(name)
+        }
+        tool = toolchain.command.words[0] if toolchain.command.words[0] != stored.command.words[0] else None
+        words = (tool or source.command.words[0], *source.command.words[1:])
+        command = replace(source.command, words=words, env={**source.command.env, **changed})
+        own, _ = verdict_of(replace(source.on(toolchain.request.python), command=command))
+        if {own, verdict} == {"same", "passes"}:
+            does = "still fails" if own == "same" else "passes"
+            return f"But the original input {does} {where}, so the reproducer may show another bug than the input."
+        if own != verdict:
+            untold = f"The original input does not run as the reproducer does {where}, so it cannot confirm that."
+    return untold or "The original input behaves alike."
+
+
+def set_aside_if_another(folder: Folder, bench: Workbench, signature: Signature) -> Path | None:
+    """Move the result of another input out of the folder, and return its new place."""
+    try:
+        report, facts, source = Report.read(folder.path), _read(folder.path), bench.request.input
+    except ReducerError:
+        return None
+    is_edited = facts.get("path", str(source)) == str(source) and report.signature.id == signature.id
+    if is_edited or facts.get("digest") == _digest(source):
+        return None
+    names = (folder.path.with_stem(f"{folder.path.stem}-{number}") for number in itertools.count(1))
+    aside = next(name for name in names if not name.exists())
+    folder.move_to(aside)
+    return aside
