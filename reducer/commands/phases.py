@@ -4,6 +4,7 @@ from functools import partial
 
 from ..bundle.report import Report, Status, share
 from ..contracts import Control, DoesNotFail, Run
+from ..contracts.privacy import SECRET_NAME, scrub
 from ..search.session import ShrinkSession
 from ..toolchains import pins
 from ..verdicts.judge import Outage
@@ -18,16 +19,15 @@ from .workbench import Workbench
 def search(bench: Workbench, session: ShrinkSession, finished: bool) -> None:
     """Shrink until the result is confirmed. Where it is not, go on without shortcuts from the latest case that is."""
     judge = session.judge
+    secrets: list[str] = []
     while True:
         if not finished:
             _apply_strategy(bench, session)
         session.at_work("confirmation")
-        run, misses = confirm(session.best, judge)
+        run, misses = confirm(session.best, judge, secrets)
         if not run and (needed := needed_variables(session.best, judge)):
-            judge.calls.variables |= dict.fromkeys(needed)
-            if session.attempt("variables", session.best.with_command(env={**session.best.command.env, **needed})):
-                session.note(f"The failure needs {', '.join(needed)} from the environment, so run.sh sets that.")
-                run, misses = confirm(session.best, judge)
+            secrets = _adopt_variables(needed, session)
+            run, misses = confirm(session.best, judge, secrets)
         finished = False
         if misses and judge.target.rate == 1 and session.signature.kind != "hang" and session.seconds_left() > 0:
             rate = judge.rate_of(session.best)
@@ -45,6 +45,23 @@ def search(bench: Workbench, session: ShrinkSession, finished: bool) -> None:
             return
         if not run:
             finished = _go_back_to_confirmed(bench, session)
+
+
+def _adopt_variables(needed: dict[str, str], session: ShrinkSession) -> list[str]:
+    """Put these in the command. Returns the names of those that hold secrets, which stay in the environment alone."""
+    output, clean = session.output, scrub(session.output)
+    secrets = [
+        name for name, value in needed.items() if SECRET_NAME.search(name) or (value in output) > (value in clean)
+    ]
+    plain = {name: value for name, value in needed.items() if name not in secrets}
+    if plain and session.attempt("variables", session.best.with_command(env={**session.best.command.env, **plain})):
+        session.judge.calls.variables |= dict.fromkeys(plain)
+        session.note(f"The failure needs {', '.join(plain)} from the environment, so run.sh sets that.")
+    if secrets:
+        session.note(
+            f"The failure needs {', '.join(secrets)} from the environment; that looks secret, and is not stored."
+        )
+    return secrets
 
 
 def _go_back_to_confirmed(bench: Workbench, session: ShrinkSession) -> bool:

@@ -37,7 +37,9 @@ def test_one_worker_does_the_same_on_every_run_and_runs_nothing_twice(tmp_path):
     histories = []
     for _ in range(2):
         shrink(tmp_path, command, jobs=1, writable=[log])
-        histories.append((log / "runs").read_text().splitlines()[4:-2])  # less the sampling and the confirmation
+        histories.append(
+            (log / "runs").read_text().splitlines()[4:-3]
+        )  # This leaves out the sampling and the last steps.
         (log / "runs").unlink()
     assert histories[0] == histories[1]
     assert len(set(histories[0])) == len(histories[0]) > 10
@@ -92,7 +94,7 @@ def test_a_closure_that_segfaults_is_a_verdict(tmp_path):
             ctypes.string_at(0)
 
     report = shrink(tmp_path, None, oracle=oracle)
-    assert (result(report), report.signature.summary) == (["line33"], "SIGSEGV with no stack trace")
+    assert (result(report), report.signature.summary) == (["line33"], "SIGSEGV in string_at, called from ffi_call")
 
 
 def test_a_lambda_that_returns_true(tmp_path):
