@@ -18,12 +18,15 @@ PINS = {
     "ort-1.16": ["onnxruntime==1.16.3", "onnx==1.15.0", "numpy==1.26.4"],
     "ort-1.20": ["onnxruntime==1.20.1", "onnx==1.17.0", "numpy==1.26.4"],
     "ort-1.32": ["onnxruntime==1.32.0", "onnx==1.23.2"],
+    "openvino-2026.5": ["onnxruntime==1.32.0"],
     "iree-3.1": ["iree-base-compiler==3.1.0"],
     "iree-3.13": ["iree-base-compiler==3.13.0"],
     "jax-0.8": ["jax==0.8.0", "jaxlib==0.8.0"],
     "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],
 }
-SAME_AS = {"torch-2.13": "triton-3.6"}  # one copy of torch serves both
+# These are installed without their dependencies. OpenVINO's include a package that sends usage reports.
+ALONE = {"openvino-2026.5": ["openvino==2026.5.1"]}
+SAME_AS = {"torch-2.13": "triton-3.6"}  # One copy of torch serves both.
 
 
 def python_312() -> str:
@@ -49,6 +52,8 @@ def toolchain(name: str, *more: str) -> str:
     """The interpreter of a name above, or of a pin such as `egglog==1.0`."""
     name = SAME_AS.get(name, name)
     pins = [*PINS.get(name, [name]), *more]
+    if name in ALONE:
+        return with_pip(name, pins, ["--no-deps", *ALONE[name]])
     if any(pin.startswith("torch==") for pin in pins):
         return with_pip("-".join(pins).replace("==", ""), pins)
     return environments.environment(pins, python_312() if name.startswith("cute-") else None)

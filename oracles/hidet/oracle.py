@@ -9,7 +9,8 @@ from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Program, Reduce
 
 from ..common import drivers
 from ..common.command import command_imports
-from ..onnx.oracle import MODEL, OnnxOracle, declared_types, setting_words
+from ..onnx.oracle import OnnxOracle, declared_types
+from ..onnx.settings import MODEL, as_words
 from . import BACKEND
 
 _ARGUMENT = re.compile(r"(\w+)=(b?float\d+|u?int\d+|bool)")
@@ -28,8 +29,11 @@ class HidetOracle(OnnxOracle):
             raise ReducerError("The oracle hidet takes an .onnx model.")
         if self.request.words:
             return super().command(program)
-        words = (PYTHON, "compile_model.py", INPUT, *setting_words(self.request.options.settings))
+        words = (PYTHON, "compile_model.py", INPUT, *as_words(self.request.options.settings))
         return Command(words, self.environment(), {"compile_model.py": drivers.source("hidet/hidet_compile.py")})
+
+    def feeds_by_itself(self, command: Command) -> bool:
+        return "compile_model.py" in command.drivers
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         """Hidet writes its settings and its kernel cache under the home folder, which the sandbox keeps read-only."""

@@ -3,70 +3,103 @@
 import io
 import json
 import sys
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from reducer.contracts import Case, Command, Files, Findings, Job, Program, Request, Run, Signature, Warm
+from reducer.contracts import (
+    Case,
+    Command,
+    Control,
+    Files,
+    Findings,
+    Job,
+    Program,
+    Request,
+    Run,
+    Runner,
+    Signature,
+    Warm,
+)
 from reducer.contracts.values import Stage, StageResults, Tensor
 
 from ..common import drivers
 from ..common.command import CommandOracle
+from .settings import MODEL, is_own, model_bytes, settings_of
 
-MODEL = "repro.onnx"
 # Registering the ops takes longer than checking a small model.
 OWN_ONNX = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
-
-
-def setting_words(settings: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(f"{key}={value}" for key, value in settings.items())
 
 
 def declared_types(program: Program) -> dict[str, str]:
     """The element type of each input that must be fed, as NumPy names it."""
     import onnx
 
-    data = program.files[MODEL]
-    assert isinstance(data, bytes)
-    graph = onnx.ModelProto.FromString(data).graph
+    graph = onnx.ModelProto.FromString(model_bytes(program)).graph
     stored = {tensor.name for tensor in graph.initializer}
     elements = {port.name: port.type.tensor_type.elem_type for port in graph.input if port.name not in stored}
     known = onnx.helper.get_all_tensor_dtypes()
     return {name: onnx.helper.tensor_dtype_to_np_dtype(each).name for name, each in elements.items() if each in known}
 
 
+def saved_values(data: object) -> dict[str, Any]:
+    """The arrays of an `.npz`."""
+    import numpy as np
+
+    return dict(np.load(io.BytesIO(data))) if isinstance(data, bytes) else {}
+
+
 class OnnxOracle(CommandOracle):
     own_warm = OWN_ONNX
-    _input_check: Future[Run] | None = None
+
+    def __init__(self, request: Request, run: Runner) -> None:
+        super().__init__(request, run)
+        self._input: Case[Any] | None = None
+        self._watched: dict[str, Any] = {}  # The user's script fed these values in its first run.
+        self._input_checks: dict[str, Run] = {}
+        self._checking = threading.Lock()
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 5 if program.name == MODEL and request.words else 0
 
-    def check_job(self, program: Program) -> Job:
+    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
+        super().begin(case, signature, run)
+        self._input, self._watched = case, saved_values(run.files.get("fed.npz"))
+
+    def feeds_by_itself(self, command: Command) -> bool:
+        return is_own(command)
+
+    def feeds(self, case: Case[Any]) -> Mapping[str, Any]:
+        from .drivers import model_io
+
+        data, given = model_bytes(case.program), saved_values(case.files.get("repro.npz"))
+        for name, declared in model_io.fed(data).items() if self._watched else ():
+            dims, value = declared.one("tensor").one("shape")["dim"], self._watched.get(name)
+            if value is not None and all(d["dim_value"] in ([], [n]) for d, n in zip(dims, value.shape, strict=False)):
+                given[name] = value
+        return model_io.completed(data, given, settings_of(case.command))
+
+    def check_job(self, program: Program, how: str) -> Job:
         """Validity does not depend on the weights' values, so large data files are given by their size alone."""
         files = {name: content for name, content in program.files.items() if isinstance(content, bytes)}
         sizes = [f"{name}={path.stat().st_size}" for name, path in program.files.items() if isinstance(path, Path)]
         files["check.py"] = drivers.source("onnx/onnx_check.py")
-        return Job((sys.executable, "check.py", MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
+        return Job((sys.executable, "check.py", how, MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        thread = ThreadPoolExecutor(1)  # its server takes as long to start as the first runs do
-        self._input_check = thread.submit(self.run, self.check_job(case.program))
-        thread.shutdown(wait=False)
+    def _input_passes(self, how: str) -> bool:
+        with self._checking:
+            if self._input and how not in self._input_checks:
+                self._input_checks[how] = self.run(self.check_job(self._input.program, how))
+        return how in self._input_checks and self._input_checks[how].ok
 
-    def refusal(self) -> str | None:
-        """Why the checker refuses the input."""
-        run = self._input_check.result() if self._input_check else None
-        if run is None or run.ok:
-            return None
-        return run.output.partition("refused: ")[2].strip()[:300] or f"it ends with status {run.status} on this model"
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+        def job(candidate: Case[Any]) -> Job:
+            return self.check_job(candidate.program, "strict" if self._input_passes("strict") else "lenient")
 
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        return () if self.refusal() else (self.check_job(case.program),)
+        yield Control("ONNX's checker, for the ops that it knows", job, always=True, vouches=False)
 
     def trace_job(self, command: Command) -> Job:
         return Job((sys.executable, "trace.py", "reference"), warm=OWN_ONNX, counted=False)
@@ -87,16 +120,25 @@ class OnnxOracle(CommandOracle):
 
     def misfed(self, case: Case[Any], signature: Signature) -> str | None:
         """How a value fed in differs from its declared type."""
-        import numpy as np
-
-        saved = case.files.get("repro.npz")
-        values = np.load(io.BytesIO(saved)) if isinstance(saved, bytes) else {}
+        values = saved_values(case.files.get("repro.npz"))
         for name, declared in declared_types(case.program).items():
             if name in values and declared != "object" and values[name].dtype.name != declared:
                 return f"The input {name!r} is fed {values[name].dtype.name}, but the model declares {declared}."
         return None
 
+    def accepts_the_model(self, signature: Signature) -> bool:
+        """Whether the toolchain did more than refuse the model. Then an invalid model does not excuse it."""
+        return signature.kind not in ("exception", "diagnostic")
+
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        if reason := self.refusal():
-            return Findings(False, f"ONNX's checker refuses the input: {reason}")
-        return Findings(True if self._input_check else None, self.misfed(case, signature))
+        misfed = self.misfed(case, signature)
+        if self._input_passes("strict"):
+            return Findings(True, misfed)
+        if not self._input or self._input_passes("lenient"):
+            return Findings(None, misfed)
+        for told in self.run(self.check_job(case.program, "lenient")).told("refusal"):
+            said = f"ONNX's checker refuses the reproducer, as it does the input: {told['reason']}"
+            return (
+                Findings(False, misfed, facts=(said,)) if self.accepts_the_model(signature) else Findings(False, said)
+            )
+        return Findings(False if self._input_checks["lenient"].told("refusal") else None, misfed)

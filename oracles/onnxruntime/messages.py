@@ -13,7 +13,7 @@ _ORT_SOURCE = re.compile(
 _ORT_NAMES = re.compile(
     r"Name: ?'[^']*'|(?i:node(?: name)?)[ :]*(?:\([^)]*\)|'[^']*'|(?<=:)\S+)|(?<=[Ii]nput|utput|value| name) ?'[^']*'"
     r"|Load model from .*? failed:|Exception during initialization:|Non-zero status code returned while running"
-    r"|Status Message:|\{[\d,]*\}"
+    r"|Status Message:|(?<=Missing Input):.*|\{[\d,]*\}"
 )
 
 

@@ -3,8 +3,7 @@
 import bisect
 import re
 from collections.abc import Callable, Sequence
-
-from reducer.contracts import Culprit
+from dataclasses import dataclass
 
 # The log names the transformer that applies these rules, and not the rules. A release ignores names that it lacks.
 RULES = (
@@ -14,7 +13,7 @@ RULES = (
     *("ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion", "ClipQuantRewrite"),
     "ReluQuantRewrite",
 )
-# Those of release 1.16, whose log names none.
+# These are the optimisers of release 1.16, whose log names none.
 UNLOGGED = (
     *("DoubleQDQPairsRemover", "ConstantSharing", "CommonSubexpressionElimination", "ConstantFolding"),
     *("MatMulAddFusion", "ReshapeFusion", "QDQPropagationTransformer", "TransposeOptimizer", "QDQS8ToU8Transformer"),
@@ -35,21 +34,26 @@ def suspects(log: str) -> list[str]:
         return [*RULES, *UNLOGGED]
     runs = _LOGGED.findall(real)
     idle = {name for name, _ in runs} - {name for name, modified in runs if modified != "0"}
-    if runs and "</model>" not in real:  # it may have failed on its second turn
+    if runs and "</model>" not in real:  # An optimiser may have failed on its second turn.
         idle = set()
     names = [name for name, _ in _LOGGED.findall(trivial) if name not in idle]
     return list(dict.fromkeys([*(RULES if any("RuleBased" in name for name in names) else ()), *names]))
 
 
-def find_culprit(names: Sequence[str], fails_without: Callable[[Sequence[str]], bool]) -> Culprit | None:
-    """Switch off ever longer prefixes of the list: the one that ends the failure ends with the culprit."""
-    count = bisect.bisect_left(range(len(names) + 1), True, lo=1, key=lambda count: not fails_without(names[:count]))
+@dataclass(frozen=True)
+class Cure:
+    names: tuple[str, ...]  # The model passes with these optimisers off. The last is the culprit.
+
+    @property
+    def sentence(self) -> str:
+        how = "is at fault" if len(self.names) == 1 else "causes the failure, but others must be off as well"
+        return f"The optimiser {self.names[-1]} {how}: the model passes with {', '.join(self.names)} switched off."
+
+
+def find_cure(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> Cure | None:
+    """Switch off ever longer prefixes of the list. The shortest that ends the failure ends with the culprit."""
+    count = bisect.bisect_left(range(len(names) + 1), True, lo=1, key=lambda count: passes_without(names[:count]))
     if count > len(names):
         return None
-    name = names[count - 1]
-    if count > 1 and fails_without([name]):
-        return Culprit(
-            name, None, f"The optimiser {name} causes the failure, but switching it off alone does not end it."
-        )
-    sentence = f"The optimiser {name} is at fault: the model passes with disabled_optimizers=[{name!r}]."
-    return Culprit(name, None, sentence)
+    culprit = names[count - 1 : count]
+    return Cure(tuple(culprit if count == 1 or passes_without(culprit) else names[:count]))

@@ -10,9 +10,9 @@ from .jobs import Runner, Warm
 
 @dataclass(frozen=True)
 class Tensor:
-    dtype: str  # as NumPy spells it
+    dtype: str  # The element type, as NumPy spells it.
     shape: tuple[int, ...]
-    data: memoryview | None  # None where it is too large to bring back
+    data: memoryview | None  # It is None where it is too large to bring back.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Stage:
 @dataclass(frozen=True)
 class StageResults:
     tensors: Mapping[str, Tensor]
-    completed: int  # how many stages ran to their end
+    completed: int  # This many stages ran to their end.
 
 
 @runtime_checkable
@@ -36,6 +36,15 @@ class StageRunner(Protocol):
 
     def run_stages(self, command: Command, stages: Sequence[Stage], feeds: bytes, files: Files) -> StageResults:
         """Run the stages in order, unoptimised, until one fails. `feeds` is an `.npz`; `files` lie beside them."""
+
+
+@runtime_checkable
+class Feeder(Protocol):
+    def feeds(self, case: Case[Any]) -> Mapping[str, Any]:
+        """The array that each input of the program gets in a run, as far as that is known."""
+
+    def feeds_by_itself(self, command: Command) -> bool:
+        """Whether the command is a driver of ours, which feeds any program whatever its inputs are called."""
 
 
 @runtime_checkable

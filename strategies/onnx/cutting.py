@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from onnx import GraphProto, numpy_helper
+from onnx import GraphProto, TypeProto, helper, numpy_helper
 
 from reducer.contracts import Case, Session
 
@@ -25,6 +25,16 @@ def stand_in(graph: GraphProto, name: str, known: Facts, values: dict[str, Array
         graph.input.append(protos.port(name, type))
         values.update({} if array is None else {name: array})
     return True
+
+
+def _guessed(name: str, nodes: Sequence[Node], known: Facts) -> TypeProto | None:
+    """An output needs a type. That of a runtime's own op that never ran is taken to be like its first operand's."""
+    like = None
+    while like is None and (operands := next((node.reads for node in nodes if name in node.writes), ())):
+        name = operands[0]
+        like = known.type(name)
+    dims = protos.extents(like)
+    return helper.make_tensor_type_proto(like.tensor_type.elem_type, [None] * len(dims)) if like and dims else None
 
 
 def keeping(case: Case[Model], kept: Sequence[Node], session: Session, constant: bool = False) -> Case[Model] | None:
@@ -52,7 +62,7 @@ def keeping(case: Case[Model], kept: Sequence[Node], session: Session, constant:
     outputs = {port.name for port in graph.output}
     exposed = [name for name in dataflow.stranded(kept, model.used) if name not in outputs]
     exposed = exposed if exposed or outputs else list(kept[-1].writes)
-    graph.output.extend(protos.port(name, known.type(name)) for name in exposed)
+    graph.output.extend(protos.port(name, known.type(name) or _guessed(name, kept, known)) for name in exposed)
     inner = written.difference(exposed)
     graph.value_info.extend(info for info in source.value_info if info.name in inner)
     result = model.revised(draft, values)

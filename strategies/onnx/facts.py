@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TypeProto, helper
 
 from reducer.contracts import Case, Session
-from reducer.contracts.values import Stage, StageRunner, Tensor
+from reducer.contracts.values import Feeder, Stage, StageRunner, Tensor
 
 from ..common import dataflow
 from . import protos, tensors
@@ -16,7 +16,7 @@ from .model import Model
 from .protos import Node
 from .tensors import Array
 
-STAGE_NODES = 200  # all results of a stage are in memory at once
+STAGE_NODES = 200  # All results of a stage are in memory at once.
 _OF_SHAPE = ("Shape", "Size")
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
@@ -24,10 +24,10 @@ _RANDOM = ("Random", "Bernoulli", "Multinomial")
 @dataclass
 class Facts:
     types: dict[str, TypeProto]
-    constant: set[str]  # values that do not depend on the data fed in
+    constant: set[str]  # These values do not depend on the data fed in.
     seen: dict[str, Tensor] = field(default_factory=dict)
-    stopped: tuple[str, ...] = ()  # the nodes at which the run failed
-    fixed: bool = True  # whether every input has a fixed shape
+    stopped: tuple[str, ...] = ()  # The run failed at these nodes.
+    fixed: bool = True  # Every input has a fixed shape.
 
     def array(self, name: str) -> Array | None:
         tensor = self.seen.get(name)
@@ -46,12 +46,24 @@ class Facts:
 def constant_values(model: Model) -> set[str]:
     graph = model.proto.graph
     fixed = all(protos.is_static(port.type) for port in protos.fed(graph))
-    constant = set(protos.stored(graph))
+    constant = set(protos.stored(graph)).difference(model.learnt.get("defaults", ()))
     for node in model.nodes:
         kind = node.proto.op_type
         if (fixed and kind in _OF_SHAPE) or (constant.issuperset(node.reads) and not kind.startswith(_RANDOM)):
             constant.update(node.writes)
     return constant
+
+
+def feeds(case: Case[Model], session: Session) -> dict[str, Array]:
+    """The values of the inputs in a run, as far as they are known and an `.npz` can hold them."""
+    model = case.program
+    if "feeds" not in model.learnt:
+        values = session.oracle.feeds(case) if isinstance(session.oracle, Feeder) else model.values
+        native = {port.name for port in protos.fed(model.proto.graph) if _can_be_fed(port.type)}
+        model.learnt["feeds"] = {
+            name: value for name, value in values.items() if name in native or name in model.values
+        }
+    return dict(model.learnt["feeds"])
 
 
 def facts(case: Case[Model], session: Session) -> Facts:
@@ -61,7 +73,7 @@ def facts(case: Case[Model], session: Session) -> Facts:
         inputs = protos.fed(model.proto.graph)
         found = Facts(dict(inferred(model, session).types), constant_values(model))
         found.fixed = all(protos.is_static(port.type) for port in inputs)
-        _remember(found, tensors.seeded(inputs, model.values))
+        _remember(found, feeds(case, session))
         for node in model.nodes:
             if node.proto.op_type == "Constant" and node.proto.attribute and node.proto.attribute[0].HasField("t"):
                 array = tensors.array_of(node.proto.attribute[0].t, model.links)
@@ -97,11 +109,15 @@ def _trace(case: Case[Model], found: Facts, tracer: StageRunner) -> None:
 
 
 def _pieces(nodes: Sequence[Node], length: int, found: Facts) -> Iterator[list[Node]]:
-    """A piece goes on while a later node reads a result whose type is unknown, since that could not be declared."""
+    """A piece goes on while a later node reads a result that could not be fed to another, such as a sequence.
+
+    A result of unknown type may be one. It is taken to be a tensor only when a failure is sought node by node.
+    """
     last_read = {name: at for at, node in enumerate(nodes) for name in node.reads}
     start = earliest_end = 0
     for at, node in enumerate(nodes):
-        untyped = (name for name in node.writes if not _can_be_fed(found.types.get(name)))
+        doubtful = (name for name in node.writes if length > 1 or name in found.types)
+        untyped = (name for name in doubtful if not _can_be_fed(found.types.get(name)))
         earliest_end = max([earliest_end, *(last_read.get(name, at) for name in untyped)])
         if (at >= earliest_end and at + 1 - start >= length) or at + 1 == len(nodes):
             yield list(nodes[start : at + 1])

@@ -6,6 +6,7 @@ from reducer.contracts import Case, Pass, Session
 from reducer.contracts.values import Narrower
 
 from ..common.flags import FLAGS, VARIABLES
+from .interface import needed_interface
 from .model import Model
 from .passes.attributes import ATTRIBUTES
 from .passes.bypass import BYPASS, REWIRE
@@ -20,7 +21,7 @@ from .passes.nested import NESTED
 from .passes.nodes import FREEZE, NODES
 from .passes.outputs import OUTPUTS
 from .passes.symbols import SYMBOLS
-from .passes.tidy import TIDY
+from .passes.tidy import TIDY, UNUSED_INPUTS
 from .passes.values import VALUES, private
 from .passes.weights import WEIGHTS
 
@@ -35,9 +36,12 @@ def shrink(session: Session) -> None:
         session.attempt("driver", Case(best.program, command))
     if functions := list_functions(session.best, session):  # this may add nodes, so no search would try it
         session.attempt("functions", inline(session.best, functions, session))
-    session.search([*PASSES, FLAGS, VARIABLES])
+    interface = needed_interface(session)
+    session.search([*(map(interface.kept_by, PASSES) if interface else PASSES), FLAGS, VARIABLES])
+    if interface:
+        session.search([OUTPUTS, UNUSED_INPUTS])
     # Edits are known by names, so renaming inside the search would have every refused one tried again.
-    for ports in (True, False):
+    for ports in (False,) if interface else (True, False):
         if session.attempt("names", session.best.with_program(shortened(session.best.program, ports))):
             break
     if names := private(session.best.program):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import GraphProto, ModelProto
+from onnx import GraphProto, ModelProto, TensorProto, numpy_helper
 
 from reducer.contracts import ReducerError
 
@@ -15,6 +15,7 @@ from .model import Model
 
 LARGEST_FILE = 2 << 30  # protobuf's own limit
 DEEPEST = 30  # protobuf stops at 100 nested messages, and a body takes three
+TEST_DATA = "test_data_set_0"  # ONNX's own tests and its model zoo keep a model's inputs in this folder.
 LFS_POINTER = b"version https://git-lfs"
 INLINE_BYTES = 1024  # shape inference reads small constants, and cannot read external ones
 
@@ -24,7 +25,7 @@ def read_model(path: Path, inputs: str | Path | None) -> Model:
     links = _link(proto, path)
     make_names_unique(proto.graph)
     beside = (path.with_suffix(suffix) for suffix in (".npz", ".NPZ"))
-    source = Path(inputs) if inputs else next(filter(Path.is_file, beside), None)
+    source = Path(inputs) if inputs else next(filter(Path.exists, (*beside, path.with_name(TEST_DATA))), None)
     return Model(proto, _read_values(source, proto.graph) if source else {}, links)
 
 
@@ -96,15 +97,39 @@ def make_names_unique(graph: GraphProto) -> None:
             protos.rename(scope, fresh)
 
 
-def _read_values(path: Path, graph: GraphProto) -> dict[str, tensors.Array]:
+def _read_test_data(folder: Path, graph: GraphProto) -> dict[str, tensors.Array]:
+    """The tensors of `input_N.pb`. Sequences, and types that NumPy lacks, are left to be made up."""
+    ports, values = protos.fed(graph), {}
+    files = [folder / f"input_{at}.pb" for at in range(len(ports))]
+    if ports and not files[0].is_file():
+        raise ReducerError(f"{folder} holds no input_0.pb; give an .npz or a folder of test data with --inputs.")
+    for file, port in zip(files, ports, strict=True):
+        if file.is_file() and port.type.HasField("tensor_type"):
+            _refuse_pointer(file)
+            try:
+                tensor = TensorProto.FromString(file.read_bytes())
+                array = numpy_helper.to_array(tensor)
+            except (DecodeError, ValueError, TypeError, KeyError):
+                raise ReducerError(f"{file} is truncated or is no ONNX tensor.") from None
+            name = tensor.name if any(each.name == tensor.name for each in ports) else port.name
+            if tensors.is_native(tensor.data_type) or tensor.data_type == TensorProto.STRING:
+                values[name] = array.astype(str) if tensor.data_type == TensorProto.STRING else array
+    return values
+
+
+def _read_npz(path: Path) -> dict[str, tensors.Array]:
     try:
         _refuse_pointer(path)
         with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
-            values = {name: np.asarray(archive[name]) for name in archive.files}
+            return {name: np.asarray(archive[name]) for name in archive.files}
     except OSError as error:
         raise ReducerError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
         raise ReducerError(f"{path} is no .npz of plain arrays; write it with numpy.savez(file, name=array).") from None
+
+
+def _read_values(path: Path, graph: GraphProto) -> dict[str, tensors.Array]:
+    values = _read_test_data(path, graph) if path.is_dir() else _read_npz(path)
     ports = {port.name: port for port in graph.input}
     for name, array in values.items():
         if name not in ports:

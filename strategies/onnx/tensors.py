@@ -3,22 +3,19 @@
 import io
 import math
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from reducer.contracts import Files
 
-from .protos import extents
-
 Array = NDArray[Any]
 
-FREE_DIMENSION = 8  # what a symbolic dimension is taken to be: large enough to tell its axis from a broadcast one
 SMALL_INTEGER = 9
 PORTABLE_BYTES = 8 << 20  # data up to this size is cheap enough to write out for each candidate
 STRUCTURE_ELEMENTS = 16  # an int64 constant this short is a shape, axes or pads, and no weight
@@ -115,21 +112,6 @@ def array_of(tensor: TensorProto, links: Files) -> Array | None:
 
 def assign(tensor: TensorProto, array: Array) -> None:
     tensor.CopyFrom(numpy_helper.from_array(np.asarray(array), tensor.name))
-
-
-def seeded(ports: Iterable[ValueInfoProto], given: Mapping[str, Array], free: int = FREE_DIMENSION) -> dict[str, Array]:
-    """The given values, and for the other inputs the very ones that the bundle's driver makes up."""
-    random, values = np.random.default_rng(0), {}
-    for port in ports:
-        element = port.type.tensor_type.elem_type
-        if port.name in given:
-            values[port.name] = given[port.name]
-        elif is_native(element):
-            shape, dtype = [free if dim is None else dim for dim in extents(port.type) or ()], dtype_of(element)
-            values[port.name] = np.asarray(
-                random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype
-            )
-    return values
 
 
 def to_npz(values: Mapping[str, Array]) -> bytes:

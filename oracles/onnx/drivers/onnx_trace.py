@@ -12,14 +12,28 @@ from typing import Any
 
 import numpy as np
 
-ALWAYS_BYTES = 4096  # shapes, axes and indices: without them a cut is not even valid
+ALWAYS_BYTES = 4096  # Shapes, axes and indices are this small, and without them a cut is not even valid.
 LARGEST_BYTES, TOTAL_BYTES = 8 << 20, 128 << 20
 
 
-def runner(path: str) -> Any:
+def declare(path: str, feeds: dict[str, Any]) -> None:
+    """Shape inference does not know the results of a runtime's own ops, so such an input takes its value's type."""
+    from model_io import DTYPES, Message  # type: ignore[import-not-found]
+
+    model, elements = Message("Model", Path(path).read_bytes()), {np.dtype(name): n for n, name in DTYPES.items()}
+    for port in (port for port in model.one("graph")["input"] if not port["type"]):
+        port["type"].append(Message("Type"))
+        port.one("type")["tensor"].append(Message("TensorType"))
+        port.one("type").one("tensor")["elem_type"].append(elements[feeds[port.one("name")].dtype])
+    Path(path).with_suffix(".typed").write_bytes(bytes(model))
+
+
+def runner(path: str, feeds: dict[str, Any]) -> Any:
     if sys.argv[1] == "ort":
         from run_model import load  # type: ignore[import-not-found]
 
+        declare(path, feeds)
+        path = str(Path(path).with_suffix(".typed"))
         return load(path, {**dict(word.split("=", 1) for word in sys.argv[2:]), "level": "none"})
     from onnx.reference import ReferenceEvaluator
 
@@ -31,7 +45,8 @@ def main() -> None:
     last_read = {name: at for at, (reads, _) in enumerate(stages) for name in reads}
     with open("index", "w") as index, open("tensors", "wb") as data:
         for at, (reads, writes) in enumerate(stages):
-            results = runner(f"{at}.onnx").run(writes, {name: values[name] for name in reads}) if writes else []
+            feeds = {name: values[name] for name in reads}
+            results = runner(f"{at}.onnx", feeds).run(writes, feeds) if writes else []
             entries = []
             for name, result in zip(writes, results):
                 if isinstance(result, (np.ndarray, np.generic)) and result.dtype.kind in "biuf":

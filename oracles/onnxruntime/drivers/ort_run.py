@@ -6,15 +6,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import model_io  # type: ignore[import-not-found]
 import onnxruntime as ort
 
-# ONNX's numbers for the types that NumPy lacks. They are fed as raw zeros.
-RAW = {"bfloat16": 16, "float8e4m3fn": 17, "float8e4m3fnuz": 18, "float8e5m2": 19, "float8e5m2fnuz": 20}
+NAME, REFERENCE = "ONNX Runtime", "unoptimised"
+# Without these, 8-bit products may saturate on x86 CPUs that lack VNNI, and a 4-bit MatMul quantises its input too.
+EXACT = {"session.x64quantprecision": "1", "session.qdq_matmulnbits_accuracy_level": "1"}
+NOT_IN_NUMPY = ("bfloat16", "float8", "float6", "float4", "int4", "int2")
 
 
 class Session(ort.InferenceSession):  # type: ignore[misc]
-    """When a provider fails, the base class tries again on the CPU, and with every optimiser on."""
+    """When a provider fails, the base class tries again on the CPU, and with every optimiser on. This one does not."""
 
     _enable_fallback = property(lambda self: False, lambda self, value: None)
 
@@ -32,24 +34,29 @@ def load(model: str, settings: dict[str, str]) -> Any:
     return Session(model, options, providers=providers, disabled_optimizers=disabled)
 
 
-def inputs(model: str, session: Any) -> dict[str, Any]:
-    """The values in the .npz beside the model, and seeded ones for the rest."""
-    saved, random = Path(model).with_suffix(".npz"), np.random.default_rng(0)
-    values = dict(np.load(saved)) if saved.exists() else {}
-    for each in session.get_inputs():
-        if each.name not in values:
-            shape = [size if isinstance(size, int) and size >= 0 else 8 for size in each.shape]
-            name = each.type.split("(")[-1].rstrip(")")
-            if name in RAW:
-                zeros = np.zeros(shape, "uint16" if name == "bfloat16" else "uint8")
-                values[each.name] = ort.OrtValue.ortvalue_from_numpy_with_onnx_type(zeros, RAW[name])
-                continue
-            dtype = np.dtype({"float": "float32", "string": "str"}.get(name, name))
-            value = np.asarray(random.standard_normal(shape) if dtype.kind == "f" else np.ones(shape), dtype)
-            values[each.name] = [value] if "seq(" in each.type else value
-    return values
+def runner(model: str, settings: dict[str, str]) -> Any:
+    """A function from the inputs to the outputs. Outputs of a type that NumPy lacks are computed, but left out."""
+    session = load(model, settings)
+    ports = (*session.get_inputs(), *session.get_outputs())
+    raw = {port.name for port in ports if any(name in port.type.lower() for name in NOT_IN_NUMPY)}
+    outputs = [port.name for port in session.get_outputs() if port.name not in raw]
+
+    def run(feeds: dict[str, Any]) -> dict[str, Any]:
+        feeds = dict(feeds)
+        for name in raw.intersection(feeds):
+            element = model_io.fed(Path(model).read_bytes())[name].one("tensor").one("elem_type")
+            feeds[name] = ort.OrtValue.ortvalue_from_numpy_with_onnx_type(feeds[name], element)
+        if outputs:
+            return dict(zip(outputs, session.run(outputs, feeds)))
+        wrapped = {
+            name: each if name in raw else ort.OrtValue.ortvalue_from_numpy(each) for name, each in feeds.items()
+        }
+        session.run_with_ort_values(None, wrapped)
+        return {}
+
+    return run
 
 
 if __name__ == "__main__":
-    session = load(sys.argv[1], dict(word.split("=", 1) for word in sys.argv[2:]))
-    session.run(None, inputs(sys.argv[1], session))
+    settings = dict(word.split("=", 1) for word in sys.argv[2:])
+    runner(sys.argv[1], settings)(model_io.inputs(sys.argv[1], settings))

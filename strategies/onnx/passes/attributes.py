@@ -71,4 +71,4 @@ def drop(case: Case[Model], parts: Sequence[Part], session: Session) -> Case[Mod
     return retyped(case, without(case.program, parts), session)
 
 
-ATTRIBUTES = Pass("attributes", list_parts, drop)
+ATTRIBUTES = Pass("attributes", list_parts, drop, changes_meaning=True)

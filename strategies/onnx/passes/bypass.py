@@ -62,4 +62,4 @@ def bypass_any(case: Case[Model], bypasses: Sequence[Bypass], session: Session) 
 
 
 BYPASS = Pass("bypass", list_alike, bypass_alike)
-REWIRE = Pass("bypass with new types", list_any, bypass_any, Pace.CHOOSE)
+REWIRE = Pass("bypass with new types", list_any, bypass_any, Pace.CHOOSE, changes_meaning=True)

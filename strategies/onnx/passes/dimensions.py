@@ -8,7 +8,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from onnx import ModelProto
@@ -18,6 +18,7 @@ from reducer.contracts import Case, Pace, Pass, Session
 from .. import protos, tensors
 from ..inference import retyped
 from ..model import Model
+from ..roles import per_axis
 from ..tensors import Array, Plainness
 
 Axis = tuple[str, int]
@@ -37,8 +38,8 @@ def axes(model: Model) -> dict[int, list[Axis]]:
     """The axes that can change, by their size."""
     shapes = {port.name: protos.extents(port.type) or () for port in protos.fed(model.proto.graph)}
     shapes |= {tensor.name: tuple(tensor.dims) for tensor in model.weights if not tensors.is_structure(tensor)}
-    found = defaultdict(list)
-    for name, shape in shapes.items():
+    found, free = defaultdict(list), model.used - per_axis(model)
+    for name, shape in (each for each in shapes.items() if each[0] in free):
         for axis, size in enumerate(shape):
             if size:
                 found[size].append((name, axis))
@@ -66,6 +67,11 @@ def list_resizes(case: Case[Model], session: Session) -> list[Resize]:
         found += [Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets]
         if particular:  # the element that matters may lie in the second half
             found.append(Resize(tuple((axis, (size + 1) // 2) for axis in group), tail=True))
+    if session.careful:  # Under weak evidence no attribute may change.
+        nodes = protos.all_nodes(model.proto.graph.node)
+        attributes = [each for node in nodes for each in node.attribute if each.name in SIZE_ATTRIBUTES]
+        fixed = {size for each in attributes for size in (each.i, *each.ints)}
+        found = [replace(each, constants=tuple(c for c in each.constants if c[0] not in fixed)) for each in found]
     return [resize for resize in dict.fromkeys(found) if resize.sizes]
 
 

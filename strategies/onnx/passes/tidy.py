@@ -77,4 +77,15 @@ def tidy(case: Case[Model], steps: Sequence[str], session: Session) -> Case[Mode
     return case.with_program(tidied(case.program, steps))
 
 
+def list_unused_inputs(case: Case[Model], session: Session) -> list[str]:
+    return [port.name for port in case.program.proto.graph.input if port.name not in case.program.used]
+
+
+def drop_inputs(case: Case[Model], names: Sequence[str], session: Session) -> Case[Model]:
+    draft = case.program.draft()
+    protos.forget(draft.graph, set(names), inputs=True)
+    return case.with_program(case.program.revised(draft))
+
+
+UNUSED_INPUTS = Pass("unused inputs", list_unused_inputs, drop_inputs)
 TIDY = Pass("unused", list_steps, tidy)

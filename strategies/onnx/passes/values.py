@@ -8,6 +8,7 @@ from reducer.contracts import Case, Pass, Session
 
 from .. import protos, tensors
 from ..model import Model
+from ..roles import meaningful
 from ..tensors import SMALL_INTEGER, Array, Plainness
 
 
@@ -32,7 +33,8 @@ def private(model: Model) -> list[str]:
 
 def list_fed(case: Case[Model], session: Session) -> list[str]:
     """A wrong result keeps its values: whoever reads the report should see what was computed from what."""
-    return [] if session.signature.kind == "mismatch" else list(case.program.values)
+    kept = meaningful(case.program)
+    return [] if session.signature.kind == "mismatch" else [name for name in case.program.values if name not in kept]
 
 
 def leave_out(case: Case[Model], names: Sequence[str], session: Session) -> Case[Model]:
@@ -48,7 +50,9 @@ def _replacing(name: str, plainness: Plainness, make: Callable[[Array], Array]) 
 
     def edits(case: Case[Model], session: Session) -> list[str]:
         large = {each.name for each in case.program.weights if tensors.byte_size(each) > tensors.PORTABLE_BYTES}
-        return [name for name, held in _held(case.program).items() if held > plainness and name not in large]
+        # One is a sane value for every meaningful operand, but it does change what the op computes.
+        kept = large if plainness is Plainness.ONES and not session.careful else large | meaningful(case.program)
+        return [name for name, held in _held(case.program).items() if held > plainness and name not in kept]
 
     def apply(case: Case[Model], names: Sequence[str], session: Session) -> Case[Model]:
         model, draft, chosen = case.program, case.program.draft(), set(names)

@@ -8,10 +8,12 @@ from reducer.contracts import Case, Pass, Session
 
 from .. import protos, tensors
 from ..model import Model
+from ..roles import meaningful
 
 
 def list_weights(case: Case[Model], session: Session) -> list[str]:
-    weights = case.program.initializers.values()
+    kept = meaningful(case.program).union(case.program.learnt.get("defaults", ()))
+    weights = (each for name, each in case.program.initializers.items() if name not in kept)
     return [each.name for each in weights if tensors.is_native(each.data_type) and not tensors.is_structure(each)]
 
 

@@ -1,19 +1,20 @@
-"""Whole shrinks against released versions of ONNX Runtime and Hidet."""
+"""Whole shrinks against released versions of ONNX Runtime, OpenVINO and Hidet."""
 
 import lzma
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from reducer.oracles.common import drivers
 from support.onnx_models import filler, op_types, parse
 
 import reducer
+from reducer.commands.check import check
 from reducer.commands.explain import explain
-from reducer.contracts import ReducerError
+from reducer.contracts import DoesNotFail, ReducerError
 
 RELU_CLIP = "d = Cast<to=11>({}) r = Relu(d) c = Clip(r, low) {} = Cast<to=1>(c)"
 WRONG = f"""g (float[N, 5] x) => (float[5] y) {{
@@ -119,17 +120,6 @@ def test_a_wrong_result_ends_in_small_integers(shrink):
     assert "MatmulTransposeFusion" in report.notes[0]
 
 
-def test_the_reference_evaluator_can_say_what_is_wrong(toolchain, tmp_path):
-    text = "g (float[3, 2] x, float[3] v) => (float[2] y) { t = Transpose(x) y = MatMul(t, v) }"
-    onnx.save(parse(text), tmp_path / "m.onnx")
-    for name, driver in (("run_model.py", "ort_run.py"), ("compare.py", "ort_compare.py")):
-        (tmp_path / name).write_bytes(drivers.source(driver))
-    command = [toolchain("ort-1.32"), "compare.py", "m.onnx", "against=reference"]
-    wrong, right = (subprocess.run(command + more, cwd=tmp_path, capture_output=True) for more in ([], ["level=none"]))
-    assert (wrong.returncode, right.returncode) == (1, 0)
-    assert wrong.stdout.startswith(b"Wrong result against reference in 'y', values")
-
-
 def test_another_release_can_say_what_is_wrong(toolchain, tmp_path):
     text = """g (float[1, 1, 1] x) => (float[1, 1, 1] y) <int64[6] pads = {0, 0, 1, 0, 0, 1}, float[1, 1, 1] w = {9}> {
         n = Sub(x, w) p = Pad(n, pads) y = MaxPool<kernel_shape = [3]>(p) }"""
@@ -143,7 +133,11 @@ def test_another_release_can_say_what_is_wrong(toolchain, tmp_path):
         shrink(level="9")
     with pytest.raises(ReducerError, match="has no CUDAExecutionProvider"):
         shrink(providers="CUDAExecutionProvider")
-    assert shrink(against=toolchain("ort-1.16")).signature.summary.endswith("differs in values from another release")
+    with pytest.raises(ReducerError, match="names no symbolic dimension"):
+        shrink(**{"dim.batch": "2"})
+    report = shrink(against=toolchain("ort-1.16"))
+    assert report.signature.summary == "ONNX Runtime and another release results differ"
+    assert "Wrong result" in subprocess.run([report.bundle / "run.sh"], capture_output=True, text=True).stdout
 
 
 def test_external_data_reaches_a_release_that_refuses_links(shrink, tmp_path):
@@ -178,9 +172,82 @@ def test_a_value_of_another_type_is_the_users_fault(shrink):
     assert "fed float64, but the model declares float32" in report.user_fault
 
 
-def test_what_the_bindings_cannot_return_is_no_crash(shrink):
-    with pytest.raises(ReducerError, match="Python interface cannot"):
-        shrink(parse("g (float[2] x) => (bfloat16[2] y) { y = Cast<to=16>(x) }"))
+def test_made_up_values_are_blamed_first(shrink, tmp_path):
+    lookup = parse("g (int64[2] i) => (float[2] y) <float[1] table = {3}> { y = Gather(table, i) }")
+    with pytest.raises(DoesNotFail, match="those of --set 'values=zeros' do not"):
+        shrink(lookup)
+    reshape = parse("g (float[7, 3] x, int64[3] to) => (float[a, b, c] y) { y = Reshape(x, to) }")
+    with pytest.raises(DoesNotFail, match="do not suit this model"):
+        shrink(reshape)
+    (tmp_path / "test_data_set_0").mkdir()
+    for at, array in enumerate([np.ones((7, 3), "f"), np.array([3, 1, 7])]):
+        onnx.save_tensor(numpy_helper.from_array(array), tmp_path / f"test_data_set_0/input_{at}.pb")
+    with pytest.raises(DoesNotFail, match="status 0"):
+        shrink(reshape)
+
+
+def test_a_quantised_bug_keeps_its_scales_and_a_step_of_rounding_is_none(shrink):
+    text = """g (float[1, 2, 4, 4] x) => (float[1, 1, 4, 4] y) <float s = {0.05}, float k = {0.02}, float bs = {%s},
+        uint8 z = {128}, uint8[1, 2, 1, 1] w = {140, 101}, int32[1] b = {900}> {
+        a = Tanh(x) q = QuantizeLinear(a, s, z) d = DequantizeLinear(q, s, z) dw = DequantizeLinear(w, k, z)
+        db = DequantizeLinear(b, bs) c = Conv(d, dw, db) r = QuantizeLinear(c, s, z) y = DequantizeLinear(r, s, z) }"""
+    with pytest.raises(DoesNotFail):
+        shrink(parse(text % "0.001"), "ort-1.20")
+    report, result = shrink(parse(text % "0.005"), "ort-1.20")
+    assert sorted(op_types(result)) == ["Conv", *["DequantizeLinear"] * 3, "QuantizeLinear"]
+    assert "QDQSelectorActionTransformer" in (report.bundle / "issue.md").read_text()
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in result.graph.initializer}
+    assert all(stored[node.input[1]] > 0 for node in result.graph.node if node.op_type != "Conv")
+
+
+def test_a_script_that_feeds_by_name_keeps_its_names_and_values(shrink, tmp_path):
+    model = parse(f"""g (float[3] image, int64[n] ids, float[1] spare) => (float[3] logits, float[1] other) {{
+        {filler("image", "a")} five = Constant<value = int64 {{5}}>() s = Sub(ids, five) q = Div(ids, s)
+        f = Cast<to=1>(q) b = Add(a, f) {filler("b", "logits")} other = Neg(spare) }}""")
+    (tmp_path / "app.py").write_text(
+        "import sys, numpy as np, onnxruntime as ort\n"
+        "feeds = {'image': np.ones(3, 'f'), 'ids': np.array([4, 5, 6]), 'spare': np.ones(1, 'f')}\n"
+        "ort.InferenceSession(sys.argv[1]).run(['logits'], feeds)\n"
+    )
+    _, result = shrink(model, command=["python", tmp_path / "app.py", "{}"])
+    assert op_types(result) == ["Div"]
+    assert [port.name for port in result.graph.input][:3] == ["image", "ids", "spare"]
+    assert [port.name for port in result.graph.output] == ["logits"]
+
+
+def test_a_model_is_compared_with_what_a_tool_makes_of_it(shrink, tmp_path):
+    (tmp_path / "simplify.py").write_text(
+        "import sys\nopen(sys.argv[2], 'wb').write(open(sys.argv[1], 'rb').read().replace(b'Erf', b'Abs'))\n"
+    )
+    model = parse(f"g (float[4] x) => (float[4] y) {{ {filler('x', 'a')} b = Erf(a) {filler('b', 'y')} }}")
+    command = ["python", tmp_path / "simplify.py", "{}", "out.onnx"]
+    report, result = shrink(model, command=command, settings={"writes": "out.onnx"})
+    assert (op_types(result), report.signature.summary) == (["Erf"], "rewritten and original results differ")
+    assert report.tracker is None
+    assert "simplify.py" in report.drivers
+
+
+def test_openvino_is_compared_with_onnx_runtime_and_keeps_the_guilty_attribute(shrink):
+    model = parse(
+        f"""g (float[1, 2, 8, 8] x) => (float[1, 2, 2, 2] y) <float[4] scales = {{1, 1, 0.25, 0.25}}> {{
+        {filler("x", "a", 2)} y = Resize<antialias = 1, mode = "linear">(a, "", scales) }}""",
+        opset=18,
+    )
+    report, result = shrink(model, "openvino-2026.5", oracle="openvino")
+    assert (op_types(result), len(result.graph.node[0].attribute)) == (["Resize"], 2)
+    assert "openvinotoolkit" in report.tracker
+
+
+def test_openvino_names_the_cause_under_its_layers_of_exceptions(shrink):
+    model = parse(f"g (float[2, 2] x) => (float y) {{ {filler('x', 'a', 3)} y = Det(a) }}")
+    report, result = shrink(model, "openvino-2026.5", oracle="openvino")
+    assert op_types(result) == ["Det"]
+    assert "Det" in report.signature.summary
+
+
+def test_a_wrong_result_of_the_first_release_still_checks(toolchain):
+    bundle = Path(__file__).parents[2] / "bundles/onnx-format-1"
+    assert check(bundle, python=toolchain("ort-1.32")).verdict == "same"
 
 
 def test_hidet_names_the_task_and_the_users_mistake(shrink, samples, tool):

@@ -26,7 +26,9 @@ def session(tmp_path, monkeypatch):
         (tmp_path / "repro.onnx").write_bytes(job.files["repro.onnx"])
         return Run(infer_types.main(), "", 0, {"types": (tmp_path / "types").read_bytes()})
 
-    return SimpleNamespace(oracle=SimpleNamespace(run=run), signature=Signature("signal", "", ""), output="")
+    return SimpleNamespace(
+        oracle=SimpleNamespace(run=run), signature=Signature("signal", "", ""), output="", careful=False
+    )
 
 
 def case_of(seed, folder):
