@@ -1,1 +1,9 @@
-"""LLVM's tools."""
+"""LLVM's tools that take its IR."""
+
+import re
+
+from reducer.contracts import Backend
+
+TOOL = re.compile(r"(?P<name>llc|opt|lli|clang(?:\+\+)?|llvm-(?:as|dis|link))(?P<release>-\d+)?")
+
+BACKEND = Backend(tools=TOOL.pattern, variables=("LLVM_",), tracker="https://github.com/llvm/llvm-project/issues")

@@ -165,8 +165,11 @@ class RuntimeOracle(OnnxOracle):
                     f"and those of {flags} do not."
                 )
                 return Restart(self._reseeded, command=other.command)
-        self._suspect_values = True
-        if signature.kind == "exception" and self._evaluator_refuses(case, feeds):
+        # Large floating-point inputs of a fixed shape steer nothing, so they are hardly ever at fault.
+        resized = self.feeds(Case(case.program, with_settings(case.command, {"dim.*": "1"})))
+        made_up = [(feeds[name], resized[name]) for name in feeds.keys() - given.keys()]
+        self._suspect_values = not all(_is_data(value) and value.shape == other.shape for value, other in made_up)
+        if self._suspect_values and signature.kind == "exception" and self._evaluator_refuses(case):
             raise DoesNotFail(
                 f"The values that were made up do not suit this model ({signature.summary}), and ONNX's own evaluator "
                 "fails on them too; give real ones with --inputs, or set a dimension with --set dim.NAME=N."
@@ -183,11 +186,7 @@ class RuntimeOracle(OnnxOracle):
                 seen.add(fingerprint)
                 yield changes, other
 
-    def _evaluator_refuses(self, case: Case[Any], feeds: Mapping[str, Any]) -> bool:
-        """Large floating-point inputs of a fixed shape steer nothing, so they are never at fault."""
-        resized = self.feeds(Case(case.program, with_settings(case.command, {"dim.*": "1"})))
-        if all(_is_data(value) and value.shape == resized[name].shape for name, value in feeds.items()):
-            return False
+    def _evaluator_refuses(self, case: Case[Any]) -> bool:
         files = {**case.files, "evaluate.py": drivers.source("onnx/onnx_evaluate.py")}
         argv = (sys.executable, "evaluate.py", MODEL, *own.as_words(settings_of(case.command)))
         return bool(self.run(Job(argv, files, warm=OWN_ONNX, timeout=EVALUATOR_SECONDS, counted=False)).told("refusal"))

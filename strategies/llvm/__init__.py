@@ -1,10 +1,60 @@
-"""LLVM IR."""
+"""LLVM IR. LLVM's own llvm-reduce makes the edits, so nothing here reads the language."""
 
-from reducer.contracts import Request
+import re
+import subprocess
 
-from ..text import TextStrategy
+from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
+
+from ..common.flags import FLAGS, VARIABLES
+from ..text import PASSES, refuse_if_huge
+from . import llvm_reduce
+from .program import MAGIC, Assembly, Bitcode
+
+# These lines say where the module came from, or repeat what the code says. Other comments may be a test's RUN lines.
+_REMARKS = re.compile(r"^(?:; ModuleID|source_filename|; Function Attrs).*\n|[ \t]+; preds = .*|^\n", re.MULTILINE)
 
 
-class LlvmStrategy(TextStrategy):
+def _read(data: bytes) -> Program:
+    if data.startswith(MAGIC):
+        return Bitcode(data)
+    return Assembly(_REMARKS.sub("", data.decode(errors="surrogateescape")), ".ll")
+
+
+class LlvmStrategy(Strategy):
+    flags = ()
+
     def claims(self, request: Request) -> int:
-        return 10 if request.suffix == ".ll" else 0
+        return 10 if request.suffix in (".ll", ".bc") and request.input.is_file() else 0
+
+    def load(self, request: Request) -> Program:
+        with request.input.open("rb") as file:
+            if file.read(4).startswith(MAGIC):
+                return Bitcode(request.input.read_bytes())
+        if request.suffix == ".bc":
+            raise ReducerError(f"{request.input} is no LLVM bitcode; if it is textual IR, name it .ll.")
+        refuse_if_huge(request)
+        return Assembly(read_text(request.input), ".ll")
+
+    def empty(self, program: Program) -> Program | None:
+        return Assembly("", ".ll") if isinstance(program, Assembly) else None
+
+    def shrink(self, session: Session) -> None:
+        self._disassemble(session)
+        if not (tool := llvm_reduce.find_tool("llvm-reduce", session.request)):
+            trouble = "llvm-reduce was not found beside the command's tool or on PATH"
+        else:
+            trouble = "" if llvm_reduce.run(tool, session, _read) else f"{tool} failed on this module"
+        as_text = bool(trouble) and isinstance(session.best.program, Assembly)
+        if trouble:
+            session.note(f"{trouble}, so {'it is shrunk as plain text' if as_text else 'the bitcode stays as it is'}.")
+        elif session.careful and session.signature.kind in ("mismatch", "custom"):
+            session.note("llvm-reduce may bring in undefined behaviour; check that the result has none.")
+        session.search(PASSES if as_text else [FLAGS, VARIABLES])
+
+    def _disassemble(self, session: Session) -> None:
+        """A report is better as text. A bug in reading bitcode does not survive that, and then the bitcode stays."""
+        program = session.best.program
+        if isinstance(program, Bitcode) and (tool := llvm_reduce.find_tool("llvm-dis", session.request)):
+            done = subprocess.run([tool, "-", "-o", "-"], input=program.data, capture_output=True)
+            if not done.returncode:
+                session.attempt("text", session.best.with_program(_read(done.stdout)))

@@ -215,7 +215,7 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
 
     def shortcuts() -> Iterator[list[Any]]:
         """A runtime may trade accuracy for speed on purpose. What that changes is noise too."""
-        if quantised and run_model.EXACT:
+        if run_model.EXACT and (quantised or b"DequantizeLinear" in data):
             yield [(actual, tensors(run_model.runner(tested, {**run_model.EXACT, **settings})(feeds)))]
 
     tell("stage", name="comparison")

@@ -35,6 +35,7 @@ def _is_quantiser(node: Message) -> bool:
 
 
 def is_quantised(model: bytes) -> bool:
+    """Whether it rounds computed values to steps. Weights that are only stored in few bits add no noise."""
     graphs = _graphs(Message("Model", model).one("graph"))
     return any(_is_quantiser(node) for graph in graphs for node in graph["node"])
 
@@ -102,9 +103,9 @@ def one_step_off(path: str) -> bytes:
     for at, node in reversed(list(enumerate(nodes))):
         if last.isdisjoint(node["output"]):
             continue
-        if not _is_quantiser(node):
-            last.update(node["input"])
-        elif node.one("op_type") == "DequantizeLinear" and node["input"][0] in computed:
+        if node.one("op_type") != "DequantizeLinear":
+            last.update(() if _is_quantiser(node) else node["input"])
+        elif node["input"][0] in computed:
             add, result = Message("Node"), node.one("output")
             node["output"][:] = [f"{result} before one step"]
             add["op_type"].append("Add")

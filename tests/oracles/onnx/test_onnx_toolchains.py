@@ -34,7 +34,7 @@ def shrink(tmp_path, toolchain):
         report = reducer.shrink(path, command, python=toolchain(release), output=tmp_path / "out", jobs=1, **options)
         assert path.read_bytes() == before
         assert (report.status, report.input_valid) == ("minimal", valid)
-        assert not [note for note in report.notes if "switched off" in note]
+        assert not [note for note in report.notes if "reducer's own" in note]
         if valid:
             onnx.checker.check_model(tmp_path / "out/repro.onnx", full_check=True)
         return report, onnx.load(tmp_path / "out/repro.onnx")

@@ -1,0 +1,67 @@
+"""Lets llvm-reduce propose the candidates, while the session runs and judges them.
+
+llvm-reduce starts a test for each candidate. Ours is one line of shell that sends us the candidate's path through a
+pipe and exits with our answer. If this process dies, that test dies of the broken pipe and llvm-reduce stops.
+"""
+
+import contextlib
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from reducer.contracts import Program, Request, Session
+
+_START = 'exec "$@" 3>&1 4<&0 </dev/null >/dev/null 2>&1'
+_TEST = 'echo "$0" >&3 && read -r answer <&4 && exit "$answer"'
+_OF_LLVM = re.compile(r"(?:^|/)(?:ll[ci]|opt|clang|llvm-|mlir-)[^/]*$")
+_RELEASE = re.compile(r"-\d+$")
+
+
+def find_tool(name: str, request: Request) -> str | None:
+    """The tool of the same release as the command's, because the syntax of the IR changes between releases."""
+    words = [word for each in request.words for word in each.split()]
+    named = [Path(found) for word in filter(_OF_LLVM.search, words) if (found := request.which(word))]
+    places = [str(path.resolve().with_name(name)) for path in named]
+    places += [str(path.with_name(name + release[0])) for path in named if (release := _RELEASE.search(path.name))]
+    return next(filter(None, map(request.which, [*places, name, *(f"{name}-{n}" for n in range(40, 11, -1))])), None)
+
+
+def run(tool: str, session: Session, read: Callable[[bytes], Program]) -> bool:
+    """Shrink the session's best case. Whether llvm-reduce came to its end without a fault."""
+    start = session.best
+    with tempfile.TemporaryDirectory(prefix="reducer-llvm-") as folder:
+        (content,) = start.program.files.values()
+        Path(folder, start.program.name).write_bytes(bytes(content))
+        test = ("--test=/bin/sh", "--test-arg=-c", f"--test-arg={_TEST}")
+        with subprocess.Popen(
+            ("/bin/sh", "-c", _START, "sh", tool, *test, start.program.name),
+            cwd=folder,
+            env={**os.environ, "TMPDIR": folder},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        ) as process:
+            assert process.stdin and process.stdout
+            try:
+                while session.seconds_left() > 0:
+                    if not select.select([process.stdout], [], [], 0.5)[0]:
+                        continue
+                    if not (line := os.fsdecode(process.stdout.readline()).rstrip("\n")):
+                        return process.wait() == 0
+                    case = start.with_program(read(Path(folder, line).read_bytes()))
+                    holds = case.digest == session.best.digest or session.holds("llvm-reduce", case)
+                    # llvm-reduce goes on while the bundle is written.
+                    with contextlib.suppress(BrokenPipeError):
+                        process.stdin.write(b"0\n" if holds else b"1\n")
+                    if holds and case.size < session.best.size:
+                        session.attempt("llvm-reduce", case)
+                return True
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
