@@ -1,0 +1,57 @@
+"""Whole shrinks of LLVM IR, with the real llc and llvm-reduce."""
+
+import subprocess
+
+import pytest
+from reducer.strategies.llvm import llvm_reduce
+
+import reducer
+from reducer.contracts import ReducerError
+
+MODULE = """\
+define i32 @innocent(i32 %a) {
+  %b = mul i32 %a, 3
+  ret i32 %b
+}
+define i32 @guilty(i32 %a) {
+  %b = add i32 %a, 7
+  %c = call i32 @llvm.amdgcn.workitem.id.x()
+  %d = xor i32 %b, %c
+  ret i32 %d
+}
+declare i32 @llvm.amdgcn.workitem.id.x()
+"""
+
+
+@pytest.fixture
+def shrink(tmp_path, tool):
+    (tmp_path / "m.ll").write_text(MODULE)
+    command = [tool("llc-19"), "-mtriple=x86_64", "{}", "-o", "/dev/null"]
+    return lambda name, **options: reducer.shrink(tmp_path / name, command, output=tmp_path / "out", jobs=1, **options)
+
+
+def test_bitcode_is_shrunk_by_llvm_reduce_and_ends_as_text(shrink, tool, tmp_path):
+    subprocess.run([tool("llvm-as-19"), "m.ll"], cwd=tmp_path, check=True)
+    report = shrink("m.bc")
+    text = (report.bundle / "repro.ll").read_text()
+    assert (report.status, report.input_valid, report.notes) == ("minimal", True, [])
+    assert "workitem" in text
+    assert not any(word in text for word in ("innocent", "xor", "ModuleID"))
+    assert not (report.bundle / "repro.bc").exists()
+    assert "Instruction Selection" in (report.bundle / "issue.md").read_text()
+    assert subprocess.run([report.bundle / "run.sh"], capture_output=True).returncode not in (0, 1, 125)
+
+
+@pytest.mark.parametrize(("found", "said"), [(None, "was not found"), ("/bin/false", "failed on this module")])
+def test_without_llvm_reduce_it_says_so_and_shrinks_the_text(shrink, monkeypatch, found, said):
+    monkeypatch.setattr(llvm_reduce, "find_tool", lambda name, request: found)
+    monkeypatch.setattr("reducer.strategies.llvm.PASSES", reducer.strategies.llvm.PASSES[:1])
+    report = shrink("m.ll")
+    assert said in report.notes[0]
+    assert report.after.lines < report.before.lines
+
+
+def test_text_that_is_named_as_bitcode_is_refused(shrink, tmp_path):
+    (tmp_path / "m.bc").write_text(MODULE)
+    with pytest.raises(ReducerError, match="no LLVM bitcode"):
+        shrink("m.bc")
