@@ -1,12 +1,11 @@
 """Reads what the probe wrote during one run of a Python program."""
 
 import json
-import re
 from collections import defaultdict
 from typing import Any
 
 from reducer.contracts import Run
-from reducer.contracts.tracing import Call, Graph, Node, Trace
+from reducer.contracts.tracing import Call, Trace
 
 FILE = "reducer_journal"
 
@@ -36,7 +35,7 @@ class Journal:
         stack = [*(self.unfinished("compiling") or ()), *self._lifted(), *self._stack()]
         calls = dict.fromkeys(Call(**call) if isinstance(call, dict) else Call(*call) for call in stack if call)
         ran = {} if self.every("lines cut short") else {file: frozenset(each) for file, each in lines.items()}
-        return Trace(tuple(calls), ran, values, self._graph())
+        return Trace(tuple(calls), ran, values)
 
     def failing_files(self) -> list[str]:
         """The files below the program's last frame that its first uncaught exception came through, outermost first."""
@@ -62,12 +61,3 @@ class Journal:
             elif kind == "leave":
                 entered.pop(fields[0], None)
         return list(reversed(entered.values())) or raised
-
-    def _graph(self) -> Graph | None:
-        graph = next((fields[0] for fields in reversed(self.every("graph"))), None)  # None once it has compiled
-        if not graph:
-            return None
-        named = set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", self.output))
-        suspects = tuple(name for name, code, _, target in graph["nodes"] if code and target in named)
-        nodes = tuple(Node(*node[:3]) for node in graph["nodes"])
-        return Graph(graph["header"], graph["compiler"], nodes, tuple(graph["outputs"]), suspects)

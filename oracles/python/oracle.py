@@ -162,7 +162,7 @@ class PythonOracle(CommandOracle):
 
     def suffices(self, first: journal.Journal) -> bool:
         """Whether the first run shows enough. It did not know that the program would die, and so recorded no stack."""
-        return not self.always["dies"] or bool((trace := first.trace()).calls or trace.graph)
+        return not self.always["dies"] or bool(first.trace().calls)
 
     def settle(self, case: Case[Any], call: Call | None) -> None:
         self._origin = call.origin if call else self._origin

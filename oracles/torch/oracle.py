@@ -1,29 +1,66 @@
-"""torch.compile: failures of Dynamo and Inductor, and wrong results. A candidate must still pass in eager mode."""
+"""torch.compile and torch.export: their crashes, and results that differ from those of eager mode."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from reducer.contracts import Case, Findings, Job, Program, ReducerError, Request, Run, Runner, Signature, Variant
+from reducer.contracts import (
+    INPUT,
+    PYTHON,
+    Case,
+    Command,
+    Control,
+    Culprit,
+    DoesNotFail,
+    Findings,
+    Job,
+    Program,
+    Request,
+    Restart,
+    Run,
+    Runner,
+    Signature,
+    Variant,
+)
+from reducer.contracts.graphs import Graph
+from reducer.contracts.signature import difference
+from reducer.contracts.tracing import Trace
 
-from ..common import gpu
+from ..common import drivers, gpu
 from ..common.command import starts_python
-from ..python.oracle import PythonOracle, sources
-from . import BACKEND
+from ..python.journal import Journal
+from ..python.oracle import PythonOracle, imports, sources
+from . import BACKEND, launchers, shared_setup, workarounds
+from .events import VALUES, Events
 
-_SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor")
+COMPARER, LOADER, OP_COUNTER = "compare_eager.py", "compile_exported.py", "reducer_op"
+SIDES = "compiled and eager"
+_SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor", b"torch.export")
+_DYNAMO_DOOR = (
+    "import torch\ndef traced($parameters):\n    return $call\ntorch.compile(traced, fullgraph=True)($arguments)"
+)
+# A graph that gets past the stage where the input failed is run in eager mode, because the rest is the dear part.
+_SKIPPED_AFTER = {"compiling": "generating", "generating": "building"}
+# A training script may run for hours in eager mode. It has passed once it has outlived the input by this much.
+OUTLIVES, OUTLIVES_SECONDS = 3, 10
+GROWTH, GROWTH_PARAMETERS = 4, 1 << 22  # A candidate's model may be this much larger than the input's.
 
 
 class TorchOracle(PythonOracle):
     backend = BACKEND
-    flags = ("target",)
-    hooks = ("torch/probe_torch",)
-    milestones = ("captured", "lowered")
-    # Or each candidate starts a pool of compilers.
+    flags = ()
+    hooks = tuple(
+        f"torch/{name}"
+        for name in ("probe_torch", "probe_graph", "probe_tensors", "probe_setup", "probe_op", "compare_eager")
+    )
+    entries = ("torch/__init__.py:compile", "torch/export/__init__.py:export")
+    # Inductor would otherwise start a pool of compiler processes for every candidate.
     warm_env: ClassVar = {**PythonOracle.warm_env, "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     warm_up = (
         "import torch._dynamo, torch._inductor.compile_fx, torch._inductor.lowering, torch._dynamo.backends.inductor",
-        "import torch._inductor.codegen.cpp, torch._inductor.scheduler, torch.export._trace",
-        "torch._inductor.codecache.torch_key()",  # a hash of all of torch's source
+        "import torch._inductor.codegen.cpp, torch._inductor.scheduler, torch.export._trace, torch.testing",
+        "torch._inductor.codecache.torch_key()",  # This hashes all of torch's source.
+        "import torch._inductor.codegen.triton; torch._inductor.runtime.triton_compat.triton_key()",
         # This traces some 150 patterns. Before 2.11 it takes no device, and would start CUDA where there is a GPU.
         "from torch._inductor.fx_passes.joint_graph import lazy_init; lazy_init(torch.device('cpu'))",
         *["torch.__version__ < (2, 11) and lazy_init()"] * (not gpu.is_present()),
@@ -31,31 +68,231 @@ class TorchOracle(PythonOracle):
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
-        self._eager_passes: bool | None = None
+        self.always["tolerance"] = request.options.tolerance
+        self._setup = shared_setup.SharedSetup()
+        self._input: tuple[str, Events, Signature] | None = None  # Its digest, its watched run and its failure.
+        self._launched: tuple[Command, Signature] | None = None  # The launcher's command, while one process is tried.
+        self._compared: dict[str, Any] = {}  # With these settings a candidate shows the difference that the input has.
+        self._shortcuts: dict[str, Any] = {}
+        self._enough_seconds: float | None = None
+        self._passes_eagerly = ""  # The digest of an input that is known to.
+        self._fails_eagerly = False
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         texts = [text for text in sources(program) if b"torch" in text]
-        if any(sign in text for text in texts for sign in _SURE_SIGNS):
-            return 9 if request.options.target else 11  # before Triton, whose kernels such a script may hold too
-        return 6 if any(b".compile(" in text for text in texts) else 0  # perhaps a module's own method
+        if program.name.endswith(".pt2") or any(sign in text for text in texts for sign in _SURE_SIGNS):
+            return 9 if request.options.target else 11  # Such a script may hold Triton kernels too.
+        is_likely = launchers.is_launcher(request.words) or "torch" in imports(program)
+        return 6 if is_likely and not request.options.target else 0
+
+    def command(self, program: Program) -> Command:
+        command = super().command(program)
+        if program.name.endswith(".pt2") and not self.request.words:
+            return replace(command, words=(PYTHON, LOADER, INPUT), drivers={LOADER: drivers.source(f"torch/{LOADER}")})
+        return command
+
+    def graph_command(self, command: Command) -> Command:
+        plain = self.script_command(command)
+        files = {name: data for name, data in plain.drivers.items() if name not in (COMPARER, LOADER)}
+        return replace(plain, words=(PYTHON, INPUT), drivers=files)
+
+    def script_command(self, command: Command) -> Command:
+        plain = super().script_command(command)
+        return self._comparing(plain) if COMPARER in command.words else plain
+
+    def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
+        if self._input and self._input[1].run.records:
+            needs_gpu = bool(self._input[1].run.told("gpu"))
+        else:  # A program that asks whether there is a GPU can do without one.
+            needs_gpu = any(b"cuda" in text and b"is_available" not in text for text in sources(case.program))
+        return replace(super().plain_job(case, python), gpu=needs_gpu)
+
+    def first_job(self, case: Case[Any]) -> Job:
+        return super().first_job(case) if sources(case.program) else self.probed(case, {"trace": True})
+
+    def job(self, case: Case[Any], python: str | None = None) -> Job:
+        return self.probed(case, {} if python else {**self._compared, **self._shortcuts}, python=python)
+
+    def probed(
+        self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
+    ) -> Job:
+        words, setup = case.command.words, self._setup
+        if not starts_python(case.command):
+            return super().probed(case, settings, env, python)
+        settings = {"compare": "values", **self._compared, **settings} if settings.get("trace") else dict(settings)
+        if words[1] == COMPARER:  # The probe makes the same comparison, and records more of it.
+            has_tolerance = words[2].startswith("--tolerance=")
+            settings |= {"compare": "gradients", "fatal": True}
+            settings |= {"tolerance": float(words[2].partition("=")[2])} if has_tolerance else {}
+            case = case.with_command(words=(PYTHON, *words[2 + has_tolerance :]))
+        compiles = not python and not settings.get("eager")
+        learns = compiles and bool(settings.get("trace")) and not setup.files
+        if learns or (compiles and setup.builds):
+            settings["builds"] = None if learns else setup.builds
+        job = super().probed(case, settings, env, python)
+        wanted = (f"{VALUES}/*", OP_COUNTER, *[f"{shared_setup.FOLDER}/*"] * learns)
+        collect = (*job.collect, *wanted) if settings.get("trace") or "op" in settings else job.collect
+        return replace(job, files={**job.files, **setup.files} if compiles else job.files, collect=collect)
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        """A failed check of the program's own stands for a difference, whatever its words."""
+        if not found or not found.is_own_check:
+            return found
+        if self._compared and run.told("comparing") and not run.told("graph difference"):
+            return None  # The candidate's check is stricter than rounding allows, or it compares unlike things.
+        differs = replace(difference(SIDES, found.summary), excerpt=found.excerpt, raised=found.raised)
+        return replace(differs, summary=found.summary, detail=found.cause) if self._fails_eagerly else differs
+
+    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
+        self._setup.learn(run)
+        options, command = self.request.options, case.command
+        if self._launched and command != self._launched[0]:
+            launched, wanted = self._launched
+            if not (signature and signature.same_bug(wanted)):
+                return Restart("One plain process does not fail alike, so the launcher stays.", command=launched)
+        elif signature and not (self._launched or options.keep_command) and (one := launchers.as_one_process(command)):
+            self._launched = command, signature
+            return Restart(command=one)
+        if restart := super().reconsider(case, signature, run):
+            return restart
+        if command.wrapper or options.match or (signature and gpu.is_missed(signature)):
+            return None
+        events, can_compare = Events(run), starts_python(command) and COMPARER not in command.words
+        if signature and signature.kind == "mismatch":
+            return self._unless_eager_passes(case, run) if COMPARER not in command.words else None
+        # A script may report a difference in its own way, with any exception or with a bare exit status.
+        is_own = signature and (signature.origin.startswith("repro") or signature.kind == "diagnostic")
+        if can_compare and (
+            (events.difference and (is_own or not signature)) or (events.has_gradients and not signature)
+        ):
+            why = "Each compiled graph is compared with eager mode, and one of them differs."
+            return Restart(why, command=self._comparing(command))
+        if not signature and events.stages and not options.tries:
+            raise DoesNotFail(_healthy(run))
+        return None
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        if gpu.is_missed(signature):
-            raise ReducerError("The input needs a GPU and this machine has none; shrink it on a machine with one.")
         super().begin(case, signature, run)
-        self._eager_passes = self.run(self._eager(case)).ok
+        events = Events(run)
+        if signature.kind != "hang":
+            self._enough_seconds = OUTLIVES * run.seconds + OUTLIVES_SECONDS
+        if signature.kind == "mismatch" and not events.difference and events.has_gradients:
+            events = self._events(case, compare="gradients")
+        if signature.kind == "mismatch" and events.difference:
+            self._compared = {"compare": "gradients" if events.difference["part"] == "gradient" else "values"}
+        self._setup.learn(run)
+        self._input = case.digest, events, signature
 
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        return [self._eager(case)] if self._eager_passes else []
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+        # Without a guilty graph, eager mode cannot tell the input's difference from a lost seed or tolerance.
+        vouches = signature.kind != "mismatch" or bool(self._compared)
+        yield Control("in eager mode", self._eager, True, self._passes_eagerly == case.digest, vouches)
+        if signature.is_weak and starts_python(case.command) and self._input and self._input[1].stages:
+            yield Control('with backend="aot_eager"', self._without_inductor, vouches=vouches)
+
+    def most_workers(self) -> int | None:
+        seen = [told for told in (self._input[1].run.told("gpu") if self._input else ()) if "peak" in told]
+        return max(1, seen[-1]["total"] // (seen[-1]["peak"] + 2 * gpu.CONTEXT_BYTES)) if seen else None
+
+    def graphs(self, case: Case[Any]) -> Iterator[Graph]:
+        if not self._input or not starts_python(case.command):
+            return
+        digest, events, signature = self._input
+        if case.digest != digest or not events.run.records:
+            events = self._events(case)
+        if case.digest == digest:
+            self._take_shortcuts(events, signature)
+        if signature.kind == "mismatch":
+            yield from events.wrong_graph()
+            return
+        yield from events.failing_graphs()
+        if gpu.is_fault(signature) or (not events.stages and not events.is_in_dynamo and _may_be_one_op(signature)):
+            counter = self.run(self.probed(case, {"op": 0})).files.get(OP_COUNTER, b"")
+            if number := int.from_bytes(counter, "little"):
+                yield from Events(self.run(self.probed(case, {"op": number}))).lone_op()
+
+    def trace(self, case: Case[Any]) -> Trace:
+        """Dynamo does not run the functions that it traces, so an eager run must show how they were called."""
+        trace = super().trace(case)
+        if not self._input or case.digest != self._input[0] or not self._input[1].is_in_dynamo:
+            return trace
+        lift = {"door": _DYNAMO_DOOR, "functions": self._input[1].traced_functions()}
+        lifted = self.watch(case, eager=True, enough=self._enough_seconds, lift=lift).trace().calls
+        return replace(trace, calls=(*(call for call in lifted if not call.file), *trace.calls))
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        if self._eager_passes is False:
-            return Findings(False, "The input fails without torch.compile too, so the compiler is not the cause.")
-        return Findings(self._eager_passes, notes=("It passes in eager mode.",) if self._eager_passes else ())
+        told = self._input[1].run.told("misfit") if self._input else []
+        notes = [f"This release of torch has no hook for {each['purpose']}, so the search was slower." for each in told]
+        facts = list(self.facts())
+        if self._input and (found := self._input[1].difference):
+            facts.append(f"In the input, {found['detail']}.")
+        valid = None
+        if any(sign in text for text in sources(case.program) for sign in (*_SURE_SIGNS, b".compile(")):
+            eager = self.run(self._eager(case))
+            valid = None if eager.timed_out or eager.accident else eager.ok
+        fault = "The result fails in eager mode too, so the compiler is not the cause." if valid is False else None
+        return Findings(valid, fault, tuple(dict.fromkeys(notes)), facts=tuple(facts))
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         yield Variant("eager mode", case.with_command(env={**case.command.env, "TORCHDYNAMO_DISABLE": "1"}))
+        if self._compiles(case):
+            yield from workarounds.variants(case)
+
+    def culprit(self, case: Case[Any]) -> Culprit | None:
+        def run(varied: Case[Any]) -> Run:
+            self._setup.learn(done := self.run(self.probed(varied, {"trace": not self._setup.files})))
+            return done
+
+        return workarounds.culprit(case, run) if self._compiles(case) else None
+
+    def _compiles(self, case: Case[Any]) -> bool:
+        return starts_python(case.command) and any(b"compile" in text for text in sources(case.program))
+
+    def _comparing(self, command: Command) -> Command:
+        tolerance = self.request.options.tolerance
+        words = (PYTHON, COMPARER, *[f"--tolerance={tolerance}"] * (tolerance is not None), *command.words[1:])
+        return replace(command, words=words, drivers={**command.drivers, COMPARER: drivers.source(f"torch/{COMPARER}")})
+
+    def _unless_eager_passes(self, case: Case[Any], run: Run) -> Restart | None:
+        """A check that fails without the compiler too belongs to another back end, if the program used one."""
+        self._enough_seconds = OUTLIVES * run.seconds + OUTLIVES_SECONDS
+        used = {name for (name,) in Journal(run).every("used")}
+        may_compile = "torch" in used or not starts_python(case.command)
+        if may_compile and self.run(self._eager(case)).ok:
+            self._passes_eagerly = case.digest
+            return None
+        self._fails_eagerly = True
+        other = min(used - {"torch"}, default=None if may_compile else "python")
+        return Restart(oracle=other) if other and not self.request.options.oracle else None
+
+    def _take_shortcuts(self, events: Events, signature: Signature) -> None:
+        if signature.kind != "mismatch":
+            skip = "compiling" if events.is_in_dynamo else _SKIPPED_AFTER.get(events.stage)
+            self._shortcuts = {"skip": skip} if skip else {}
+        if events.run.records:
+            largest = max((told["at_most"] for told in events.run.told("parameters")), default=0)
+            self._shortcuts["most_parameters"] = GROWTH * largest + GROWTH_PARAMETERS
+
+    def _events(self, case: Case[Any], **settings: Any) -> Events:
+        return Events(self.run(self.probed(case, {"trace": True, **settings})))
 
     def _eager(self, case: Case[Any]) -> Job:
-        return self.probed(case, {"eager": True}, {} if starts_python(case.command) else {"TORCHDYNAMO_DISABLE": "1"})
+        env = {} if starts_python(case.command) else {"TORCHDYNAMO_DISABLE": "1"}
+        return self.probed(case, {"eager": True, "enough": self._enough_seconds}, env)
+
+    def _without_inductor(self, case: Case[Any]) -> Job:
+        return self.probed(case, {"back_end": "aot_eager", "enough": self._enough_seconds})
+
+
+def _may_be_one_op(signature: Signature) -> bool:
+    in_torch = signature.raised in ("RuntimeError", "IndexError", "NotImplementedError", "AcceleratorError")
+    return in_torch or signature.kind in ("signal", "assertion")
+
+
+def _healthy(run: Run) -> str:
+    skipped = run.told("not compared")
+    said = (
+        f"The input does not fail, and {len(run.told('compared'))} calls of its compiled graphs agree with eager mode."
+    )
+    return f"{said} Another {len(skipped)} could not be compared ({skipped[0]['why']})." if skipped else said

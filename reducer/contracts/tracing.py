@@ -21,29 +21,10 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Node:
-    name: str
-    code: str  # an expression over earlier nodes; empty for an input
-    value: str  # an expression that makes a value like this node's; empty if there is none
-
-
-@dataclass(frozen=True)
-class Graph:
-    """The straight-line program that the compiler captured and then failed on."""
-
-    header: str  # imports and settings
-    compiler: str  # an expression that compiles the function named `forward`
-    nodes: tuple[Node, ...]
-    outputs: tuple[str, ...]
-    suspects: tuple[str, ...] = ()  # nodes that the error points at
-
-
-@dataclass(frozen=True)
 class Trace:
     calls: tuple[Call, ...] = ()  # innermost first
     lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # the lines that ran
     values: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (function, `a.b.c`) -> its only value
-    graph: Graph | None = None
 
 
 @runtime_checkable

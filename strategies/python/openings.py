@@ -11,7 +11,6 @@ from reducer.contracts.tracing import Call, Trace, Tracer
 
 from .direct import calling, without_pytest
 from .flatten import flatten
-from .passes.captured import shrink_graph
 from .project import Project
 from .rewrites import pruned
 from .script import Script, parse
@@ -30,8 +29,6 @@ def _opened(session: Session, tracer: Tracer, trace: Trace) -> Call | None:
     case = session.best
     plain = tracer.script_command(case.command)
     if session.request.options.keep_command and plain != case.command:
-        return None
-    if trace.graph and shrink_graph(session, trace.graph, Case(case.program, plain)):
         return None
     for call, tree in _direct_calls(case, trace):
         if _attempt(session, "direct call", tree, plain, sheds_library=bool(call.origin)):

@@ -12,6 +12,7 @@ from .passes import (
     arguments,
     blocks,
     classes,
+    compiled_ops,
     constants,
     helpers,
     imports,
@@ -23,6 +24,7 @@ from .passes import (
     temporaries,
     unused,
 )
+from .passes.captured import shrink_graph
 from .passes.observed import never_ran, recorded_values
 from .project import FILES, Project
 from .script import Script
@@ -43,6 +45,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     slices.STORES,
     helpers.FIXTURES,
     helpers.HELPERS,
+    compiled_ops.COMPILED_OPS,
     aliases.LOOKALIKES,
     placeholders.VARIABLES,
     operands.OPERANDS,
@@ -63,7 +66,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
 def shrink(session: Session) -> None:
     tracer = session.oracle if isinstance(session.oracle, Tracer) else None
     first: list[Pass[Any, Any]] = []
-    if tracer:
+    if tracer and not shrink_graph(session):
         start = session.best
         trace = tracer.trace(start)
         go_direct(session, tracer, trace)

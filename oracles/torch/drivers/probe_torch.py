@@ -1,102 +1,278 @@
-"""Hooks in torch.compile: how far a compilation gets, and the graph that a back end fails on.
+"""Hooks in torch.compile and torch.export. They tell the oracle which graphs were compiled and what became of each.
 
-Setting: `eager` makes `torch.compile` change nothing.
+Settings:
+- `eager` switches the compilers off, and `back_end` replaces the program's choice of back end.
+- `compare` is "values" or "gradients", and compares each graph with eager mode. `fatal` ends the run at a difference.
+- `skip` names a stage: "compiling", "generating" (code) or "building" (it). A graph that gets there runs eagerly.
+- `enough` ends the run as a pass after that many seconds.
+- `most_parameters` ends a run whose modules grow beyond that many parameters.
+- `builds` shares Inductor's set-up (see probe_setup.py), and `op` looks for a failing op (see probe_op.py).
 """
 
 from __future__ import annotations
 
-import ast
 import contextlib
+import functools
+import itertools
 import os
-import re
-from typing import TYPE_CHECKING, Any
+import sys
+import threading
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 import torch
-from torch._dynamo import output_graph, trace_rules
-from torch._inductor.graph import GraphLowering
+import torch._dynamo
 
-from ...python.drivers.probe_values import Unwritable, Writer
+from .compare_eager import Comparison, Difference, around_back_ends, copies, fail, tell, unless_impossible
 
 if TYPE_CHECKING:
     from ...python.drivers.probe import Probe
 
-_VARIABLE = re.compile(r"(?<![\w.])\w+\b(?! ?=[^=])")  # a word that is no attribute and no keyword
-# What Dynamo puts around an input's own name, as in `l_self_modules_norm_parameters_weight_`.
-_HOLDER = re.compile(r"^[lg]_(?:.*_(?:modules|buffers|parameters)_)?(?:self_)?|_$")
+EXPORT_DOOR = (
+    "import torch\nclass Model(torch.nn.Module):\n    def forward(self, $parameters):\n        return $call\n"
+    "torch.export.export(Model(), ($arguments))"
+)
+
+
+class PastTheFailure(BaseException):
+    """This is no `Exception`, so that Inductor does not report it as an error of its own."""
+
+
+@contextlib.contextmanager
+def if_it_fits(purpose: str) -> Iterator[None]:
+    """The hooks use torch's internals. One that does not fit this release is left out, and the user is told."""
+    try:
+        yield
+    except Exception as error:
+        tell("misfit", purpose=purpose, why=type(error).__name__)
 
 
 def install(probe: Probe) -> None:
-    if probe.settings.get("eager"):
-        os.environ["TORCHDYNAMO_DISABLE"] = "1"
-        torch._dynamo.config.disable = True
+    settings = probe.settings
+    if settings.get("enough"):
+        timer = threading.Timer(settings["enough"], os._exit, [0])
+        timer.daemon = True
+        timer.start()
+    if settings.get("eager") or "op" in settings:
+        switch_compilers_off(settings.get("eager", False))
+        if "op" in settings:
+            from . import probe_op
+
+            probe_op.install(settings["op"])
         return
-    compile_, call_backend, generate = torch.compile, output_graph.OutputGraph.call_user_compiler, GraphLowering.codegen
-    options: dict[str, Any] = {}
+    if settings.get("back_end"):
+        os.environ["TORCH_BISECT_BACKEND"] = settings["back_end"]
+        with if_it_fits("trying another back end"):
+            from torch._inductor import compiler_bisector
 
-    def remember(*args: Any, **kwargs: Any) -> Any:
-        options.update(kwargs)
-        return compile_(*args, **kwargs)
+            compiler_bisector.get_env_val.cache_clear()
+    if "builds" in settings:
+        with if_it_fits("sharing Inductor's set-up between runs"):
+            from . import probe_setup
 
-    def captured(self: Any, module: Any, *args: Any) -> Any:
-        probe.reach("captured")
-        graph = None
-        with contextlib.suppress(Exception):  # now, since the back end changes it
-            graph = describe(module, options) if probe.tracing else None
-        probe.write("graph", graph)
-        compiled = call_backend(self, module, *args)
-        probe.write("graph", None)
-        return compiled
-
-    def lowered(self: Any) -> Any:
-        probe.reach("lowered")
-        return generate(self)
-
-    output_graph.OutputGraph.call_user_compiler, GraphLowering.codegen = captured, lowered
+            probe_setup.share(settings["builds"])
+    with if_it_fits("watching the size of the model"):
+        count_parameters(settings.get("most_parameters"), probe.tracing)
+    with if_it_fits("capturing graphs"):
+        Watcher(probe).install()
     if probe.tracing:
-        torch.compile = remember
-        with contextlib.suppress(AttributeError):  # Dynamo must not take the tracer for the program
-            trace_rules.SKIP_DIRS.append(os.path.abspath(f"{__file__}/../../.."))
-            trace_rules._recompile_re()
+        with if_it_fits("hiding the tracer from Dynamo"):
+            torch._dynamo.trace_rules.SKIP_DIRS.append(os.path.abspath(f"{__file__}/../../.."))
+            torch._dynamo.trace_rules._recompile_re()
 
 
-def describe(module: Any, options: dict[str, Any]) -> dict[str, Any]:
-    code = module.graph.python_code("self")
-    function = next(node for node in ast.parse(code.src).body if isinstance(node, ast.FunctionDef))
-    assignments = (node for node in reversed(function.body) if isinstance(node, ast.Assign))
-    sources = {getattr(n.targets[0], "id", ""): ast.get_source_segment(code.src, n.value) or "" for n in assignments}
-    writer = Writer({"torch": torch})
-    names: dict[str, str] = {}
-    nodes, outputs = [], []
-    for node in module.graph.nodes:
-        if node.op == "output":
-            outputs = [names[source.name] for source in node.all_input_nodes]
-            continue
-        given = node.op in ("placeholder", "get_attr")
-        short = _HOLDER.sub("", node.name) if given else node.name
-        free = short.isidentifier() and short not in (*names.values(), *sources, *code.globals)
-        names[node.name] = short if free else node.name
-        source = "" if given else _VARIABLE.sub(lambda word: names.get(word[0], word[0]), sources[node.name])
-        target = str(getattr(node.target, "__name__", node.target))
-        nodes.append([names[node.name], source, example(writer, node), target])
-    header = ["import torch", "from math import inf, nan"]
-    for name, value in code.globals.items():
-        with contextlib.suppress(Unwritable):
-            header += [f"{name} = {writer.write(value)}"] if name not in ("torch", "inf", "nan") else []
-    header += ["torch.set_grad_enabled(False)"] * (not torch.is_grad_enabled())
-    compiler = f"torch.compile({', '.join(filter(None, ['forward', writer.arguments((), options)]))})"
-    return {"header": writer.code("\n".join(header)), "compiler": compiler, "nodes": nodes, "outputs": outputs}
+def switch_compilers_off(with_export: bool) -> None:
+    def only_run(module: Any, args: Any = (), kwargs: Any = None, **_: Any) -> None:
+        module(*args, **kwargs or {})
+        os._exit(0)  # The rest of the program needs an exported program, and there is none.
+
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
+    torch._dynamo.config.disable = True
+    if with_export:
+        torch.export.export = only_run
 
 
-def example(writer: Writer, node: Any) -> str:
-    value = node.meta.get("example_value")
-    if isinstance(value, torch.SymInt):
-        return str(value.node.hint or "")
-    if not isinstance(value, torch.Tensor):
-        return ""
+def count_parameters(most: int | None, telling: bool) -> None:
+    """An edit that drops `hidden_size=32` can make a model of billions of parameters, and each run a slow one."""
+    total = told = 0
 
-    def concrete(sizes: Any) -> list[int]:
-        return [size.node.hint if isinstance(size, torch.SymInt) else size for size in sizes]  # `int` would add a guard
+    def registered(module: Any, name: str, parameter: Any) -> None:
+        nonlocal total, told
+        if type(parameter) is torch.nn.Parameter:
+            total += parameter.numel()
+        if most and total > most:
+            print("The model has grown far beyond that of the input.", file=sys.stderr)
+            os._exit(2)
+        if telling and total > told:
+            told = 2 * total
+            tell("parameters", at_most=told)
 
-    with torch._subclasses.fake_tensor.unset_fake_temporarily():
-        like = torch.empty_strided(concrete(value.shape), concrete(value.stride()), dtype=value.dtype, device="meta")
-        return writer.tensor(like.requires_grad_(value.requires_grad), value.device.type)
+    torch.nn.modules.module.register_module_parameter_registration_hook(registered)
+
+
+class Watcher:
+    def __init__(self, probe: Probe) -> None:
+        self.probe, self.settings, self.numbers = probe, probe.settings, itertools.count()
+        self.last: tuple[int, str] | None = None
+        self.differs = False
+        # These two are set while a back end is at work. A backward graph that is compiled later has neither.
+        self.compiling: int | None = None
+        self.skipped: str | None = None
+        self.start: dict[str, str] = {}
+
+    def install(self) -> None:
+        around_back_ends(self.compile)
+        if self.settings.get("compare"):
+            tell("comparing")
+        if self.probe.tracing or self.settings.get("skip"):
+            self.watch_lowering()
+        if self.probe.tracing:
+            from .probe_graph import configuration
+
+            self.start = configuration()
+            self.watch_export()
+            torch.cuda._lazy_call(lambda: tell("gpu"))  # This runs when the program first uses a GPU.
+
+    def reach(self, number: int, stage: str) -> None:
+        if self.probe.tracing and self.last != (number, stage):
+            self.last = number, stage
+            tell("stage", number=number, stage=stage)
+            if torch.cuda.is_initialized():
+                tell("gpu", peak=torch.cuda.max_memory_reserved(), total=torch.cuda.mem_get_info()[1])
+
+    def go_on_to(self, stage: str) -> None:
+        if self.skipped == stage:
+            raise PastTheFailure
+        if self.compiling is not None:
+            self.reach(self.compiling, stage)
+
+    def watch_lowering(self) -> None:
+        from torch._inductor.graph import GraphLowering
+
+        from .probe_graph import origin
+
+        run_node, codegen = GraphLowering.run_node, GraphLowering.codegen
+
+        def lowered(lowering: Any, node: Any) -> Any:
+            try:
+                return run_node(lowering, node)
+            except Exception:
+                tell("failed node", origin=origin(node))
+                raise
+
+        def generated(lowering: Any) -> Any:
+            self.go_on_to("generating")
+            code = codegen(lowering)
+            self.go_on_to("building")
+            return code
+
+        GraphLowering.run_node, GraphLowering.codegen = lowered, generated
+
+    def describe(self, number: int, module: Any, back_end: Any = None, **more: Any) -> dict[str, Any] | None:
+        from . import probe_graph
+
+        with if_it_fits("writing a graph as source"):
+            options = probe_graph.compile_options(back_end) if back_end else {}
+            graph = {**probe_graph.describe(module.graph), "number": number, "options": options, **more}
+            graph.update(settings=probe_graph.settings_since(self.start), contexts=probe_graph.contexts())
+            tell("graph", **graph)
+            return graph
+        return None
+
+    def compile(self, back_end: Any, module: Any, inputs: Any, compile: Callable[[], Any]) -> Any:
+        if self.settings.get("skip") == "compiling":
+            return module.forward
+        number, comparison = next(self.numbers), None
+        with self.probe.untraced():
+            graph = self.describe(number, module, back_end) if self.probe.tracing else None
+            if self.settings.get("compare"):
+                with unless_impossible():
+                    gradients = self.settings["compare"] == "gradients"
+                    comparison = Comparison(module, gradients, self.settings.get("tolerance"))
+            self.reach(number, "compiling")
+            self.compiling, self.skipped = number, self.settings.get("skip")
+            try:
+                compiled = compile()
+            except PastTheFailure:
+                module.recompile()
+                return module.forward
+            finally:
+                self.compiling = self.skipped = None
+            self.reach(number, "compiled")
+
+        def record(inputs: Any) -> None:
+            if graph and comparison:
+                from .probe_graph import Recording
+
+                Recording(comparison.module, graph).record(inputs)
+                tell("graph", **graph)
+
+        def report(difference: Difference, inputs: Any) -> None:
+            if not self.differs:
+                self.differs = True
+                record(inputs)
+                tell(
+                    "graph difference",
+                    number=number,
+                    part=difference.part,
+                    nodes=difference.nodes,
+                    detail=str(difference),
+                )
+            if self.settings.get("fatal"):
+                fail(difference, inputs)
+
+        compiled = self.followed(number, compiled, record) if self.probe.tracing else compiled
+        return comparison.checked(compiled, report) if comparison else compiled
+
+    def followed(self, number: int, compiled: Any, record: Callable[[Any], None]) -> Any:
+        def in_backward(gradients: Any) -> None:
+            self.reach(number, "double backward" if torch.is_grad_enabled() else "backward")
+
+        def call(*arguments: Any) -> Any:
+            self.reach(number, "running")
+            try:
+                outputs = compiled(*arguments)
+            except Exception:
+                with contextlib.suppress(Exception):
+                    record(copies(arguments))
+                raise
+            self.reach(number, "ran")
+            if not getattr(torch._dynamo.config, "compiled_autograd", False):  # It would trace the hook.
+                for step in {output.grad_fn for output in outputs if getattr(output, "grad_fn", None)}:
+                    step.register_prehook(in_backward)
+            return outputs
+
+        return call
+
+    def watch_export(self) -> None:
+        export = torch.export.export
+
+        @functools.wraps(export)
+        def exporting(*args: Any, **kwargs: Any) -> Any:
+            self.probe.door = EXPORT_DOOR
+            try:
+                return export(*args, **kwargs)
+            finally:
+                self.probe.door = None
+
+        torch.export.export = exporting
+        self.watch_door(torch.export.ExportedProgram, "run_decompositions", "{}.run_decompositions()")
+        self.watch_door(torch.export, "save", 'torch.export.save({}, "model.pt2")')
+        self.watch_door(torch._inductor, "aoti_compile_and_package", "torch._inductor.aoti_compile_and_package({})")
+
+    def watch_door(self, owner: Any, name: str, door: str) -> None:
+        """Watch a function whose first argument is an exported program. `door` is the source of its call."""
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if not args or (self.last and self.last[1] in ("compiling", "generating", "building")):
+                return original(*args, **kwargs)
+            number = next(self.numbers)
+            with self.probe.untraced():
+                self.describe(number, args[0].graph_module, compiler="export", consumer=door)
+                self.reach(number, "compiling")
+                result = original(*args, **kwargs)
+                self.reach(number, "compiled")
+            return result
+
+        setattr(owner, name, call)

@@ -1,0 +1,64 @@
+"""Finds the op in which a program fails in eager mode, and records its arguments.
+
+This takes two runs. A fault on a GPU destroys the arguments, so the first run only counts the ops up to the failing
+one, and the second run stops just before it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import operator
+import os
+from typing import Any
+
+import torch
+
+from .compare_eager import tell
+from .probe_graph import Unwritable, call_source, contexts
+from .probe_tensors import Recorder
+
+COUNTER = "reducer_op"  # This file holds the number of the op that is under way, or 0 between ops.
+_ELEMENTS = {"__getitem__": operator.getitem, "__setitem__": operator.setitem}
+
+
+class Counting(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, wanted: int) -> None:
+        super().__init__()
+        self.wanted, self.count = wanted, 0
+        with open(COUNTER, "w+b") as file:
+            file.truncate(8)
+            self.under_way = mmap.mmap(file.fileno(), 8)
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.count += 1
+        if self.count == self.wanted:
+            with contextlib.suppress(Unwritable):
+                describe(function, args, kwargs or {})
+            os._exit(0)
+        self.under_way[:] = self.count.to_bytes(8, "little")
+        result = function(*args, **kwargs or {})
+        self.under_way[:] = bytes(8)
+        return result
+
+
+def describe(function: Any, args: Any, kwargs: Any) -> None:
+    nodes: list[dict[str, Any]] = []
+    recorder = Recorder()
+
+    def name_of(tensor: Any) -> str:
+        name = f"x{len(nodes)}"
+        nodes.append({"name": name, "code": "", "values": recorder.recorded(name, tensor, False), "is_tensor": True})
+        return name
+
+    name = getattr(function, "__name__", "")
+    is_method = getattr(torch.Tensor, name, None) is function
+    code = call_source(_ELEMENTS.get(name, name) if is_method else function, args, kwargs, name_of)
+    nodes.append({"name": "y", "code": code, "values": [], "has_result": name != "__setitem__"})
+    tell("graph", number=0, nodes=nodes, outputs=[], contexts=contexts(), compiler="none")
+
+
+def install(wanted: int) -> None:
+    os.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # A kernel's fault would otherwise surface in some later op.
+    torch.manual_seed(0)  # Both runs must take the same path.
+    Counting(wanted).__enter__()

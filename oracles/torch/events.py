@@ -1,0 +1,94 @@
+"""Reads what the hooks in torch told during one watched run."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from reducer.contracts import Run
+from reducer.contracts.graphs import Graph, Node
+
+VALUES = "reducer_values"
+MOST_GRAPHS = 3  # Each that is tried in vain costs a compilation.
+_COMPILING = ("compiling", "generating", "building")
+_NODE_FIELDS = [field.name for field in fields(Node)]
+_USER_FRAME = re.compile(r'^(?:E +)?\s*File "([^"]+)", line \d+, in (\w+)', re.MULTILINE)
+
+
+class Events:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.stages: list[tuple[int, str]] = [(told["number"], told["stage"]) for told in run.told("stage")]
+        self._described = {told["number"]: told for told in run.told("graph")}
+        self.difference = next(iter(run.told("graph difference")), None)
+
+    @property
+    def stage(self) -> str:
+        """What was last happening to any graph."""
+        return self.stages[-1][1] if self.stages else ""
+
+    @property
+    def is_compiling(self) -> bool:
+        return self.stage in _COMPILING
+
+    @property
+    def is_in_dynamo(self) -> bool:
+        """Whether Dynamo stopped while it was tracing the program, before it had a graph."""
+        return not self.is_compiling and "from user code:" in self.run.output
+
+    @property
+    def has_gradients(self) -> bool:
+        return any(node.get("gradient") for told in self._described.values() for node in told["nodes"])
+
+    def traced_functions(self) -> list[tuple[str, str]]:
+        """The file and name of each function that Dynamo was in when it stopped, the innermost first."""
+        return _USER_FRAME.findall(self.run.output.rpartition("from user code:")[2])[::-1]
+
+    def wrong_graph(self) -> Iterator[Graph]:
+        if not self.difference or not (told := self._described.get(self.difference["number"])):
+            return
+        part, differing = self.difference["part"], self.difference["nodes"]
+        suspects = [
+            node["name"]
+            for node in told["nodes"]
+            if (part == "output" and node["fx"][0] in differing) or (part == "input" and node.get("mutates"))
+        ]
+        use = "backward" if part == "gradient" else "forward"
+        yield self._graph(told, suspects=tuple(suspects), use=use, is_wrong=True)
+
+    def failing_graphs(self) -> Iterator[Graph]:
+        """The graph that was being compiled or run, or else those that a backward pass went through."""
+        if self.is_compiling or self.stage == "running":
+            uses = [(self.stages[-1][0], "forward")]
+        elif self.stage.endswith("backward") or "/autograd/" in self.run.output:
+            # The second backward pass fails before it reaches the graph that the first one went through.
+            latest = [each for each in reversed(self.stages) if each[1].endswith("backward")]
+            uses = sorted(dict.fromkeys(latest), key=lambda each: each[1] == "backward")
+        else:
+            uses = []
+        for number, use in uses[:MOST_GRAPHS]:
+            if told := self._described.get(number):
+                yield self._graph(told, suspects=self._suspects(told), use=use)
+
+    def lone_op(self) -> Iterator[Graph]:
+        return (self._graph(told) for told in self._described.values())
+
+    def _suspects(self, told: Mapping[str, Any]) -> tuple[str, ...]:
+        """Each node carries its name in the FX graph, the call that it came from, and the name of its op."""
+        clues = (
+            set(re.findall(r"While executing %(\w+)", self.run.output)),
+            {failed["origin"] for failed in self.run.told("failed node")[-1:] if failed["origin"]},
+            set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", self.run.output)),
+        )
+        named = (node for at in (1, 0, 2) for node in told["nodes"] if node["code"] and node["fx"][at] in clues[at])
+        return tuple(dict.fromkeys(node["name"] for node in named))
+
+    def _graph(self, told: Mapping[str, Any], **more: Any) -> Graph:
+        nodes = (Node(**{key: _frozen(node[key]) for key in _NODE_FIELDS if key in node}) for node in told["nodes"])
+        given = {field.name: _frozen(told[field.name]) for field in fields(Graph) if field.name in told}
+        files = {name.partition("/")[2]: data for name, data in self.run.files.items() if name.startswith(VALUES)}
+        return replace(Graph(**given), nodes=tuple(nodes), files=files, **more)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
