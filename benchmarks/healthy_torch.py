@@ -35,7 +35,10 @@ MODELS = {
         "After(lambda y: (y @ y.mT).masked_fill(y.new_ones(32, 32).triu(1).bool(), -torch.inf).softmax(-1) @ y)",
         (4, 32, 64),
     ),
-    "cancellation": ("After(lambda y: ((y + 100).square().mean(-1) - (y + 100).mean(-1).square(), y / y.sum()))", (16, 64)),
+    "cancellation": (
+        "After(lambda y: ((y + 100).square().mean(-1) - (y + 100).mean(-1).square(), y / y.sum()))",
+        (16, 64),
+    ),
     "choice": ("After(lambda y: (y.argmax(-1), (y * 1.1 > 0.3).sum(), y.sort().values, y.exp().max()))", (512, 64)),
 }
 SCRIPT = """\
@@ -68,7 +71,7 @@ with torch.no_grad():
 """
 
 
-def measure(python: str, name: str, dtype: str, device: str) -> Counter[str]:
+def measure(python: str, device: str, name: str, dtype: str) -> Counter[str]:
     model, shape = MODELS[name]
     with tempfile.TemporaryDirectory() as folder:
         script, records = Path(folder, "script.py"), Path(folder, "records")
@@ -91,7 +94,7 @@ def main() -> None:
     options = parser.parse_args()
     scripts = list(product(MODELS, ("float32", "bfloat16")))
     with ThreadPoolExecutor(options.jobs) as pool:
-        total = sum(pool.map(lambda each: measure(options.python, *each, options.device), scripts), Counter[str]())
+        total = sum(pool.map(lambda each: measure(options.python, options.device, *each), scripts), Counter[str]())
     print(f"{len(scripts)} scripts, {total['compared']} calls compared, {total['difference']} false alarms", end="")
     print(f", {total['broken']} scripts failed for another reason")
 

@@ -48,7 +48,7 @@ GROWTH, GROWTH_PARAMETERS = 4, 1 << 22  # A candidate's model may be this much l
 
 class TorchOracle(PythonOracle):
     backend = BACKEND
-    flags = ()
+    flags = ("tolerance",)
     hooks = tuple(
         f"torch/{name}"
         for name in ("probe_torch", "probe_graph", "probe_tensors", "probe_setup", "probe_op", "compare_eager")
@@ -95,7 +95,7 @@ class TorchOracle(PythonOracle):
     def graph_command(self, command: Command) -> Command:
         plain = self.script_command(command)
         files = {name: data for name, data in plain.drivers.items() if name not in (COMPARER, LOADER)}
-        return replace(plain, words=(PYTHON, INPUT), drivers=files)
+        return replace(plain, words=(PYTHON, INPUT), drivers=files, data={})
 
     def script_command(self, command: Command) -> Command:
         plain = super().script_command(command)

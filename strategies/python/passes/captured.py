@@ -46,9 +46,13 @@ def shrink_graph(session: Session) -> bool:
     session.search([SIMPLEST_VALUES, VALUES])
     if session.best.program.replay.marks:
         session.attempt("captured graph", _changed(session.best, marks=False))
-    if session.best.program.replay.files:
+    script = session.best.program
+    if script.replay.files:
         session.note("The failure needs values that were recorded from the input; look at them before you share them.")
-    return session.attempt("captured graph", session.best.with_program(Script(session.best.program.text)))
+    # As data, the files are dropped again if later edits leave them unused.
+    return session.attempt(
+        "captured graph", Case(Script(script.text), replace(script.command, data=script.replay.files))
+    )
 
 
 def _enter(session: Session, source: GraphSource, graph: Graph, command: Command) -> bool:

@@ -37,7 +37,9 @@ def test_an_exported_program_ends_as_one_op_and_its_lowering_is_named(tmp_path, 
     report, text = shrink(tmp_path / "net.pt2", python)
     assert "cummin" in text and "relu" not in text and report.after.lines == 3
     assert report.input_valid is True and not report.drivers
-    assert "lowerings, and fails once that reaches the step cummin" in reducer.bisect(report.bundle, passes=True).sentence
+    assert (
+        "lowerings, and fails once that reaches the step cummin" in reducer.bisect(report.bundle, passes=True).sentence
+    )
 
 
 def test_a_script_that_passes_is_compared_and_ends_with_a_check_of_its_own(tmp_path, toolchain):
