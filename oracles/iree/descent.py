@@ -3,15 +3,18 @@
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from reducer.contracts import INPUT, Case, Culprit, Lowered, Oracle, Run, mask
 
 from ..mlir.implied import embedded_pipeline
-from ..mlir.run_lines import newest
+from ..mlir.run_lines import releases
 from . import flags
+from .reproducers import readable
 
 REPRODUCER = "reproducer.mlir"
+MOST_MODULES = 4
 _REPRODUCING = (f"--mlir-pass-pipeline-crash-reproducer={REPRODUCER}", "--mlir-pass-pipeline-local-reproducer")
 _FAILED = re.compile(r"Pipeline failed while executing \[?`(\w+)`")
 _INNERMOST = re.compile(r"([\w-]+)(?:\{.*\})?\)*$")
@@ -57,7 +60,7 @@ class Descent:
         text = re.sub(r"(?s),?\s*external_resources: \{\s*mlir_reproducer:.*?\n  \}", "", self._reproducer)
         text = re.sub(r"\{-#\s*#-\}", "", text)
         tool, *given = self._case.command.words
-        opt = (f"{tool.removesuffix('compile')}opt", INPUT, *pipeline)
+        opt = (f"{tool.removesuffix('compile')}opt", INPUT, readable(pipeline[0]))
         own = [word for word in given if word.startswith("--iree-")]  # Some passes read the compiler's global flags.
         return self._replayed("before.mlir", text.encode(), opt) or (
             self._replayed("before.mlir", text.encode(), (*opt, *own)) if own else None
@@ -72,11 +75,16 @@ class Descent:
         return self._replayed("phase.mlir", files[name], (*words, f"--compile-from={phase}"))
 
     def _for_llvm(self) -> Lowered | None:
-        """IREE ships no `llc`, so this needs one of the system that has the bug too."""
-        modules = [data for name, data in self._watched.files.items() if name.endswith(".optimized.ll")]
-        llc = newest("llc")
-        in_back_end = "LLVM ERROR" in self._watched.output or "Running pass '" in self._watched.output
-        return self._replayed("module.ll", modules[-1], (llc, INPUT)) if modules and llc and in_back_end else None
+        """IREE ships no `llc`, so this needs one of the system that has the bug too.
+
+        An older one may not know the syntax that IREE's optimiser uses, so the IR from before that is tried next.
+        """
+        if "LLVM ERROR" not in self._watched.output and "Running pass '" not in self._watched.output:
+            return None
+        files = self._watched.files
+        modules = (files[name] for end in (".optimized.ll", ".linked.ll") for name in files if name.endswith(end))
+        tried = (self._replayed("module.ll", data, (llc, INPUT)) for data in modules for llc in releases("llc")[:1])
+        return next(filter(None, islice(tried, MOST_MODULES)), None)
 
     def _replayed(self, name: str, data: bytes, words: tuple[str, ...]) -> Lowered | None:
         job = self._oracle.plain_job(self._case.with_command(words=words))
@@ -89,5 +97,5 @@ class Descent:
 
 def _cause(run: Run) -> str:
     """The first words of a failure. A crash has none, and neither has the pass manager's report of one."""
-    said = (hit[1] or hit[2] for hit in _CAUSE.finditer(run.output))
+    said = (hit[1] or hit[2] or "" for hit in _CAUSE.finditer(run.output))
     return mask(next((words for words in said if not words.startswith("Failures have been")), ""))[:20]

@@ -26,8 +26,10 @@ from reducer.contracts import (
 
 from ..mlir import shell
 from ..mlir.oracle import MlirOracle
+from ..mlir.run_lines import RunLine
 from . import BACKEND, flags
 from .descent import Descent
+from .reproducers import for_iree
 
 _PHASE_FILE = re.compile(r"\.\d+\.([\w-]+)\.mlir$")
 QUICK_SECONDS = 10  # A slower input is not compiled a second time, to its end, for the sake of a control.
@@ -45,6 +47,11 @@ class IreeOracle(MlirOracle):
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 12 if any(re.fullmatch(BACKEND.tools, tool) for tool in cls.tools_of(request, program)) else 0
+
+    @classmethod
+    def own_commands(cls, request: Request, program: Program) -> list[RunLine]:
+        lines = super().own_commands(request, program)
+        return [replace(line, stages=list(map(for_iree, line.stages))) for line in lines]
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         """A candidate is stopped once it is through the phase in which the input failed."""

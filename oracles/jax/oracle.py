@@ -17,7 +17,7 @@ class JaxOracle(PythonOracle):
     backend = BACKEND
     entries = ("jax/_src/compiler.py:compile_or_get_cached",)
     warm_up = tuple(f"import {name}" for name in xla.PRELOADED)
-    warm_env: ClassVar = {**PythonOracle.warm_env, **xla.SHARED_GPU}
+    warm_env: ClassVar = {**PythonOracle.warm_env, **xla.SHARED_GPU, **xla.POISONED}
 
     def __new__(cls, request: Request, run: Runner) -> Any:
         """The name `jax` serves for IR too, which needs none of the machinery for scripts."""

@@ -28,10 +28,12 @@ from ..common.command import CommandOracle, command_imports
 from . import BACKEND
 
 SUFFIXES = (".mlir", ".mlirbc", ".hlo")
-COMPILE, PRINT, OUTPUT = "xla_compile.py", "xla_print.py", "printed.mlir"
+COMPILE, COMPILE_HLO, PRINT, OUTPUT = "xla_compile.py", "xla_hlo.py", "xla_print.py", "printed.mlir"
 PLATFORMS = ("cpu", "cuda", "rocm", "gpu", "tpu")
 PRELOADED = ("jax", "jax.extend")  # Importing JAX starts no device and none of XLA's threads, so a fork is safe.
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # Otherwise the first worker takes most of a GPU's memory.
+# What a read of freed memory finds differs from one fork to the next. With this it always finds the same bytes.
+POISONED = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 _PASS = re.compile(r"\] +HLO pass (?!pipeline )(\S+)")
 _NEIGHBOURS = ("--xla_backend_optimization_level=0", "--xla_disable_hlo_passes=fusion")
 
@@ -53,22 +55,23 @@ class XlaOracle(CommandOracle):
             raise ReducerError(f"For XLA, --target is one of {', '.join(PLATFORMS)}, and takes the place of a command.")
         if self.request.words:
             return super().command(program)
-        names = (COMPILE, PRINT) if program.name.endswith(".hlo") else (COMPILE,)
+        names = (COMPILE_HLO, COMPILE, PRINT) if program.name.endswith(".hlo") else (COMPILE,)
         sources = {name: drivers.source(f"jax/{name}") for name in names}
-        return Command((PYTHON, COMPILE, INPUT, target or "cpu"), self.environment(), sources)
+        return Command((PYTHON, names[0], INPUT, target or "cpu"), self.environment(), sources)
 
     def narrowed(self, case: Case[Any]) -> Command | None:
-        """Once HLO has become StableHLO, the driver that converts it is no longer needed."""
+        """Once HLO has become StableHLO, the drivers that convert it are no longer needed."""
         if case.program.name.endswith(".hlo") or PRINT not in case.command.drivers:
             return None
-        return replace(case.command, drivers={COMPILE: case.command.drivers[COMPILE]})
+        words = (PYTHON, COMPILE, *case.command.words[2:])
+        return replace(case.command, words=words, drivers={COMPILE: case.command.drivers[COMPILE]})
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
         return PRELOADED
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         job = super().job(case, python)
-        return replace(job, env={**SHARED_GPU, **job.env}, gpu=case.command.words[-1] in PLATFORMS[1:4])
+        return replace(job, env={**SHARED_GPU, **POISONED, **job.env}, gpu=case.command.words[-1] in PLATFORMS[1:4])
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         words, sources = (PYTHON, PRINT, INPUT, form), {PRINT: drivers.source(f"jax/{PRINT}")}
@@ -91,16 +94,23 @@ class XlaOracle(CommandOracle):
 
 
 def last_pass(oracle: Oracle, case: Case[Any]) -> Culprit | None:
-    """XLA can log each pass as it begins. The last one may have ended, if the failure is in the code generator."""
+    """XLA can log each pass as it begins, but not as it ends. The last is blamed only if leaving it out helps."""
     job = oracle.plain_job(case)
     logging = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "hlo_pass_pipeline=1"}
     if not (begun := _PASS.findall(oracle.run(replace(job, env={**job.env, **logging})).output)):
         return None
     *earlier, name = begun[-2:]
-    return Culprit(name, earlier[0] if earlier else None, f"The last HLO pass to begin is {name}.")
+    flag = f"--xla_disable_hlo_passes={name}"
+    if not oracle.run(oracle.plain_job(_with_flag(case, flag))).ok:
+        return None
+    sentence = f"The HLO pass that fails is {name}: the reproducer passes with XLA_FLAGS={flag}."
+    return Culprit(name, earlier[0] if earlier else None, sentence)
 
 
 def flag_variants(case: Case[Any]) -> Iterator[Variant]:
-    for flag in _NEIGHBOURS:
-        flags = f"{case.command.env.get('XLA_FLAGS', '')} {flag}".strip()
-        yield Variant(f"XLA_FLAGS={flag}", case.with_command(env={**case.command.env, "XLA_FLAGS": flags}))
+    return (Variant(f"XLA_FLAGS={flag}", _with_flag(case, flag)) for flag in _NEIGHBOURS)
+
+
+def _with_flag(case: Case[Any], flag: str) -> Case[Any]:
+    flags = f"{case.command.env.get('XLA_FLAGS', '')} {flag}".strip()
+    return case.with_command(env={**case.command.env, "XLA_FLAGS": flags})

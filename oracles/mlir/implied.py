@@ -57,11 +57,6 @@ def _words(line: str) -> list[str]:
     return first[0].words if first and is_known_tool(first[0].words[0]) else []
 
 
-def _opt_for(text: str) -> str:
-    """A reproducer does not say which tool wrote it, but the names of its passes may."""
-    return "iree-opt" if re.search(r'pipeline: ".*\b(?:iree|torch-onnx)-|Dump Before .*\biree-', text) else "mlir-opt"
-
-
 def _with_its_options(name: str, arguments: list[str]) -> str:
     """A dump's heading names the pass, and only the command line has its options."""
     named = (
@@ -72,8 +67,8 @@ def _with_its_options(name: str, arguments: list[str]) -> str:
     return f"--{name}={options[-1]}" if options else f"--{name}"
 
 
-def from_log(text: str, arguments: str | None, failing_pass: str | None, opt: str = "mlir-opt") -> tuple[str, ...]:
-    tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or [opt]
+def from_log(text: str, arguments: str | None, failing_pass: str | None) -> tuple[str, ...]:
+    tool, *given = _words(re.sub(r"(?<= )(--?(?:pass-pipeline|p)) ", r"\1=", arguments or "")) or ["mlir-opt"]
     flags = embedded_pipeline(text) or ([_with_its_options(failing_pass, given)] if failing_pass else [])
     if flags:
         tool = re.sub(r"-compile$", "-opt", tool)  # A compiler's driver runs no single pass.
@@ -92,11 +87,9 @@ def commands_of(program: Program, request: Request) -> list[RunLine]:
     origin: Provenance | None = getattr(program, "provenance", None)
     if not origin:
         pipeline = embedded_pipeline(program.text)
-        embedded = [RunLine([(_opt_for(program.text), INPUT, *pipeline)])] if pipeline else []
+        embedded = [RunLine([("mlir-opt", INPUT, *pipeline)])] if pipeline else []
         return run_lines(program.text, request.input.parent) + embedded
     arguments = _ARGUMENTS.search(clean_log(origin.log))
     failing = next((dump.name for dump in dumps(origin.heading) if dump.is_input), None)
-    words = from_log(
-        program.text, arguments[1] if arguments else None, failing, _opt_for(origin.heading + program.text)
-    )
+    words = from_log(program.text, arguments[1] if arguments else None, failing)
     return [RunLine([words])] if words else []

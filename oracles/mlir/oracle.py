@@ -55,23 +55,27 @@ class MlirOracle(CommandOracle):
     def claims(cls, request: Request, program: Program) -> int:
         return 11 if any(role(tool) not in (None, "llvm") for tool in cls.tools_of(request, program)) else 0
 
-    @staticmethod
-    def tools_of(request: Request, program: Program) -> list[str]:
+    @classmethod
+    def own_commands(cls, request: Request, program: Program) -> list[RunLine]:
+        return implied.commands_of(program, request)
+
+    @classmethod
+    def tools_of(cls, request: Request, program: Program) -> list[str]:
         """The names of the tools that would be run on this program, if it is MLIR."""
         if not program.name.endswith(SUFFIXES):
             return []
-        lines = [] if request.words else implied.commands_of(program, request)[:1]
+        lines = [] if request.words else cls.own_commands(request, program)[:1]
         stages = lines[0].stages if lines else shell.tools(request.words) if request.words else []
         return [os.path.basename(stage[0]) for stage in stages]
 
     def command(self, program: Program) -> Command:
         if not self.request.words:
-            self._lines = implied.installed(implied.commands_of(program, self.request), self.request)
+            self._lines = implied.installed(self.own_commands(self.request, program), self.request)
         if self._lines:
             return self._next_line()
         command, options = super().command(program), self.request.options
         stages = shell.stages(command.words)
-        needs_no_shell = len(stages) == 1 and not options.keep_command and not options.against
+        needs_no_shell = len(stages) == 1 and not options.keep_command and not self._compares
         return replace(command, words=stages[0]) if needs_no_shell else command
 
     def first_job(self, case: Case[Any]) -> Job:
@@ -93,7 +97,8 @@ class MlirOracle(CommandOracle):
         return None
 
     def controls(self, case: Case[Any], signature: Signature) -> Iterator[Control]:
-        opt, reference = self._opt(case.command), shell.stages(("sh", "-c", self.request.options.against or ""))
+        opt, against = self._opt(case.command), self.request.options.against
+        reference = shell.stages(("sh", "-c", against) if against else case.command.words)
         if not opt or not signature.is_weak or signature.kind == "custom":
             return
         if signature.kind == "mismatch":
@@ -181,7 +186,7 @@ class MlirOracle(CommandOracle):
         if not run or run.ok or not before:
             return None
         does = "makes invalid IR or refuses its input" if run.status == 1 else "hangs" if run.timed_out else "crashes"
-        does = "changes the results" if self.request.options.against else does
+        does = "changes the results" if self._compares else does
         sentence = f"The pass {steps[at].lstrip('-')} {does}; it is number {at + 1} of {len(steps)}."
         return Culprit(steps[at], steps[at - 1] if at else None, sentence, {"before.mlir": before.encode()})
 
@@ -202,11 +207,17 @@ class MlirOracle(CommandOracle):
         names = [step.lstrip("-") for step in steps.names]
         if not names or steps.ends_in_tool or signature.kind == "custom" or not role(self._reader(case.command)[0]):
             return ()
+        if self._compares and not self.request.options.against:  # Both sides run every pass.
+            return ()
         if len(names) == 1:
             does = "changes the results" if signature.kind == "mismatch" else "fails"
             return (f"The pass that {does} is {_bare(names[0])}.",)
         found = None if signature.kind == "hang" else self.culprit(case)
         return (found.sentence,) if found else ()
+
+    @property
+    def _compares(self) -> bool:
+        return bool(self.request.options.against or self.request.against_python)
 
     def _next_line(self) -> Command:
         line = self._lines[0]
@@ -220,7 +231,7 @@ class MlirOracle(CommandOracle):
         return Steps(command.words, self.request.options.against)
 
     def _first_steps(self, case: Case[Any], count: int) -> Run:
-        if self.request.options.against:
+        if self._compares:
             return self.run(self.plain_job(Case(case.program, self.keeping(case.command, range(count)))))
         return self.run(self._printing(case, self._steps(case.command).first(count), "readable"))
 

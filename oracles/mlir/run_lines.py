@@ -86,7 +86,13 @@ def _library(name: str, line: str) -> str | None:
 
 
 def newest(name: str) -> str | None:
-    """Distributions add the release to a tool's name. This is the newest of those on PATH, unless the name is there."""
+    """The tool of this name, or else its newest release."""
+    return name if shutil.which(name) else next(iter(releases(name)), None)
+
+
+def releases(name: str) -> list[str]:
+    """Distributions add the release to a tool's name. These are such names on PATH, the newest first."""
     patterns = (os.path.join(glob.escape(folder), f"{name}-[0-9]*") for folder in os.get_exec_path())
-    found = [name] if shutil.which(name) else [os.path.basename(path) for each in patterns for path in glob.glob(each)]
-    return max(found, key=lambda each: int(re.findall(r"\d+", f"0{each}")[-1]), default=None)
+    found = {os.path.basename(path) for each in patterns for path in glob.glob(each)}
+    numbered = sorted(found, key=lambda each: -int(re.findall(r"\d+", each)[-1]))
+    return [*numbered, *([name] if shutil.which(name) else [])]

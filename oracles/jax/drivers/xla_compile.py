@@ -1,4 +1,4 @@
-"""Compile StableHLO or HLO with XLA: FILE PLATFORM."""
+"""Compile StableHLO with XLA: FILE PLATFORM."""
 
 import sys
 
@@ -8,10 +8,6 @@ from jax._src.lib import xla_client
 
 with open(sys.argv[1], "rb") as file:
     program = file.read()
-if sys.argv[1].endswith(".hlo"):
-    from xla_print import from_hlo  # type: ignore[import-not-found]
-
-    program = from_hlo(program)
 backend = jax.extend.backend.get_backend(sys.argv[2])
 options = compiler.get_compile_options(1, 1)
 if hasattr(backend, "compile_and_load"):

@@ -16,6 +16,7 @@ Step = tuple[str, int]  # its text, and how many equal ones stand before it
 Prefix = tuple[tuple[Step, ...], bool]  # These steps are run once. The flag keeps their IR in the custom form.
 Alone = tuple[int, int]  # how many steps are run once beforehand, and the position of the one that stays
 WORTH_ASKING = 4  # steps; halving deals with fewer in as few calls
+_WITH_OPTIONS = re.compile(r"[\w-]+[={]")
 _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|$)")
 
 
@@ -90,19 +91,21 @@ def failing_step_once() -> Pass[Module, Alone]:
     return Pass("failing pass", once(failing_steps), keep_alone, Pace.CHOOSE, shortcut=True, costly=True)
 
 
-def options(case: Case[Module], session: Session) -> list[tuple[int, str]]:
-    passes = {text.partition("=")[0].partition("{")[0] for text, _ in steps(case, session)}
-    words = [(at, word) for at, word in enumerate(case.command.words) if any(name in word for name in passes)]
-    inner = ((at, " ".join(re.findall(r"\{.*?\}+", word)) if "pass-pipeline" in word else word) for at, word in words)
-    return [(at, option) for at, text in inner for option in _OPTION.findall(text) if not chooses_target(option)]
+def options(case: Case[Module], session: Session) -> list[tuple[str, str]]:
+    """Each is a pass with its options, and one of those."""
+    texts = dict.fromkeys(text for text, _ in steps(case, session)[::-1] if _WITH_OPTIONS.match(text))
+    return [(text, option) for text in texts for option in _OPTION.findall(text) if not chooses_target(option)]
 
 
-def drop_options(case: Case[Module], chosen: Sequence[tuple[int, str]], session: Session) -> Case[Module]:
-    words = list(case.command.words)
-    for at, option in chosen:
-        word = re.sub(rf"(?<=[={{ ]){re.escape(option)}(?: +|(?=\}})|$)", "", words[at], count=1)
-        words[at] = re.sub(r"\{ *\}|= *$| +(?=\})| +$", "", word)
-    return case.with_command(words=tuple(words))
+def drop_options(case: Case[Module], chosen: Sequence[tuple[str, str]], session: Session) -> Case[Module]:
+    shorter: dict[str, str] = {}
+    for text, option in chosen:
+        left = re.sub(rf"(?<=[={{ ]){re.escape(option)}(?: +|(?=\}})|$)", "", shorter.get(text, text), count=1)
+        shorter[text] = re.sub(r"\{ *\}|= *$| +(?=\})| +$", "", left)
+    words = case.command.words
+    for text, new in shorter.items():
+        words = tuple(word.replace(text, new) for word in words)
+    return case.with_command(words=words)
 
 
 STEPS = Pass("passes", steps, drop_steps)
