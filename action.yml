@@ -2,7 +2,7 @@ name: Shrink a compiler crash
 description: Shrink the input that crashes an ML compiler, and optionally bisect, within one budget.
 inputs:
   input:
-    description: The crashing program, folder or log.
+    description: The crashing program, folder or log. With `triage`, files and folders, one a line.
     required: true
   command:
     description: The failing command, with {} for the input. It is split like a shell's words, and never run by a shell.
@@ -16,16 +16,28 @@ inputs:
   budget:
     description: Seconds for shrinking and bisecting together.
     default: '1200'
+  triage:
+    description: Set to true to run `reducer triage`, which makes one bundle for each bug among many inputs.
+    default: 'false'
+  known:
+    description: With `triage`, the output of an earlier run, such as one from a cache. It need not exist yet.
+    default: ''
 outputs:
   bundle:
-    description: The bundle's folder.
+    description: The bundle's folder, or that of the triage.
     value: ${{ steps.shrink.outputs.bundle }}
   signature:
     description: The id of the failure.
     value: ${{ steps.shrink.outputs.signature }}
   status:
-    description: minimal, budget or interrupted.
+    description: minimal, budget, incomplete or interrupted.
     value: ${{ steps.shrink.outputs.status }}
+  bugs:
+    description: The number of bugs that the triage found.
+    value: ${{ steps.shrink.outputs.bugs }}
+  new:
+    description: How many of them are new.
+    value: ${{ steps.shrink.outputs.new }}
 runs:
   using: composite
   steps:
@@ -47,4 +59,6 @@ runs:
         REDUCER_OPTIONS: ${{ inputs.options }}
         REDUCER_OUTPUT: ${{ inputs.output }}
         REDUCER_BUDGET: ${{ inputs.budget }}
+        REDUCER_TRIAGE: ${{ inputs.triage }}
+        REDUCER_KNOWN: ${{ inputs.known }}
       run: exec "$RUNNER_TEMP/reducer/bin/python" -P -m reducer.cli.action

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .commands.explain import explain
     from .commands.shrink import shrink
     from .commands.signature import LogSignature, signature
+    from .commands.triage import Bug, Triage, triage
     from .commands.verify import verify
     from .contracts import DoesNotFail, ReducerError
 
@@ -21,21 +22,25 @@ _HOMES = {
     "commands.explain": ("explain",),
     "commands.shrink": ("shrink",),
     "commands.signature": ("LogSignature", "signature"),
+    "commands.triage": ("Bug", "Triage", "triage"),
     "commands.verify": ("verify",),
     "contracts": ("DoesNotFail", "ReducerError"),
 }
 __all__ = [
     "Bisection",
+    "Bug",
     "Check",
     "DoesNotFail",
     "LogSignature",
     "ReducerError",
     "Report",
+    "Triage",
     "bisect",
     "check",
     "explain",
     "shrink",
     "signature",
+    "triage",
     "verify",
 ]
 

@@ -15,5 +15,8 @@ class Progress:
     def note(self, sentence: str) -> None:
         logging.getLogger("reducer").info("%s", sentence)
 
+    def stage(self, sentence: str) -> None:
+        """How far a command has got that shrinks no one program."""
+
     def follow(self, activity: Activity, best: Callable[[], Program] | None) -> None:
         """A display that moves by itself may call these at any time, from any thread."""

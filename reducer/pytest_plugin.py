@@ -9,7 +9,10 @@ import os
 import re
 import subprocess
 import sys
+import traceback
+from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -23,6 +26,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--reduce-budget", default="600", metavar="S", help="seconds for each bug (default 600)")
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    """Keep the exception whole, since `--tb` decides how much of it the report holds."""
+    outcome = yield
+    if call.excinfo and item.config.getoption("reduce"):
+        outcome.get_result().reducer_traceback = "".join(traceback.format_exception(call.excinfo.value))
+
+
 def _crashes(reports: list[pytest.TestReport]) -> dict[str, tuple[str, str]]:
     """Signature id to summary and first test. An ordinary failed assertion of a test is no crash."""
     from . import plugins
@@ -32,8 +43,9 @@ def _crashes(reports: list[pytest.TestReport]) -> dict[str, tuple[str, str]]:
 
     found: dict[str, tuple[str, str]] = {}
     for report in reports:
-        text = f"{report.capstderr}\n{report.longreprtext}"
-        if re.search(rf"[/\\](?:{packages})[/\\]", report.longreprtext) or _NATIVE.search(text):
+        raised = getattr(report, "reducer_traceback", report.longreprtext)
+        text = f"{report.capstderr}\n{raised}"
+        if re.search(rf"[/\\](?:{packages})[/\\]", raised) or _NATIVE.search(text):
             signature = next(iter(failures(text)), None)
             # A test that takes its xdist worker down leaves nothing to tell it by.
             key = signature.id if signature else re.sub(r"\W+", "-", report.nodeid.partition("[")[0])
@@ -52,7 +64,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
     for key, (summary, test) in crashes.items():
         bundle = Path(config.invocation_params.dir, config.getoption("reduce_dir"), key)
         options = ["-o", str(bundle), "--budget", config.getoption("reduce_budget")]
-        again = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"{{}}/{test}"]
+        again = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=native", f"{{}}/{test}"]
         command = [sys.executable, "-m", "reducer", "shrink", str(config.rootpath), *options, "--", *again]
         env = {**os.environ, "REDUCER_UNDER_PYTEST": "1"}  # in case the project's own options hold --reduce
         done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")

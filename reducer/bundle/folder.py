@@ -90,14 +90,16 @@ def write(path: Path, content: bytes | Path) -> None:
 
 
 @contextmanager
-def hold(path: Path) -> Iterator[Folder]:
-    """Lock the bundle, making it if need be. One that is left with no report is removed again."""
+def hold(path: Path, mark: str = _MARK) -> Iterator[Folder]:
+    """Lock a bundle, or the kind of folder that `mark` stands for. One that is left empty is removed again."""
     try:
-        if path.exists() and not is_bundle(path) and (not path.is_dir() or any(path.iterdir())):
-            raise ReducerError(f"{path} exists and is not a bundle; choose another folder with -o.")
+        is_ours = is_bundle(path) if mark == _MARK else (path / mark).is_file() or (path / "bugs.json").is_file()
+        if path.exists() and not is_ours and (not path.is_dir() or any(path.iterdir())):
+            kind = "a bundle" if mark == _MARK else "the result of a triage"
+            raise ReducerError(f"{path} exists and is not {kind}; choose another folder with -o.")
         made = not path.exists()
         (path / LOCAL).mkdir(parents=True, exist_ok=True)
-        lock = (path / _MARK).open("a")
+        lock = (path / mark).open("a")
     except OSError as error:
         raise ReducerError(f"{path} cannot be written: {error.strerror}.") from None
     with lock:
@@ -111,5 +113,5 @@ def hold(path: Path) -> Iterator[Folder]:
             yield folder
         finally:
             folder.recover()
-            if os.listdir(path) == [LOCAL]:
+            if os.listdir(path) == [LOCAL] and not (path / LOCAL / "runs").exists():
                 shutil.rmtree(path if made else path / LOCAL)

@@ -53,6 +53,7 @@ class Report:
     facts: list[str] = field(default_factory=list)  # Sentences of the back end for issue.md.
     data: list[str] = field(default_factory=list)  # The user's own files among `files`, which the result still reads.
     against: Environment | None = None  # The other toolchain, where the failure is a difference between two.
+    culprit: str | None = None  # The pass or optimiser at fault, where the back end can name one.
     evidence: str = ""  # Why this is the input's bug, or what is weak about that.
 
     @property

@@ -1,4 +1,4 @@
-"""`reducer shrink` with its arguments in the environment, where no shell can read them as code. For `action.yml`."""
+"""Runs the command of `action.yml`, whose arguments are in the environment, where no shell can read them as code."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ def _refuse(reason: str) -> NoReturn:
 def arguments() -> list[str]:
     given = {
         name: os.environ.get(f"REDUCER_{name.upper()}", "")
-        for name in ("input", "command", "options", "output", "budget")
+        for name in ("input", "command", "options", "output", "budget", "triage", "known")
     }
     if not given["input"]:  # the runner does not enforce `required`, and an empty path is the whole workspace
         _refuse("the action needs its `input`")
@@ -26,6 +26,10 @@ def arguments() -> list[str]:
         options, command = (shlex.split(given[name].replace("\\\n", "")) for name in ("options", "command"))
     except ValueError as error:
         _refuse(f"the command or the options cannot be split into words: {error}")
+    if given["triage"].lower() == "true":
+        inputs = [os.path.abspath(line.strip()) for line in given["input"].splitlines() if line.strip()]
+        flags += [f"--known={given['known']}"] if os.path.isdir(given["known"]) else []  # The first night has none.
+        return ["triage", *inputs, *flags, *options, "--", *command]
     return ["shrink", os.path.abspath(given["input"]), *flags, *options, "--", *command]
 
 

@@ -42,35 +42,27 @@ def shrink(
     output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: <stem>.reduced/")] = None,
     python: a.Python = None,
     with_: a.With = None,
-    oracle: Annotated[str | None, Option(metavar="NAME", help="The back end. Default: chosen for you.")] = None,
-    match: Annotated[str | None, Option(metavar="REGEX", help="The failure is this text in the output.")] = None,
-    test: Annotated[str | None, Option(metavar="SCRIPT", help="A C-Vise style test: exit 0 = interesting.")] = None,
-    good_with: Annotated[
-        list[str] | None, Option(metavar="REQ", help="Candidates must pass on this toolchain.")
-    ] = None,
-    good_python: Annotated[str | None, Option(metavar="EXE", help="Candidates must pass under this Python.")] = None,
-    against: Annotated[
-        str | None, Option(metavar="'COMMAND'", help="The failure is that this shell line gives another result.")
-    ] = None,
-    against_with: Annotated[
-        list[str] | None, Option(metavar="REQ", help="The failure is that this toolchain gives another result.")
-    ] = None,
-    against_python: Annotated[str | None, Option(metavar="EXE", help="The same, for this Python's toolchain.")] = None,
-    tolerance: Annotated[
-        float | None, Option(metavar="X", help="Relative and absolute error that is no difference.")
-    ] = None,
+    oracle: a.Oracle = None,
+    match: a.Match = None,
+    test: a.Test = None,
+    good_with: a.GoodWith = None,
+    good_python: a.GoodPython = None,
+    against: a.Against = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
+    tolerance: a.Tolerance = None,
     tries: a.Tries = None,
-    target: Annotated[str | None, Option(metavar="GPU", help="Compile Triton for cuda:90, say, with no GPU.")] = None,
+    target: a.Target = None,
     inputs: Annotated[str | None, Option(metavar="PATH", help="A model's inputs: an .npz or a folder.")] = None,
-    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A back end's own setting.")] = None,
-    keep_command: Annotated[bool, Option("--keep-command", help="Shrink the program only.")] = False,
+    set_: a.Set = None,
+    keep_command: a.KeepCommand = False,
     jobs: a.Jobs = None,
     timeout: a.Timeout = None,
     budget: a.Budget = None,
-    memory: Annotated[str | None, Option(metavar="SIZE", help="Limit of one run's memory: 4G.")] = None,
-    sandbox: Annotated[str, Option(metavar="LEVEL", help="auto, bubblewrap, landlock or none.")] = "auto",
-    writable: Annotated[list[str] | None, Option(metavar="DIR", help="Let runs write here too.")] = None,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run candidates on this Ray cluster.")] = None,
+    memory: a.Memory = None,
+    sandbox: a.Sandbox = "auto",
+    writable: a.Writable = None,
+    ray: a.Ray = None,
     releases: a.Releases = None,
     git: a.Git = None,
     old: a.Old = None,
@@ -92,33 +84,51 @@ def shrink(
     """
     from . import commands
 
-    options = {
-        "output": output,
-        "python": python,
-        "with_": with_ or (),
-        "oracle": oracle,
-        "match": match,
-        "test": test,
-        "good_with": good_with or (),
-        "good_python": good_python,
-        "against": against,
-        "against_with": against_with or (),
-        "against_python": against_python,
-        "tolerance": tolerance,
-        "tries": tries,
-        "target": target,
-        "inputs": inputs,
-        "ray": ray,
-        "keep_command": keep_command,
-        "jobs": jobs,
-        "timeout": timeout,
-        "budget": budget,
-        "memory": memory,
-        "sandbox": sandbox,
-        "writable": writable or (),
-    }
     bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
-    commands.shrink(input, context.obj, options, set_ or [], bisection, json)
+    commands.shrink(input, context.obj, context.params, bisection, json)
+
+
+@app.command()
+def triage(
+    context: typer.Context,
+    files: Annotated[list[str], Argument(metavar="INPUT... [-- COMMAND...]", help="Files, folders or bundles.")],
+    output: Annotated[str, Option("-o", "--output", metavar="DIR", help="Where the bundles and index.md go.")],
+    known: Annotated[str | None, Option(metavar="DIR", help="An earlier triage, whose bugs are only marked.")] = None,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Write a JUnit report, one test a bug.")] = None,
+    python: a.Python = None,
+    with_: a.With = None,
+    oracle: a.Oracle = None,
+    match: a.Match = None,
+    test: a.Test = None,
+    good_with: a.GoodWith = None,
+    good_python: a.GoodPython = None,
+    against: a.Against = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
+    tolerance: a.Tolerance = None,
+    target: a.Target = None,
+    set_: a.Set = None,
+    keep_command: a.KeepCommand = False,
+    jobs: a.Jobs = None,
+    timeout: a.Timeout = None,
+    budget: a.Budget = None,
+    memory: a.Memory = None,
+    sandbox: a.Sandbox = "auto",
+    writable: a.Writable = None,
+    ray: a.Ray = None,
+    json: a.Json = False,
+) -> None:
+    """Group many failing files by bug, and shrink one file of each.
+
+    Without a COMMAND, each input is run as `shrink` would run it. Run it again to go on after an interruption.
+
+    \b
+    reducer triage crashes/ -o bugs --known last-night -- mlir-opt {} --canonicalize
+    reducer triage logs/ models/ -o bugs
+    """
+    from . import commands
+
+    commands.triage(files, context.obj, context.params, known, junit, json)
 
 
 @app.command()

@@ -7,12 +7,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
 import reducer
 
-from ..contracts import ReducerError
+from ..contracts import Options, ReducerError
 from . import display, streams
 from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
@@ -38,25 +39,30 @@ def _show(as_json: bool, record: object, text: str) -> None:
     streams.write(sys.stdout, json.dumps(record, indent=1).replace("##[", "#\\u0023[") if as_json else text)
 
 
-def shrink(
-    input: str, words: list[str], options: dict[str, Any], settings: list[str], bisection: dict[str, Any], as_json: bool
-) -> None:
+def _options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that are fields of `Options`, as its keywords."""
+    settings = flags["set_"] or ()
+    if bad := [setting for setting in settings if "=" not in setting]:
+        raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
+    given = {each.name: flags[each.name] for each in fields(Options) if flags.get(each.name) is not None}
+    return given | {"settings": dict(setting.split("=", 1) for setting in settings)}
+
+
+def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
     from ..bundle.report import Report
     from ..commands.shrink import bundle_for
     from . import github
     from .summary import short_path, summary
 
-    started, budget, bisects, found = time.monotonic(), options["budget"], any(bisection.values()), None
+    started, budget, bisects, found = time.monotonic(), flags["budget"], any(bisection.values()), None
     with _errors():
-        if bad := [setting for setting in settings if "=" not in setting]:
-            raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
-        options["settings"] = dict(setting.split("=", 1) for setting in settings)
+        options = _options(flags)
         if bisects:
             from ..commands.bisect import check_options
 
             check_options(**bisection)
             options["budget"] = budget and budget * (1 - BISECT_SHARE)
-        bundle = bundle_for(input, options["output"])
+        bundle = bundle_for(input, flags["output"])
         try:
             with display.progress() as progress:
                 report = reducer.shrink(input, words, progress=progress, **options)
@@ -76,6 +82,29 @@ def shrink(
         _show(as_json, record, summary(report) + (f"\n\n{found.sentence}" if found else ""))
 
 
+def triage(
+    inputs: list[str], words: list[str], flags: dict[str, Any], known: str | None, report: str | None, as_json: bool
+) -> None:
+    from . import github, junit
+    from .summary import triage_summary
+
+    with _errors():
+        try:
+            with display.progress() as progress:
+                bugs = reducer.triage(inputs, words, known=known, progress=progress, **_options(flags))
+        except KeyboardInterrupt as stop:
+            stop.add_note("What was done is kept; run the same command to go on.")
+            raise
+        folder = Path(flags["output"])
+        if report:
+            tests = [(bug.id, "skipped" if bug.known else "failure", bug.summary) for bug in bugs]
+            junit.write(
+                report, "reducer triage", tests + [(name, "error", why) for name, why in bugs.unreadable.items()]
+            )
+        github.announce_triage(bugs, folder)
+        _show(as_json, [asdict(bug) for bug in bugs], triage_summary(bugs, folder))
+
+
 def signature(logs: list[str], as_json: bool) -> None:
     with _errors():
         named = reducer.signature(*logs)
@@ -91,9 +120,10 @@ def signature(logs: list[str], as_json: bool) -> None:
 
 
 def check(
-    bundles: list[str], words: list[str], options: dict[str, Any], fixed: bool, junit: str | None, as_json: bool
+    bundles: list[str], words: list[str], options: dict[str, Any], fixed: bool, report: str | None, as_json: bool
 ) -> None:
-    from ..commands.check import Check, junit_report
+    from ..commands.check import Check
+    from . import junit
 
     checks = []
     with _errors(CANNOT_TELL):
@@ -102,8 +132,9 @@ def check(
                 checks.append(reducer.check(bundle, words, fixed=fixed, **options))
             except ReducerError as error:  # a broken build has no tool: git bisect must skip that commit
                 checks.append(Check(bundle, "invalid", str(error), CANNOT_TELL))
-        if junit:
-            junit_report(checks).write(junit, encoding="utf-8", xml_declaration=True)
+        if report:
+            outcomes = {1: "failure", CANNOT_TELL: "error"}
+            junit.write(report, "reducer check", [(c.bundle, outcomes.get(c.exit_code), c.sentence) for c in checks])
     _show(as_json, [asdict(each) for each in checks], "\n".join(f"{each.bundle}: {each.sentence}" for each in checks))
     codes = {each.exit_code for each in checks}
     sys.exit(1 if 1 in codes else max(codes))

@@ -35,6 +35,9 @@ class Lines(Progress):
         self.state = f"{counted(size.lines, 'line')}, {counted(size.units, 'unit')}, {counted(calls, 'call')}: {doing}"
         self.sized(size)
 
+    def stage(self, sentence: str) -> None:
+        self.state = sentence
+
     def sized(self, size: Stats) -> None:
         if self._bytes is None or 2 * size.bytes <= self._bytes:
             self._bytes = size.bytes

@@ -3,8 +3,10 @@
 import os
 import sys
 import uuid
+from pathlib import Path
 
 from ..bundle.report import Report
+from ..commands.triage import Triage
 from . import streams
 
 
@@ -25,8 +27,20 @@ def announce(report: Report, finding: str | None = None) -> None:
     _annotate("error", "Compiler crash", f"{report.signature.summary} ({report.after.lines} lines, {report.status})")
     if finding:
         _annotate("notice", "Bisection", finding)
-    if (issue := report.bundle / "issue.md").exists():
-        _append("GITHUB_STEP_SUMMARY", issue.read_text(encoding="utf-8", errors="replace"))
-    end = uuid.uuid4().hex
     outputs = {"bundle": str(report.bundle), "signature": report.signature.id, "status": report.status}
+    _publish(report.bundle / "issue.md", outputs)
+
+
+def announce_triage(bugs: Triage, folder: Path) -> None:
+    if streams.on_github():
+        new = [bug for bug in bugs if not bug.known]
+        for bug in new:
+            _annotate("error", "New compiler bug", f"{bug.summary} ({bug.id}, inputs: {len(bug.inputs)})")
+        _publish(folder / "index.md", {"bundle": str(folder.absolute()), "bugs": str(len(bugs)), "new": str(len(new))})
+
+
+def _publish(page: Path, outputs: dict[str, str]) -> None:
+    if page.exists():
+        _append("GITHUB_STEP_SUMMARY", page.read_text(encoding="utf-8", errors="replace"))
+    end = uuid.uuid4().hex
     _append("GITHUB_OUTPUT", "".join(f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items()))

@@ -48,7 +48,7 @@ class LiveView(Lines):
         for purpose, seconds in self.activity():
             by_purpose[purpose].append(seconds)
         work = ", ".join(f"{len(runs)} on {purpose} ({max(runs):.1f} s)" for purpose, runs in by_purpose.items())
-        rows = [_row(self.line(), "bold"), *self._plot(), _row(f"Workers: {work or 'waiting for a candidate'}", "dim")]
+        rows = [_row(self.line(), "bold"), *self._plot(), _row(f"Workers: {work}" * bool(work), "dim")]
         return Group(*self._listing(), *rows)
 
     def _plot(self) -> list[Text]:

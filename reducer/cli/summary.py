@@ -3,9 +3,11 @@
 import os
 import re
 import shlex
+from pathlib import Path
 
 from ..bundle import script
 from ..bundle.report import Report
+from ..commands.triage import Triage
 from .display import counted
 
 SHOWN_LINES = 60
@@ -40,6 +42,13 @@ def summary(report: Report) -> str:
     steps += [] if report.user_fault else [("Report it", f"paste {bundle}/issue.md, attach repro.zip")]
     steps += [("Another crash", f"{bundle}/other/{key}: {text[:90]}") for key, text in report.others.items()]
     return "\n".join([*lines, "", *(f"{title + ':':19}{action}" for title, action in steps)])
+
+
+def triage_summary(bugs: Triage, folder: Path) -> str:
+    rows = (
+        f"{bug.id:14} {'known' if bug.known else 'new':5} {len(bug.inputs):5,}  {bug.summary[:110]}" for bug in bugs
+    )
+    return "\n".join([*rows, "", bugs.headline, f"The table is in {short_path(folder / 'index.md')}."])
 
 
 def _listing(report: Report) -> list[str]:

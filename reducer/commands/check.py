@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from ..bundle.report import Report
 from ..contracts import Job, Options, Signature
@@ -66,20 +65,3 @@ def describe(verdict: Verdict, signature: Signature | None) -> str:
         how = "the same failure" if verdict == "same" else "cannot tell, it fails in another way"
         return f"{how}: {signature.summary}"
     return {"passes": "passes", "timeout": "cannot tell: it timed out"}.get(verdict, "cannot tell: it broke a limit")
-
-
-def _printable(text: str) -> str:
-    """XML cannot hold control characters or bytes that are no text, even escaped."""
-    return "".join(filter(str.isprintable, text))
-
-
-def junit_report(checks: Sequence[Check]) -> ElementTree.ElementTree:
-    codes = [each.exit_code for each in checks]
-    counts = {"tests": str(len(codes)), "failures": str(codes.count(1)), "errors": str(codes.count(125))}
-    suite = ElementTree.Element("testsuite", counts, name="reducer check")
-    for each in checks:
-        test = ElementTree.SubElement(suite, "testcase", classname="reducer", name=_printable(each.bundle))
-        if each.exit_code:
-            message = _printable(each.sentence)
-            ElementTree.SubElement(test, "failure" if each.exit_code == 1 else "error", message=message)
-    return ElementTree.ElementTree(suite)

@@ -134,6 +134,7 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
         files,
         input_valid=findings.input_valid,
         user_fault=findings.user_fault,
+        culprit=findings.culprit,
         facts=list(dict.fromkeys(facts)),
         evidence=earlier.evidence if earlier and unchanged else evidence(case, judge),
         rate_after=rate or judge.target.rate,

@@ -34,6 +34,7 @@ def shrink_side_files(bench: Workbench, session: ShrinkSession) -> bool:
     packed = _packed(session.best, bench)
     if packed and not session.attempt("drivers", packed):
         session.note("run.sh needs files outside the bundle; they do not work when copied into it.")
+    session.attempt("drivers", _without_unnamed_drivers(session.best))
     if not session.best.command.data:
         return False
     everything = list(session.best.command.data)
@@ -47,6 +48,16 @@ def shrink_side_files(bench: Workbench, session: ShrinkSession) -> bool:
             with suppress(ReducerError):
                 _shrink_one(name, texts[name], bench, session)
     return session.best.digest != before.digest
+
+
+def _without_unnamed_drivers(case: Case[Any]) -> Case[Any]:
+    """An edit may have removed the last use of a file that the back end added, such as a recorded tensor."""
+    texts = [
+        os.fsencode(" ".join(case.command.line)),
+        *(each for each in case.files.values() if isinstance(each, bytes)),
+    ]
+    named = (name for name in case.command.drivers if any(os.fsencode(Path(name).stem) in text for text in texts))
+    return case.with_command(drivers={name: case.command.drivers[name] for name in named})
 
 
 def _shrink_one(name: str, content: bytes, bench: Workbench, session: ShrinkSession) -> None:

@@ -25,7 +25,7 @@ from ..verdicts.judge import Outage
 from . import phases
 from .recorder import Recorder
 from .request import make_request, refuse_unused_toolchain
-from .stored import Stored, open_bundle
+from .stored import Stored, for_a_bundle, open_bundle
 from .workbench import Workbench, workbench
 
 Words = str | Sequence[str | Path] | None
@@ -124,8 +124,7 @@ def _shrink(
 def _go_down(bench: Workbench, session: ShrinkSession, report: Report, setting: Setting) -> Report:
     """Shrink the same crash one level down, into `ir/`. Its calls and time count as this bundle's too."""
     started, before, path = time.monotonic(), bench.calls.total, report.bundle / "ir"
-    shared = ("jobs", "timeout", "memory", "ray", "sandbox", "writable")
-    options = Options(python=bench.request.python, **{name: getattr(bench.request.options, name) for name in shared})
+    options = replace(for_a_bundle(bench.request.options), python=bench.request.python)
     calls, notes, stored = 0, [], None
     try:
         if (path / "report.json").exists():

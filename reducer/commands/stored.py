@@ -129,6 +129,13 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper, data), state)
 
 
+def for_a_bundle(options: Options) -> Options:
+    """Only the options that say how to run, since a bundle has its own toolchain, command and criterion."""
+    return Options(
+        **{name: getattr(options, name) for name in ("jobs", "timeout", "memory", "ray", "sandbox", "writable")}
+    )
+
+
 def pins_in(path: Path) -> list[str]:
     if not path.exists():
         raise ReducerError(f"{path} is missing; finish the bundle with `reducer shrink BUNDLE`.")

@@ -22,6 +22,7 @@ class Findings:
     notes: tuple[str, ...] = ()
     versions: tuple[str, ...] = ()  # lines for the environment that Python packages do not cover
     facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
+    culprit: str | None = None  # The name alone of the pass or optimiser at fault, for the index of a triage.
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ class ShrinkSession:
 
     @property
     def careful(self) -> bool:
-        return self.signature.is_weak and not any(control.vouches for control in self.judge.controls.all)
+        is_weak = self.signature.is_weak and self.signature.kind != "custom"  # The user's own test defines the bug.
+        return is_weak and not any(control.vouches for control in self.judge.controls.all)
 
     def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
         self._required = test

@@ -39,7 +39,7 @@ class Baseline:
         first = self.threads.submit(self._run, job)
         is_checked = job.warm and not job.warm.faithful and not hasty
         cold = self.threads.submit(self._run, oracle.plain_job(case)) if is_checked else None
-        if job.warm and not job.gpu and not hasty:  # The servers import their toolchain meanwhile.
+        if job.warm and not hasty:  # The servers import their toolchain meanwhile.
             self.calls.prepare(job)
         if searching:
             self.strategy.prepare(case, oracle)
@@ -126,7 +126,9 @@ class Baseline:
 def is_stored_bug(stored: Signature, found: Signature) -> bool:
     """An earlier release may have named the failure otherwise, so the stored excerpt is read again too."""
     reread = failures(stored.excerpt)[:1] if stored.kind in ("diagnostic", "exception") else []
-    return any(each.same_bug(found) for each in (stored, *reread))
+    # A script's own failed comparison may since have become a difference that the back end measures.
+    is_own_check = found.kind == "mismatch" and bool(found.raised) and stored.cause.startswith(found.raised)
+    return is_own_check or any(each.same_bug(found) for each in (stored, *reread))
 
 
 def require_stored(signature: Signature, target: Target) -> None:

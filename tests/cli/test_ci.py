@@ -61,6 +61,13 @@ def test_the_action_needs_an_input_and_joins_continued_lines(monkeypatch):
     assert action.arguments()[-3:] == ["cc", "{}", "--fold"]
 
 
+def test_the_action_runs_a_triage(monkeypatch, tmp_path):
+    given = {"INPUT": "/a\n/b c\n", "OUTPUT": "bugs", "TRIAGE": "true", "KNOWN": str(tmp_path), "COMMAND": "cc {}"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"REDUCER_{name}", value)
+    assert action.arguments() == ["triage", "/a", "/b c", "--output=bugs", f"--known={tmp_path}", "--", "cc", "{}"]
+
+
 def test_the_action_passes_over_a_python_that_is_too_old(tmp_path):
     cached = tmp_path / "Python/3.12.1/x64/bin"
     cached.mkdir(parents=True)
@@ -100,7 +107,7 @@ def test_the_pytest_plug_in_makes_one_bundle_a_bug_and_only_when_asked(tool, tmp
         return subprocess.run(command, cwd=tmp_path / "project", capture_output=True, text=True)
 
     assert run().returncode == 1 and not (tmp_path / "bundles").exists()
-    done = run("--reduce", "--reduce-budget=8")
+    done = run("--reduce", "--reduce-budget=8", "--tb=line")
     [bundle] = (tmp_path / "bundles").iterdir()
     assert done.returncode == 1 and str(bundle) in done.stdout
     again = subprocess.run([bundle / "run.sh"], capture_output=True, text=True)

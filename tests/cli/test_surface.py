@@ -22,6 +22,9 @@ FLAGS = {
     "shrink": f"{TOOLCHAIN} {BISECTION} -o --output --oracle --match --test --good-with --good-python --target --inputs "
     "--set --keep-command -j --jobs --budget --memory --sandbox --writable --ray "
     "--against --against-with --against-python --tolerance --tries",
+    "triage": f"{TOOLCHAIN} -o --output --known --junit --oracle --match --test --good-with --good-python --target --set "
+    "--keep-command -j --jobs --budget --memory --sandbox --writable --ray --against --against-with --against-python "
+    "--tolerance",
     "signature": "--json",
     "check": f"{TOOLCHAIN} --fixed --junit",
     "bisect": f"{TOOLCHAIN} {BISECTION} --budget",
@@ -30,6 +33,7 @@ FLAGS = {
 }
 PARAMETERS = {
     "shrink": "input command progress options",
+    "triage": "inputs command output known progress options",
     "signature": "logs",
     "check": "bundle command fixed options",
     "bisect": "bundle command releases git passes old new build progress options",
@@ -38,6 +42,7 @@ PARAMETERS = {
 }
 FIELDS = {
     reducer.Report: "format status repro command signature before after calls seconds input_valid passes bundle",
+    reducer.Bug: "id summary inputs bundle known",
     reducer.Check: "bundle verdict sentence exit_code",
     reducer.Bisection: "last_old first_new skipped change sentence",
     reducer.LogSignature: "log id kind summary also",

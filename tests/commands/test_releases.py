@@ -1,5 +1,6 @@
 """A package index on loopback, with wheels that the test makes."""
 
+import base64
 import json
 import os
 import sys
@@ -129,9 +130,67 @@ def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
 
 def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, tmp_path):
     wheels = {"1+cpu-py3": "", "2-py38": "&gt;=3.8", "3-py3": "&gt;=3.99", "4-py399": "", "5-py2": ""}
-    links = (f'<a href="toycc-{name}-none-any.whl" data-requires-python="{need}">' for name, need in wheels.items())
+    links = (
+        f'<a href="toycc-{name}-none-any.whl" data-requires-python="{need}">toycc-{name}-none-any.whl</a>'
+        for name, need in wheels.items()
+    )
     (tmp_path / "toycc").mkdir()
     (tmp_path / "toycc/index.html").write_text("".join(links))
     monkeypatch.setenv("UV_INDEX", tmp_path.as_uri())
     releases = Releases("toycc", open_bundle(bundle, Options()))
     assert list(map(str, releases.dates)) == releases.between("1+cpu", "2") == ["1", "2"]
+
+
+def test_a_private_index_gets_its_login_and_is_never_passed_over(bundle, monkeypatch, tmp_path):
+    class Private(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            known = self.headers["Authorization"] == "Basic " + base64.b64encode(b"me:word").decode()
+            return super().do_GET() if known else self.send_error(401)
+
+    (tmp_path / "toycc").mkdir()
+    (tmp_path / "toycc/index.html").write_text(wheel(tmp_path / "toycc", 77))
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Private, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}"
+            (tmp_path / "uv.toml").write_text(f'[[index]]\nname = "our-team"\nurl = "{url}"\n')
+            monkeypatch.chdir(tmp_path)
+            with pytest.raises(reducer.ReducerError, match="refuses the login"):
+                Releases("toycc", open_bundle(bundle, Options()))
+            monkeypatch.setenv("UV_INDEX_OUR_TEAM_USERNAME", "me")
+            monkeypatch.setenv("UV_INDEX_OUR_TEAM_PASSWORD", "word")
+            assert list(map(str, Releases("toycc", open_bundle(bundle, Options())).dates)) == ["1.77"]
+        finally:
+            server.shutdown()
+
+
+def test_a_finding_is_tried_on_the_original_input(bundle, tmp_path):
+    """The driver fails in the same words for `line9` on every release, and the shrink drops that line."""
+    (tmp_path / "driver.py").write_text(
+        "import sys, toycc\ntext = open(sys.argv[1]).read()\ntoycc.compile(text)\n"
+        "if 'line9' in text and 'line7' in text: raise ValueError('cannot fold this')\n"
+    )
+    command = [sys.executable, tmp_path / "driver.py", "{}"]
+    made = reducer.shrink(numbers(tmp_path / "in.txt", 10), command, with_=["toycc==1.10"], output=tmp_path / "out")
+    assert "original input still fails there" in reducer.verify(made.bundle, latest=True).sentences[-1]
+    fixed = reducer.bisect(made.bundle, releases="toycc", old="1.11", new="1.12")
+    assert "original input still fails on toycc 1.12" in fixed.sentence
+    assert "behaves alike" in reducer.bisect(bundle, releases="toycc", old="1.5", new="1.6").sentence
+    (tmp_path / "in.txt").unlink()
+    assert "not at hand" in reducer.bisect(made.bundle, releases="toycc", old="1.11", new="1.12").sentence
+
+
+def test_two_releases_are_compared_and_the_bundle_sets_up_both(bundle, tmp_path):
+    (tmp_path / "lines.py").write_text(
+        "import sys, toycc\nprint(toycc.compile.__code__.co_firstlineno * open(sys.argv[1]).read().count('line4'))\n"
+    )
+    sides = {"with_": ["toycc==1.1"], "against_with": ["toycc==1.2"]}
+    command = ["python", tmp_path / "lines.py", "{}"]
+    made = reducer.shrink(numbers(tmp_path / "in.txt", 6), command, output=tmp_path / "out", **sides)
+    assert (made.bundle / "repro.txt").read_text().split() == ["line4"]
+    issue = (made.bundle / "issue.md").read_text()
+    assert "pip install toycc==1.1" in issue and "against/bin/pip install toycc==1.2" in issue
+    assert reducer.bisect(made.bundle, releases="toycc", old="1.1", new="1.2").change == "fix"
+    zipfile.ZipFile(made.bundle / "repro.zip").extractall(tmp_path / "elsewhere")
+    assert reducer.verify(tmp_path / "elsewhere", python=sys.executable).reproduces
+    assert reducer.check(tmp_path / "elsewhere", with_=["toycc==1.2"]).verdict == "passes"

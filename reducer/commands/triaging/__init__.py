@@ -1,0 +1,1 @@
+"""The parts of `reducer triage`: the first runs, the groups, the shrinks, and the index."""

@@ -1,0 +1,63 @@
+import numpy
+import pytest
+from support.standins import numbers, script
+
+import reducer
+from oracles.common.drivers import against
+
+
+def saved(tmp_path, values):
+    numpy.save(tmp_path / "a.npy", numpy.array(values, "float32"))
+    return (tmp_path / "a.npy").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "kind"),
+    [
+        (b"[1.00001,  2e3]", b"[1.0, 2000.01]", None),
+        (b"base@ = 0x55d0c0a4f2a0 [nan]", b"base@ = 0x7f12bb003c10 [nan]", None),
+        (b"f32=[1.5 2]", b"f32=[1.6 2]", "numbers"),
+        (b"100000", b"100001", "numbers"),
+        (b"1.0 nan", b"1.0 2.0", "not finite"),
+        (b"1 2", b"1 2 3", "text"),
+    ],
+)
+def test_numbers_are_compared_within_the_tolerance(one, other, kind):
+    found = against.difference({"out": one}, {"out": other}, 1e-4)
+    assert (found and found[0]) == kind
+
+
+def test_arrays_are_compared_by_value(tmp_path):
+    one, close, far = ({"a.npy": saved(tmp_path, [1, value])} for value in (2, 2.00001, 3))
+    assert (
+        not against.difference(one, close, 1e-4)
+        and "number 2 is 2.0 against 3.0" in against.difference(one, far, 1e-4)[1]
+    )
+
+
+def shrink(tmp_path, main, reference, **options):
+    script(tmp_path / "main.sh", main)
+    script(tmp_path / "reference.sh", reference)
+    source, line = numbers(tmp_path / "in.txt", 8), f"{tmp_path}/reference.sh {{}}"
+    return reducer.shrink(source, [tmp_path / "main.sh", "{}"], against=line, output=tmp_path / "out", **options)
+
+
+def test_the_reference_stays_defined(tmp_path):
+    """Without line1 the reference reads memory that was never written, which also gives a difference."""
+    reference = 'grep -qx line1 "$1" && echo 1.0 || echo "$MALLOC_PERTURB_.0"'
+    report = shrink(tmp_path, 'grep -qx line5 "$1" && echo 7.5 || echo 1.00001', reference)
+    assert (report.bundle / "repro.txt").read_text().split() == ["line1", "line5"]
+    assert report.signature.kind == "mismatch" and reducer.verify(report.bundle).reproduces
+
+
+def test_written_files_and_the_users_tolerance(tmp_path):
+    sides = 'grep -qx line5 "$1" && echo 1.05 >y.csv; echo "$$" >step.ir', 'echo 1.0 >y.csv; echo "$$" >step.ir'
+    with pytest.raises(reducer.DoesNotFail):
+        shrink(tmp_path, *sides, tolerance=0.1, tries=1)
+    assert "y.csv" in shrink(tmp_path, *sides).signature.excerpt
+
+
+@pytest.mark.parametrize(("reference", "says"), [("exit 4", "status 4"), ("echo $MALLOC_PERTURB_", "another result")])
+def test_a_reference_that_is_no_good_is_named(tmp_path, reference, says):
+    with pytest.raises(reducer.ReducerError, match=says):
+        shrink(tmp_path, "echo 1", reference)
