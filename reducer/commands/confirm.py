@@ -36,7 +36,7 @@ def confirming_job(case: Case[Any], judge: Judge, kept: Collection[str] = (), ti
     for_sandbox = {name: value for name, value in plain.env.items() if name not in case.command.env}
     env = {**hidden, **for_sandbox, "PYTHON": request.python, **pins.witness_variables()}
     argv = ("sh", "-c", "sh run.sh >/dev/null 2>&1; " * (times - 1) + "exec sh run.sh")
-    return Job(argv, files, env, collect=(pins.LOADED,), gpu=plain.gpu, last=times == 1)
+    return Job(argv, files, env, gpu=plain.gpu, last=times == 1)
 
 
 def confirm(case: Case[Any], judge: Judge, kept: Collection[str] = ()) -> tuple[Run | None, int]:

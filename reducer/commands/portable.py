@@ -90,7 +90,7 @@ def _packed(case: Case[Any], bench: Workbench) -> Case[Any] | None:
             else:
                 found = side_files.gather([path.name], (), [path.parent], bench.request.input)
                 data |= side_files.loaded(found)
-                name = path.name if found else str(path)
+                name = "./" * (path.is_file() and os.access(path, os.X_OK)) + path.name if found else str(path)
             words[at] = f"./{name}" if at in (0, tool) and is_script else words[at].replace(str(path), name)
     changes = {"wrapper": tuple(words[:tool]), "words": tuple(words[tool:]), "drivers": drivers, "data": data}
     return case.with_command(**changes) if tuple(words) != case.command.line else None

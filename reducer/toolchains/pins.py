@@ -14,7 +14,6 @@ from ..contracts import Command, Job, Run, Runner
 from ..contracts.options import is_environment
 
 _PROBES = Path(__file__).with_name("probes")
-LOADED = ".witness/loaded"
 WITNESS_FILES = {".witness/sitecustomize.py": (_PROBES / "witness.py").read_bytes()}
 
 
@@ -55,8 +54,9 @@ def describe(confirmed: Run, command: Command, python: str, tools: list[str], ru
     # A package may also install a native tool, which imports nothing.
     own = {name for word in command.line for name in re.findall(r"[\w.+-]+", word)}
     installed = sorted(name for name in own if is_environment(python) and Path(python).with_name(name).is_file())
-    if LOADED in confirmed.files or installed:
-        files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": confirmed.files.get(LOADED, b"")}
+    loaded = " ".join({told["module"] for told in confirmed.told("import")})
+    if loaded or installed:
+        files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": loaded.encode()}
         env = {name: value for name, value in command.env.items() if name == "PYTHONPATH"}
         probe = run(Job((python, "packages.py", "loaded", *installed), files, env, counted=False, last=True))
         if probe.ok:

@@ -38,7 +38,7 @@ def test_verify_fails_on_a_bundle_that_leans_on_a_file_outside(tmp_path):
 
 
 def test_variables_are_found_by_trial(tmp_path, monkeypatch):
-    compiler(tmp_path, "line3", before='[ "$ODD_LEVEL$ODD_TOKEN" = "3 x-madeUp1234" ] || exit 0')
+    compiler(tmp_path, "line3", before='[ "$ODD_LEVEL${#ODD_TOKEN}" = "3 x11" ] || exit 0')
     for name, value in {"ODD_LEVEL": "3 x", "ODD_TOKEN": "-madeUp1234", "ODD_OTHER": "1"}.items():
         monkeypatch.setenv(name, value)
     report = reducer.shrink("in.txt", ["./cc.sh", "{}"])

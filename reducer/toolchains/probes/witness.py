@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import sys
 
-_LOG = os.open(os.path.join(os.path.dirname(__file__), "loaded"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+_LOG = os.open(os.environ.get("REDUCER_RECORDS", os.devnull), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
 
 class Witness:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name.count(".") <= 1:  # the second level tells the owners of a namespace package apart
-            os.write(_LOG, name.encode() + b"\n")
+        # The second level tells the owners of a namespace package apart.
+        if name.count(".") <= 1 and name.replace(".", "_").isidentifier():
+            os.write(_LOG, b'{"kind": "import", "module": "%s"}\n' % name.encode())
 
 
 sys.meta_path.insert(0, Witness)
