@@ -48,11 +48,11 @@ class Events:
         if not self.difference or not (told := self._described.get(self.difference["number"])):
             return
         part, differing = self.difference["part"], self.difference["nodes"]
-        suspects = [
-            node["name"]
-            for node in told["nodes"]
-            if (part == "output" and node["fx"][0] in differing) or (part == "input" and node.get("mutates"))
-        ]
+        nodes = told["nodes"]
+        first = next((at for at, node in enumerate(nodes) if node["fx"][0] in differing), 0)
+        # A value may have been right when it was made, and spoilt by a later node that changed it in place.
+        spoilers = [node["name"] for node in nodes[first:] if node.get("mutates")]
+        suspects = [nodes[first]["name"]] * (part == "output") + spoilers[:1] * (part != "gradient")
         use = "backward" if part == "gradient" else "forward"
         yield self._graph(told, suspects=tuple(suspects), use=use, is_wrong=True)
 

@@ -24,7 +24,12 @@ def unwrapped(signature: Signature, text: str) -> Signature | None:
     said = " ".join(": ".join(filter(None, (raised, message))).split())[:200]
     signature = replace(signature, raised=raised, message=message)
     if raised != "LoweringException":
-        return replace(signature, summary=said, cause=mask(said)[:90])
+        return replace(signature, summary=said, cause=_words(said))
     target = _TARGET.search(signature.excerpt) or _TARGET.search(text)
     said, op = said.partition("target:")[0].rstrip(": "), target[1] if target else ""
-    return replace(signature, summary=f"{said} in {op}", cause=f"{mask(said)[:90]} {op}")
+    return replace(signature, summary=f"{said} in {op}", cause=f"{_words(said)} {op}")
+
+
+def _words(message: str) -> str:
+    """Symbolic sizes such as `s0` come and go as a program shrinks."""
+    return mask(re.sub(r"\b[su]\d+\b", "", message))[:90]

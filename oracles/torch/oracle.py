@@ -76,7 +76,7 @@ class TorchOracle(PythonOracle):
         self._shortcuts: dict[str, Any] = {}
         self._enough_seconds: float | None = None
         self._passes_eagerly = ""  # The digest of an input that is known to.
-        self._fails_eagerly = False
+        self._fails_eagerly = self._restarted = False
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -109,7 +109,10 @@ class TorchOracle(PythonOracle):
         return replace(super().plain_job(case, python), gpu=needs_gpu)
 
     def first_job(self, case: Case[Any]) -> Job:
-        return super().first_job(case) if sources(case.program) else self.probed(case, {"trace": True})
+        job = super().first_job(case) if sources(case.program) else self.probed(case, {"trace": True})
+        if job.warm and self._restarted:  # A cold run has already been compared with a forked run of this program.
+            return replace(job, warm=replace(job.warm, faithful=True))
+        return job
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         return self.probed(case, {} if python else {**self._compared, **self._shortcuts}, python=python)
@@ -160,13 +163,14 @@ class TorchOracle(PythonOracle):
             return None
         events, can_compare = Events(run), starts_python(command) and COMPARER not in command.words
         if signature and signature.kind == "mismatch":
-            return self._unless_eager_passes(case, run) if COMPARER not in command.words else None
+            return None if events.difference or COMPARER in command.words else self._unless_eager_passes(case, run)
         # A script may report a difference in its own way, with any exception or with a bare exit status.
         is_own = signature and (signature.origin.startswith("repro") or signature.kind == "diagnostic")
         if can_compare and (
             (events.difference and (is_own or not signature)) or (events.has_gradients and not signature)
         ):
             why = "Each compiled graph is compared with eager mode, and one of them differs."
+            self._restarted = True
             return Restart(why, command=self._comparing(command))
         if not signature and events.stages and not options.tries:
             raise DoesNotFail(_healthy(run))
@@ -270,6 +274,9 @@ class TorchOracle(PythonOracle):
         if signature.kind != "mismatch":
             skip = "compiling" if events.is_in_dynamo else _SKIPPED_AFTER.get(events.stage)
             self._shortcuts = {"skip": skip} if skip else {}
+            self._shortcuts["skip_exported"] = len({number for number, _ in events.stages}) == 1
+        if events.stages and not events.run.told("inductor"):
+            self._shortcuts["no_inductor"] = True
         if events.run.records:
             largest = max((told["at_most"] for told in events.run.told("parameters")), default=0)
             self._shortcuts["most_parameters"] = GROWTH * largest + GROWTH_PARAMETERS

@@ -22,7 +22,8 @@ class Warm:
     """
 
     setup: str
-    faithful: bool = False  # the job is a driver that is known to act alike when forked, so no cold run checks that
+    # The job is known to act alike when forked, so no cold run checks that.
+    faithful: bool = field(default=False, compare=False)
 
     @classmethod
     def importing(cls, modules: Iterable[str]) -> "Warm":

@@ -4,8 +4,9 @@ Settings:
 - `eager` switches the compilers off, and `back_end` replaces the program's choice of back end.
 - `compare` is "values" or "gradients", and compares each graph with eager mode. `fatal` ends the run at a difference.
 - `skip` names a stage: "compiling", "generating" (code) or "building" (it). A graph that gets there runs eagerly.
+  An exported program cannot, so with `skip_exported` it ends the run as a pass.
 - `enough` ends the run as a pass after that many seconds.
-- `most_parameters` ends a run whose modules grow beyond that many parameters.
+- `most_parameters` and `no_inductor` refuse a run that would be far dearer than that of the input.
 - `builds` shares Inductor's set-up (see probe_setup.py), and `op` looks for a failing op (see probe_op.py).
 """
 
@@ -91,6 +92,11 @@ def switch_compilers_off(with_export: bool) -> None:
         torch.export.export = only_run
 
 
+def refuse(why: str) -> None:
+    print(why, file=sys.stderr, flush=True)
+    os._exit(2)
+
+
 def count_parameters(most: int | None, telling: bool) -> None:
     """An edit that drops `hidden_size=32` can make a model of billions of parameters, and each run a slow one."""
     total = told = 0
@@ -100,8 +106,7 @@ def count_parameters(most: int | None, telling: bool) -> None:
         if type(parameter) is torch.nn.Parameter:
             total += parameter.numel()
         if most and total > most:
-            print("The model has grown far beyond that of the input.", file=sys.stderr)
-            os._exit(2)
+            refuse("The model has grown far beyond that of the input.")
         if telling and total > told:
             told = 2 * total
             tell("parameters", at_most=told)
@@ -125,6 +130,8 @@ class Watcher:
             tell("comparing")
         if self.probe.tracing or self.settings.get("skip"):
             self.watch_lowering()
+        if self.probe.tracing or (self.settings.get("skip") and self.settings.get("skip_exported")):
+            self.watch_doors()
         if self.probe.tracing:
             from .probe_graph import configuration
 
@@ -144,6 +151,17 @@ class Watcher:
             raise PastTheFailure
         if self.compiling is not None:
             self.reach(self.compiling, stage)
+
+    def in_stages(self, number: int, compile: Callable[[], Any]) -> Any:
+        outer = self.compiling, self.skipped
+        self.reach(number, "compiling")
+        self.compiling, self.skipped = number, self.settings.get("skip")
+        try:
+            compiled = compile()
+        finally:
+            self.compiling, self.skipped = outer
+        self.reach(number, "compiled")
+        return compiled
 
     def watch_lowering(self) -> None:
         from torch._inductor.graph import GraphLowering
@@ -168,9 +186,11 @@ class Watcher:
         GraphLowering.run_node, GraphLowering.codegen = lowered, generated
 
     def describe(self, number: int, module: Any, back_end: Any = None, **more: Any) -> dict[str, Any] | None:
-        from . import probe_graph
-
+        if not self.probe.tracing:
+            return None
         with if_it_fits("writing a graph as source"):
+            from . import probe_graph
+
             options = probe_graph.compile_options(back_end) if back_end else {}
             graph = {**probe_graph.describe(module.graph), "number": number, "options": options, **more}
             graph.update(settings=probe_graph.settings_since(self.start), contexts=probe_graph.contexts())
@@ -179,25 +199,24 @@ class Watcher:
         return None
 
     def compile(self, back_end: Any, module: Any, inputs: Any, compile: Callable[[], Any]) -> Any:
+        if back_end.compiler_name == "inductor":
+            tell("inductor")
+            if self.settings.get("no_inductor"):
+                refuse("The input fails without Inductor.")
         if self.settings.get("skip") == "compiling":
             return module.forward
         number, comparison = next(self.numbers), None
         with self.probe.untraced():
-            graph = self.describe(number, module, back_end) if self.probe.tracing else None
+            graph = self.describe(number, module, back_end)
             if self.settings.get("compare"):
                 with unless_impossible():
                     gradients = self.settings["compare"] == "gradients"
                     comparison = Comparison(module, gradients, self.settings.get("tolerance"))
-            self.reach(number, "compiling")
-            self.compiling, self.skipped = number, self.settings.get("skip")
             try:
-                compiled = compile()
+                compiled = self.in_stages(number, compile)
             except PastTheFailure:
                 module.recompile()
                 return module.forward
-            finally:
-                self.compiling = self.skipped = None
-            self.reach(number, "compiled")
 
         def record(inputs: Any) -> None:
             if graph and comparison:
@@ -255,6 +274,8 @@ class Watcher:
                 self.probe.door = None
 
         torch.export.export = exporting
+
+    def watch_doors(self) -> None:
         self.watch_door(torch.export.ExportedProgram, "run_decompositions", "{}.run_decompositions()")
         self.watch_door(torch.export, "save", 'torch.export.save({}, "model.pt2")')
         self.watch_door(torch._inductor, "aoti_compile_and_package", "torch._inductor.aoti_compile_and_package({})")
@@ -265,14 +286,14 @@ class Watcher:
 
         @functools.wraps(original)
         def call(*args: Any, **kwargs: Any) -> Any:
-            if not args or (self.last and self.last[1] in ("compiling", "generating", "building")):
+            if not args or self.compiling is not None:
                 return original(*args, **kwargs)
             number = next(self.numbers)
             with self.probe.untraced():
                 self.describe(number, args[0].graph_module, compiler="export", consumer=door)
-                self.reach(number, "compiling")
-                result = original(*args, **kwargs)
-                self.reach(number, "compiled")
-            return result
+                try:
+                    return self.in_stages(number, lambda: original(*args, **kwargs))
+                except PastTheFailure:
+                    os._exit(0)
 
         setattr(owner, name, call)

@@ -101,9 +101,8 @@ def _cone(graph: Graph, name: str, count: int) -> frozenset[str]:
 
 
 def _guesses(graph: Graph) -> Iterator[frozenset[str]]:
-    suspects = graph.suspects[: 1 if graph.is_wrong else MOST_SUSPECTS]
     for count in CONES if graph.is_wrong else CONES[:1]:
-        yield from (_cone(graph, suspect, count) for suspect in suspects)
+        yield from (_cone(graph, suspect, count) for suspect in graph.suspects[:MOST_SUSPECTS])
 
 
 def list_guesses(case: Case[Captured], session: Session) -> list[tuple[frozenset[str], bool]]:
