@@ -6,6 +6,7 @@ from reducer.contracts import Pass, Session
 from reducer.contracts.tracing import Tracer
 
 from ..common import flags
+from .comparisons import keeping_the_comparison
 from .openings import go_direct
 from .passes import (
     aliases,
@@ -78,7 +79,7 @@ def shrink(session: Session) -> None:
         first = [FILES]
     # A kernel that really runs would print from every thread.
     printing = (slices.SLICES, slices.STORES) if tracer and tracer.protected() else ()
-    session.search([*first, *(step for step in PASSES if step not in printing)])
+    session.search([*first, *(keeping_the_comparison(step) for step in PASSES if step not in printing)])
     script = session.best.program
     if isinstance(script, Script) and (tidy := Script.of(script.tree)) and tidy.text != script.text:
         session.attempt("comments", session.best.with_program(tidy))  # no edit protected, and each would have done this
