@@ -8,6 +8,7 @@ import keyword
 import math
 import operator
 import re
+from collections import Counter
 from typing import Any
 
 import torch
@@ -44,7 +45,7 @@ def literal(value: Any, names: Any = None) -> str:
     plain = (type(None), type(...), int, float, complex, str, torch.dtype, torch.layout, torch.memory_format)
     if not isinstance(value, plain):
         raise Unwritable
-    return number(value)
+    return "..." if value is ... else number(value)
 
 
 def subscript(index: Any, names: Any) -> str:
@@ -82,7 +83,7 @@ def call_source(target: Any, args: Any, kwargs: Any, names: Any) -> str:
     if target is getattr:
         return f"{given[0]}.{args[1]}"
     if getattr(target, "__module__", "") == "_operator":
-        name = target.__name__.rstrip("_")
+        name = target.__name__
         if name in magic_methods:
             return str(magic_methods[name].format(*(f"({each})" for each in given)))
         if name in inplace_methods:
@@ -103,7 +104,7 @@ def origin(node: Any) -> str:
 def describe(graph: Any) -> dict[str, Any]:
     """The fields of `reducer.contracts.graphs.Graph`. A node that cannot be written can still stand as an input."""
     entries: dict[Any, dict[str, Any]] = {}
-    taken, sizes = set(_TAKEN), {}
+    taken, sizes, repeats = set(_TAKEN), {}, Counter(_TAKEN)
 
     def name_of(node: Any) -> str:
         if not (entries[node]["code"] or entries[node]["values"]) or not entries[node]["has_result"]:
@@ -117,6 +118,8 @@ def describe(graph: Any) -> dict[str, Any]:
         value, code = example(node), ""
         name = _HOLDER.sub("", node.name) if node.op in ("placeholder", "get_attr") else node.name
         name = name if name.isidentifier() and not keyword.iskeyword(name) else node.name
+        repeats[name] += 1
+        name = name if repeats[name] == 1 else f"{name}_{repeats[name]}"
         while name in taken:
             name += "_"
         taken.add(name)
@@ -130,7 +133,7 @@ def describe(graph: Any) -> dict[str, Any]:
         if node.op == "placeholder":
             sizes.update({str(value.shape[at]): f"{name}.size({at})" for at in dynamic})
             code = sizes.get(str(value), "") if isinstance(value, torch.SymInt) else ""
-        elif node.op in ("call_function", "call_method"):
+        elif node.op in ("call_function", "call_method") and node.target is not torch._C._log_api_usage_once:
             with contextlib.suppress(Unwritable):
                 code = call_source(node.target, node.args, node.kwargs, name_of)
         entries[node] = {
