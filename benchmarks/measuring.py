@@ -19,17 +19,17 @@ ROOT = Path(__file__).parent.parent
 SHRINK = (sys.executable, "-m", "reducer", "shrink")
 OFFLINE = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh")
 QUIET = {"ORT_DISABLE_TELEMETRY": "1", "RAY_USAGE_STATS_ENABLED": "0"}
-CACHED = {"PYTHONDONTWRITEBYTECODE": ""}  # else a tool that is installed as source is compiled at every start
+CACHED = {"PYTHONDONTWRITEBYTECODE": ""}  # Otherwise a tool that is installed as source is compiled at every start.
 
 
 @dataclass
 class Usage:
     seconds: float = 0
-    cpu: float = 0  # of the whole tree
+    cpu: float = 0  # This counts the whole process tree.
     own_cpu: float = 0
-    memory: int = 0  # peak resident bytes of the whole tree
+    memory: int = 0  # This is the peak of the whole tree's resident bytes.
     own_memory: int = 0
-    status: int | None = None  # None where it was still at work at the limit
+    status: int | None = None  # It is None where the command was still at work at the limit.
 
 
 def measure(
@@ -47,7 +47,7 @@ def measure(
         )
     top, looks = psutil.Process(job.pid), itertools.count()
     while not os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) and usage.seconds < limit:
-        if next(looks) % 10 == 0:  # a look at the tree takes CPU time from what it measures
+        if next(looks) % 10 == 0:  # A look at the tree takes CPU time from what it measures.
             tree = [top, *top.children(recursive=True)]
             seen.update(tree)
             _look(usage, tree)

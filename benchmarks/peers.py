@@ -1,6 +1,6 @@
 """peers [SAMPLE...]: reducer beside other reducers, with two workers each. A peer gets ten times reducer's time.
 
-Needs Debian's cvise, mlir-19-tools and iproute2; the Mirage sample also needs REDUCER_MIRAGE_PYTHON.
+Needs Debian's cvise, llvm-19, mlir-19-tools and iproute2; the Mirage sample also needs REDUCER_MIRAGE_PYTHON.
 Writes docs/peers.svg when it runs every sample.
 """
 
@@ -27,8 +27,20 @@ LATE_PASSES = (
 )
 EARLY_PASSES = ("--linalg-generalize-named-ops", "--canonicalize", "--cse", "--linalg-fuse-elementwise-ops", BUFFERIZE)
 LOAD_MODEL = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
+COMPARE_LEVELS = """\
+import sys, numpy as np, onnxruntime as ort
+def run(level):
+    options, random = ort.SessionOptions(), np.random.default_rng(0)
+    options.graph_optimization_level = ort.GraphOptimizationLevel(level)
+    session = ort.InferenceSession(sys.argv[1], options)
+    dtypes = {port.name: port.type[7:-1].replace("float", "float32") for port in session.get_inputs()}
+    return session.run(None, {p.name: random.normal(size=p.shape).astype(dtypes[p.name]) for p in session.get_inputs()})
+for actual, expected in zip(run(99), run(0)):
+    np.testing.assert_allclose(actual, expected, rtol=1e-2, atol=1e-3)
+"""
 TEXT_PEERS = ("Shrink Ray", "C-Vise")
-# Notes each call, and keeps each candidate that still fails. Stacks are not symbolised, which is the peers' gain.
+WRITE_AT_THE_END = ("mlir-reduce", "Polygraphy")  # These two also want their test to exit 1 while the failure is there.
+# This test notes each call, and keeps each candidate that still fails. It symbolises no stack, which helps the peers.
 TEST = """\
 #!/bin/sh
 file=${{1:-{name}}}; echo >>{log}/calls
@@ -67,6 +79,19 @@ SAMPLES = {
         ("{python}", "-c", LOAD_MODEL, "{}"),
         lambda: pinned.toolchain("ort-1.20"),
     ),
+    "onnx-wrong-result": Sample(
+        "onnx/qdq_bias.onnx.xz",
+        "Not equal to tolerance",
+        ("Polygraphy",),
+        ("{python}", "-c", COMPARE_LEVELS, "{}"),
+        lambda: pinned.toolchain("ort-1.20"),
+    ),
+    "llvm-cannot-select": Sample(
+        "llvm/cannot-select.ll.xz",
+        "Cannot select.*ch = store",
+        ("llvm-reduce",),
+        ("llc-19", "-mtriple=amdgcn", "{}", "-o", "/dev/null"),
+    ),
     "triton-tma-small-box": Sample(
         "python/triton_tma_small_box.py",
         "Illegal shared layout",
@@ -77,6 +102,12 @@ SAMPLES = {
         "python/torch_inductor_lowering.py",
         "aten.cummin",
         ("PyTorch minifier",),
+        python=lambda: pinned.toolchain("torch-2.13"),
+    ),
+    "torch-wrong-result": Sample(
+        "python/torch_wrong_result.py",
+        "AssertionError",
+        ("PyTorch accuracy minifier",),
         python=lambda: pinned.toolchain("torch-2.13"),
     ),
     "mirage-threadblock": Sample(
@@ -107,7 +138,7 @@ def run_ours(sample: Sample, source: Path) -> Result:
 
 
 def peer_command(peer: str, source: Path, test: Path) -> list[str | Path]:
-    if peer == "Shrink Ray":  # the second step leaves out its language model
+    if peer == "Shrink Ray":  # The second step leaves out its language model.
         steps = (["--only-binary", ":all:", "shrinkray"], ["--no-deps", "shrinkray==26.9.13.0"])
         tool = Path(pinned.with_pip("shrinkray", *steps, python=pinned.python_312())).with_name("shrinkray")
         flags = (
@@ -118,7 +149,9 @@ def peer_command(peer: str, source: Path, test: Path) -> list[str | Path]:
         return ["cvise", "--not-c", "--n", WORKERS, "--tidy", "--skip-key-off", test, source.name]
     if peer == "mlir-reduce":
         return ["mlir-reduce-19", source.name, f"-reduction-tree=traversal-mode=0 test={test}", "-o", "result.mlir"]
-    # It runs the model itself to learn shapes, so it gets a release on which the model loads.
+    if peer == "llvm-reduce":
+        return ["llvm-reduce-19", source.name, "-j", WORKERS, f"--test={test}", "-o", "result.ll"]
+    # Polygraphy runs the model itself to learn shapes, so it gets a release on which the model loads.
     tool = Path(pinned.toolchain("ort-1.32", "polygraphy", "onnx_graphsurgeon")).with_name("polygraphy")
     return [tool, "debug", "reduce", source.name, "-o", "result.onnx", "--check", test, "polygraphy_debug.onnx"]
 
@@ -129,7 +162,7 @@ def run_peer(peer: str, sample: Sample, source: Path, limit: float) -> Result:
     (log / "calls").touch()
     filled = {"{}": '"$file"', "{python}": shlex.quote(sample.python() if sample.python else "")}
     command = " ".join(filled.get(word) or shlex.quote(word) for word in sample.command)
-    fails = int(peer not in TEXT_PEERS)
+    fails = int(peer in WRITE_AT_THE_END)
     test.write_text(
         TEST.format(
             name=source.name, log=log, command=command, expect=shlex.quote(sample.expect), passes=1 - fails, fails=fails
@@ -139,18 +172,19 @@ def run_peer(peer: str, sample: Sample, source: Path, limit: float) -> Result:
     words, started = peer_command(peer, source, test), time.time()
     usage = measure(words, source.parent, limit, {"TMPDIR": str(log.parent)})
     seen = [(float(path.stem) - started, path.read_bytes()) for path in sorted(log.glob("*.kept"))]
-    if usage.status and peer not in TEXT_PEERS:  # these two write only at their end, so the user is left with nothing
+    if usage.status and peer in WRITE_AT_THE_END:  # The user is left with nothing.
         seen = []
     seen += [(usage.seconds, path.read_bytes()) for path in source.parent.glob("result.*") if path.stat().st_size]
     return Result(usage, len((log / "calls").read_text()), seen)
 
 
-def run_minifier(sample: Sample, source: Path, limit: float) -> Result:
+def run_minifier(peer: str, sample: Sample, source: Path, limit: float) -> Result:
     """It brings its own test. The script's run writes a launcher, and the launcher's run writes repro.py."""
     assert sample.python
     python = shlex.quote(sample.python())
     both = f"{python} {source.name}; {python} $(find . -name minifier_launcher.py | head -n 1)"
     env = {"TORCHDYNAMO_REPRO_AFTER": "aot", "TORCHINDUCTOR_CACHE_DIR": str(source.parent / "cache")}
+    env |= {"TORCHDYNAMO_REPRO_LEVEL": "4"} if "accuracy" in peer else {}
     started = time.time()
     usage = measure(["sh", "-c", both], source.parent, limit, env)
     written = [*source.parent.glob("torch_compile_debug/**/checkpoints/*.py"), *source.parent.glob("repro.py")]
@@ -161,7 +195,7 @@ def curve(result: Result, source: Path, before: int) -> Curve:
     """The smallest size so far, from the start to the end of the run."""
     points, least = [(0.0, before)], float("inf")
     for seconds, data in result.seen:
-        if len(data) < least or len(data) < 1 << 16:  # counting the tokens of every large candidate would take minutes
+        if len(data) < least or len(data) < 1 << 16:  # Counting every large candidate's tokens would take minutes.
             least = min(least, len(data) * 0.98)
             points.append((seconds, min(points[-1][1], size_of(data, source.suffix))))
     final = min((data for _, data in result.seen), key=len, default=None)
@@ -180,7 +214,7 @@ def compare(name: str, folder: Path) -> tuple[dict[str, Curve], list[list[object
     limit = HEAD_START * results["reducer"].usage.seconds
     for at, peer in enumerate(sample.peers):
         copy = copy_sample(sample.path, folder / str(at))
-        results[peer] = run_minifier(sample, copy, limit) if "minifier" in peer else run_peer(peer, sample, copy, limit)
+        results[peer] = (run_minifier if "minifier" in peer else run_peer)(peer, sample, copy, limit)
     curves = {tool: curve(result, source, before) for tool, result in results.items()}
     rows: list[list[object]] = []
     for tool, result in results.items():

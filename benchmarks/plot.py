@@ -1,4 +1,4 @@
-"""Size against time, a panel a sample."""
+"""Draws size against time, with one panel for each sample."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,8 +12,8 @@ def draw(charts: Mapping[str, Mapping[str, Curve]], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 5.4), layout="constrained")
-    for axes, (name, curves) in zip(figure.subplots(2, 3).flat, charts.items(), strict=False):
+    figure = Figure(figsize=(10, 8), layout="constrained")
+    for axes, (name, curves) in zip(figure.subplots(3, 3).flat, charts.items(), strict=False):
         for tool, points in curves.items():
             seconds, sizes = zip(*points, strict=True)
             style = {"color": COLOURS.get(tool, SPECIALIST), "marker": "o", "markevery": [-1], "markersize": 4}

@@ -59,7 +59,7 @@ def last_stage(run: Run) -> str:
 
 
 class RuntimeOracle(OnnxOracle):
-    flags: ClassVar[tuple[str, ...]] = ("against_python",)
+    flags: ClassVar[tuple[str, ...]] = ("against_python", "tolerance")
     driver: ClassVar[str]  # It becomes run_model.py.
     references: ClassVar[tuple[str, ...]]  # `--set against` takes these patterns. The first is the default.
     warm: ClassVar[Warm]
@@ -82,8 +82,10 @@ class RuntimeOracle(OnnxOracle):
         if request.words and "writes" not in settings:
             if settings:
                 raise ReducerError(f"--set {next(iter(settings))} does not reach a command of your own; leave one out.")
+            if request.options.tolerance is not None and not (request.options.against or request.against_python):
+                raise ReducerError("--tolerance does not reach a command of your own; leave one out.")
             return super().command(program)
-        if request.against_python:
+        if request.against_python and not request.words:
             settings["against"] = "release"
         elif not own.among(settings.get("against", self.references[0]), self.references):
             takes = f"{', '.join(self.references)} or another release's Python"

@@ -1,0 +1,111 @@
+"""Provoke distinct real failures, shrink each, and check afterwards that what cures the input cures the result.
+
+Everything is kept in FOLDER, so the same command goes on where it stopped. A seed fixes the programs and their order.
+Needs Debian's mlir-16-tools, mlir-19-tools and mlir-22-tools.
+"""
+
+import argparse
+import json
+import math
+import os
+import pickle
+import shutil
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+from ..measuring import SHRINK, measure, size_of
+from . import figures
+from .bugs import Bug, Outcome, State
+from .families import REDUCER, TOOLCHAINS, Toolchain, execute
+
+SHRINK_SECONDS = 120
+
+
+def provoke(toolchain: Toolchain, state: State, folder: Path) -> None:
+    """Try the toolchain's next program, and keep each failure that its family has not shown yet."""
+    random = Random(f"{state.seed} {toolchain.name} {state.programs[toolchain.name]}")
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for trial in toolchain.trials(random, scratch):
+            (scratch / trial.name).write_bytes(trial.data)
+            state.runs[toolchain.name] += 1
+            found = toolchain.failure(execute(toolchain.command(toolchain.name, trial), scratch))
+            if not found:
+                continue
+            kind = trial.kind if "wrong result" in found.summary else ""
+            known = (bug for bug in state.bugs if bug.toolchain.family == toolchain.family and bug.kind == kind)
+            if not any(bug.signature.id == found.id or bug.signature.same_failure(found) for bug in known):
+                bug = Bug(f"{toolchain.name}-{found.id}{kind and '-'}{kind}", toolchain, trial, found, kind)
+                (folder / bug.name).mkdir(exist_ok=True)
+                (folder / bug.name / trial.name).write_bytes(trial.data)
+                state.bugs.append(bug)
+                print(f"found {bug.name}: {found.summary[:100]}", flush=True)
+    state.programs[toolchain.name] += 1
+
+
+def shrink(bug: Bug, folder: Path, jobs: int) -> Outcome:
+    toolchain, source, bundle = bug.toolchain, folder / bug.trial.name, folder / "bundle"
+    shutil.rmtree(bundle, ignore_errors=True)
+    options = ["-o", "bundle", "-j", str(jobs), "--budget", str(SHRINK_SECONDS)]
+    usage = measure(
+        [*SHRINK, source.name, *options, *toolchain.shrink_arguments(bug.trial)], folder, 5 * SHRINK_SECONDS
+    )
+    before = size_of(bug.trial.data, source.suffix)
+    if usage.status != 0:
+        return Outcome(f"exit {usage.status}", before, before, 0, usage.seconds, usage.cpu)
+    report = json.loads((bundle / "report.json").read_text())
+    repro, later = bundle / report["repro"], None
+    if execute(toolchain.command(toolchain.later, bug.trial), folder).ok:
+        status = execute([*REDUCER, "check", "bundle", *toolchain.check_arguments()], folder).status
+        later = {0: "passes", 1: "fails alike"}.get(status, "fails otherwise")
+    after, valid = size_of(repro.read_bytes(), repro.suffix), toolchain.is_valid(repro)
+    return Outcome(report["status"], before, after, report["calls"], usage.seconds, usage.cpu, valid, later)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.census", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--budget", type=float, default=math.inf, help="start no new step after this many seconds")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], metavar="PREFIX", help="toolchains, such as mlir or ort-1.20"
+    )
+    parser.add_argument("--no-shrink", action="store_true", help="only provoke failures")
+    parser.add_argument("--again", nargs="+", default=[], metavar="PREFIX", help="shrink these bugs anew")
+    parser.add_argument("-j", "--jobs", type=int, default=2)
+    parser.add_argument("--picture", type=Path, help="draw the results into this SVG file")
+    options = parser.parse_args()
+    folder, deadline = options.folder.absolute(), time.monotonic() + options.budget
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = folder / "state.pickle"
+    state: State = pickle.loads(saved.read_bytes()) if saved.exists() else State(options.seed)
+    if state.seed != options.seed:
+        parser.error(f"{folder} holds a census of seed {state.seed}; give that seed, or another folder")
+    for bug in state.bugs:
+        bug.outcome = None if bug.name.startswith(tuple(options.again)) else bug.outcome
+
+    # The toolchains take turns by the time that each has had, so a census that is cut short still covers them all.
+    spent, chosen = Counter[str](), [each for each in TOOLCHAINS if each.name.startswith(tuple(options.only))]
+    while chosen and (started := time.monotonic()) < deadline:
+        toolchain = min(chosen, key=lambda each: spent[each.name])
+        own = [bug for bug in state.bugs if bug.toolchain == toolchain]
+        if (waiting := next((bug for bug in own if not bug.outcome), None)) and not options.no_shrink:
+            waiting.outcome = shrink(waiting, folder / waiting.name, options.jobs)
+            print(f"shrank {waiting.name}: {waiting.outcome}", flush=True)
+        elif len(own) < toolchain.wanted and state.programs[toolchain.name] < toolchain.most_programs:
+            provoke(toolchain, state, folder)
+        else:
+            chosen.remove(toolchain)
+        spent[toolchain.name] += round(1000 * (time.monotonic() - started))
+        saved.with_suffix(".new").write_bytes(pickle.dumps(state))
+        os.replace(saved.with_suffix(".new"), saved)
+    figures.show(state)
+    if options.picture:
+        figures.draw(state, options.picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""What a census has found so far."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from reducer.contracts import Signature
+
+from .families import Toolchain, Trial
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    before: int
+    after: int
+    calls: int
+    seconds: float
+    cpu: float
+    valid: bool | None = None  # It is None where there is no result.
+    later: str | None = None  # This is what the result does on the later release, if the input passes there.
+
+
+@dataclass
+class Bug:
+    name: str
+    toolchain: Toolchain
+    trial: Trial
+    signature: Signature
+    kind: str
+    outcome: Outcome | None = None
+
+
+@dataclass
+class State:
+    seed: int
+    programs: Counter[str] = field(default_factory=Counter)
+    runs: Counter[str] = field(default_factory=Counter)
+    bugs: list[Bug] = field(default_factory=list)

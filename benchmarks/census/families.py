@@ -1,0 +1,180 @@
+"""For each toolchain: how to make a failing input, how to shrink it, and how to judge the result."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from reducer.contracts import Run, Signature
+from reducer.signatures.runs import of_run
+
+from .. import pinned
+from ..measuring import QUIET, ROOT, copy_sample
+from . import programs
+
+RUN_SECONDS = 60
+# These passes only print, need files or tools of their own, or exist to test MLIR itself.
+_NO_PASS = re.compile(r"test|print|view|snapshot|dump|transform|cubin|hsaco|to-binary|serialize|reducer|composite")
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    data: bytes
+    flags: tuple[str, ...] = ()
+    kind: str = ""  # All wrong results have one signature, so this tells them apart.
+
+
+def execute(words: Sequence[str | Path], folder: Path) -> Run:
+    with tempfile.TemporaryDirectory() as caches:
+        env = {**os.environ, **QUIET, "TRITON_CACHE_DIR": caches, "OPENBLAS_NUM_THREADS": "1"}
+        command = ["timeout", "-s", "KILL", str(RUN_SECONDS), "prlimit", "--core=0", f"--as={16 << 30}", *words]
+        done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    status = done.returncode if done.returncode >= 0 else 128 - done.returncode
+    return Run(status, done.stdout[-200_000:].decode(errors="replace"), 0, timed_out=status == 137)
+
+
+@dataclass(frozen=True)
+class Toolchain(ABC):
+    name: str
+    later: str  # The product never sees this release.
+    wanted: int  # The search ends at this many failures, or after this many programs.
+    most_programs: int
+
+    @property
+    def family(self) -> str:
+        return self.name.rpartition("-")[0]
+
+    @abstractmethod
+    def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
+        """The trials of one program."""
+
+    @abstractmethod
+    def command(self, release: str, trial: Trial) -> list[str]: ...
+
+    @abstractmethod
+    def is_valid(self, file: Path) -> bool: ...
+
+    def failure(self, run: Run) -> Signature | None:
+        """The run's signature, unless the toolchain passed, or refused the program as it is meant to."""
+        return None if run.timed_out else of_run(run)
+
+    def shrink_arguments(self, trial: Trial) -> list[str]:
+        return ["--python", pinned.toolchain(self.name)]
+
+    def check_arguments(self) -> list[str]:
+        return ["--python", pinned.toolchain(self.later)]
+
+
+@cache
+def _passes(tool: str) -> dict[str, list[str]]:
+    """Each pass, with its options that are switches."""
+    listing = subprocess.run([tool, "--help"], capture_output=True, text=True).stdout
+    found = re.findall(r"^ {6}--([\w-]+) .*\n((?: {8,}.*\n)*)", listing.partition("Passes:")[2], re.MULTILINE)
+    return {name: re.findall(r"--([\w-]+) ", options) for name, options in found if not _NO_PASS.search(name)}
+
+
+class MlirOpt(Toolchain):
+    def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
+        file, passes = folder / "input.mlir", _passes(self.name)
+        real = random.random() < 0.05
+        file.write_bytes(copy_sample("mlir/late-pass.mlir.xz", folder).read_bytes() if real else programs.mlir(random))
+        data = file.read_bytes()
+        for _ in range((5 if real else 25) if self.is_valid(file) else 0):
+            chosen = random.choices(list(passes), k=4)
+            switches = (random.choice(["", *(f"={each}=true" for each in passes[name])]) for name in chosen)
+            yield Trial(
+                file.name, data, tuple(f"--{name}{switch}" for name, switch in zip(chosen, switches, strict=True))
+            )
+
+    def command(self, release: str, trial: Trial) -> list[str]:
+        return [release, trial.name, *trial.flags, "-o", os.devnull]
+
+    def is_valid(self, file: Path) -> bool:
+        return execute([self.name, file, "-o", os.devnull], file.parent).ok
+
+    def failure(self, run: Run) -> Signature | None:
+        """A pass may refuse a program. It may not crash, or leave an op that its own verifier refuses."""
+        found = super().failure(run)
+        broke = found and re.search(r"error: '[\w.]+' op (?:operand|result|requires|failed to verify)", run.output)
+        return found if run.status > 128 or broke else None
+
+    def shrink_arguments(self, trial: Trial) -> list[str]:
+        return ["--", *self.command(self.name, trial)]
+
+    def check_arguments(self) -> list[str]:
+        return ["--", self.later]
+
+
+class Iree(Toolchain):
+    def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
+        (file := folder / "input.mlir").write_bytes(programs.stablehlo(random))
+        target = random.choice(["llvm-cpu", "llvm-cpu", "llvm-cpu", "vmvx", "vulkan-spirv"])
+        cpu = [f"--iree-llvmcpu-target-cpu={random.choice(['generic', 'znver3'])}"] * (target == "llvm-cpu")
+        if self.is_valid(file):
+            yield Trial(file.name, file.read_bytes(), (f"--iree-hal-target-backends={target}", *cpu))
+
+    def _tool(self, release: str, name: str) -> str:
+        return str(Path(pinned.toolchain(release)).with_name(name))
+
+    def command(self, release: str, trial: Trial) -> list[str]:
+        return [self._tool(release, "iree-compile"), trial.name, *trial.flags, "-o", os.devnull]
+
+    def is_valid(self, file: Path) -> bool:
+        return execute([self._tool(self.name, "iree-opt"), file, "-o", os.devnull], file.parent).ok
+
+    def shrink_arguments(self, trial: Trial) -> list[str]:
+        return [*super().shrink_arguments(trial), "--", "iree-compile", *self.command(self.name, trial)[1:]]
+
+
+class Triton(Toolchain):
+    def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
+        yield Trial("input.py", programs.triton(random))
+
+    def command(self, release: str, trial: Trial) -> list[str]:
+        return [pinned.toolchain(release), trial.name]
+
+    def is_valid(self, file: Path) -> bool:
+        """A kernel is valid if Triton's front end accepts it."""
+        return "CompilationError" not in execute([pinned.toolchain(self.name), file], file.parent).output
+
+    def failure(self, run: Run) -> Signature | None:
+        return None if "CompilationError" in run.output else super().failure(run)
+
+
+class OnnxRuntime(Toolchain):
+    def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
+        data, pattern = programs.onnx_model(random)
+        (file := folder / "input.onnx").write_bytes(data)
+        if self.is_valid(file):
+            yield Trial(file.name, data, kind=str(pattern))
+
+    def command(self, release: str, trial: Trial) -> list[str]:
+        return [pinned.toolchain(release), str(ROOT / "benchmarks/census/run_onnx.py"), trial.name]
+
+    def is_valid(self, file: Path) -> bool:
+        import onnx
+
+        try:
+            onnx.checker.check_model(file, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            return False
+        return True
+
+
+TOOLCHAINS = (
+    MlirOpt("mlir-opt-16", "mlir-opt-19", 28, 400),
+    MlirOpt("mlir-opt-19", "mlir-opt-22", 28, 400),
+    OnnxRuntime("ort-1.16", "ort-1.32", 12, 1500),
+    OnnxRuntime("ort-1.20", "ort-1.32", 12, 1500),
+    Triton("triton-3.2", "triton-3.6", 12, 500),
+    Iree("iree-3.1", "iree-3.13", 12, 300),
+)
+REDUCER = (sys.executable, "-m", "reducer")
