@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from reducer.contracts import Case, Control, Findings, Job, Program, Request, Run, Signature, Variant
@@ -47,17 +48,20 @@ class LlvmOracle(CommandOracle):
         if not tool:
             return Findings()
         version = re.search(r".*version.*", self.run(Job((word, "--version"), counted=False)).output)
-        versions = (f"{tool[0]}: {version[0].strip()}",) if version else ()
-        facts = (f"The input fails in the pass '{self._pass}'.",) if self._pass else ()
+        found = Findings(
+            versions=(f"{tool[0]}: {version[0].strip()}",) if version else (),
+            facts=(f"The input fails in the pass '{self._pass}'.",) if self._pass else (),
+            culprit=self._pass,
+        )
         assembler = self.request.which(os.path.join(os.path.dirname(word), f"llvm-as{tool['release'] or ''}"))
         if not assembler or not case.program.name.endswith(".ll"):
-            return Findings(versions=versions, facts=facts)
+            return found
         verified = self.run(Job((assembler, "-disable-output", case.program.name), case.program.files, counted=False))
         if verified.status != 1:
-            return Findings(verified.ok or None, versions=versions, facts=facts)
+            return replace(found, input_valid=verified.ok or None)
         reason = " ".join(verified.output.split()[1:])[:300]
         fault = f"LLVM's verifier refuses the reproducer: {reason}" if signature.kind == "diagnostic" else None
-        return Findings(False, fault, versions=versions, facts=facts)
+        return replace(found, input_valid=False, user_fault=fault)
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         for level in ("-O0", "-O1", "-O2", "-O3") if self._has_levels(case) else ():

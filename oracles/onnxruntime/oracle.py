@@ -148,10 +148,11 @@ class OnnxRuntimeOracle(RuntimeOracle):
         if not self._by_optimising:
             return found
         cure = self._cure_of_input(case)
+        name = cure.names[-1] if cure else None
         said = (
             cure.sentence if cure else "The model passes with graph optimisation off, but no one optimiser is at fault."
         )
-        return replace(found, notes=(said, *found.notes), facts=(said, *found.facts))
+        return replace(found, notes=(said, *found.notes), facts=(said, *found.facts), culprit=name)
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         if not is_own(case.command):
