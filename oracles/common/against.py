@@ -20,7 +20,8 @@ class AgainstOracle(Oracle):
         if options.against and INPUT not in options.against:
             raise ReducerError("--against does not name the input; put {} where it goes.")
         tolerance = TOLERANCE if options.tolerance is None else options.tolerance
-        words = (PYTHON, "against.py", f"{tolerance:g}", options.against or "-")
+        python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
+        words = (python, "against.py", f"{tolerance:g}", options.against or "-")
         return Command(words, drivers={"against.py": drivers.source("common/against.py")})
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
