@@ -3,13 +3,23 @@ BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 export RAY_USAGE_STATS_ENABLED := 0
 
-.PHONY: demo test lint bench
+ENV ?= .venv/core
+CORE_TESTS := tests/search tests/signatures tests/commands/test_shrink.py tests/strategies/text \
+	tests/strategies/mlir/test_properties.py tests/strategies/python/test_python_edits.py
+
+.PHONY: demo test test-core lint bench
 
 demo: .venv/installed
 	$(BIN)/reducer shrink samples/triton/linear-layout.ttgir --with triton==3.2.0
 
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+
+# This runs the core's quick tests under another Python, in an environment of their own.
+test-core:
+	test -x $(ENV)/bin/python || $(PYTHON) -m venv $(ENV)
+	$(ENV)/bin/python -m pip install --quiet --editable . hypothesis pytest
+	$(ENV)/bin/python -m pytest -q -p no:cacheprovider --basetemp $(ENV)/tmp $(CORE_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

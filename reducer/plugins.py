@@ -14,7 +14,7 @@ def load(kind: str) -> dict[str, Any]:
     for entry in sorted(entry_points(group=f"reducer.{kind}"), key=lambda entry: entry.name):
         try:
             found[entry.name] = entry.load()
-        except Exception as error:  # one broken plug-in must not take the others with it
+        except Exception as error:  # One broken plug-in must not take the others with it.
             logging.getLogger("reducer").warning("The plug-in %s is left out: %s", entry.value, error)
     return found
 

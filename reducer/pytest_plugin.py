@@ -66,7 +66,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
         options = ["-o", str(bundle), "--budget", config.getoption("reduce_budget")]
         again = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--tb=native", f"{{}}/{test}"]
         command = [sys.executable, "-m", "reducer", "shrink", str(config.rootpath), *options, "--", *again]
-        env = {**os.environ, "REDUCER_UNDER_PYTEST": "1"}  # in case the project's own options hold --reduce
+        env = {**os.environ, "REDUCER_UNDER_PYTEST": "1"}  # The project's own options may hold --reduce.
         done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
         outcome = str(bundle) if done.returncode == 0 else done.stderr.strip().rpartition("\n")[2]
         terminalreporter.line(f"{summary}\n    {test}: {outcome}")

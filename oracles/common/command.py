@@ -29,7 +29,7 @@ _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _SANDBOXED = re.compile(r"Read-only file system|Permission denied|Network is unreachable|failure in name resolution")
 
 
-@cache  # several oracles ask about each file of a project
+@cache  # Several oracles ask about each file of a project.
 def imported_modules(source: bytes) -> tuple[str, ...]:
     """The modules that a script imports by absolute name."""
     try:

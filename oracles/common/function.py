@@ -23,7 +23,7 @@ from reducer.contracts import (
 from . import drivers
 from .script import declared
 
-_SAYS = "the oracle returns true for this input"  # as drivers/call.py words it
+_SAYS = "the oracle returns true for this input"  # The driver call.py prints this.
 
 
 class CallableOracle(Oracle):

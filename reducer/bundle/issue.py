@@ -13,10 +13,10 @@ from . import markdown, script
 from .report import Report
 from .sharing import UNSHARED
 
-ISSUE_LIMIT = 65_536  # characters of a GitHub issue's body
-ZIP_LIMIT = 25_000_000  # bytes of a GitHub attachment
+ISSUE_LIMIT = 65_536  # The body of a GitHub issue holds this many characters.
+ZIP_LIMIT = 25_000_000  # A GitHub attachment holds this many bytes.
 INLINE_LIMIT = 40_000
-INLINE_DRIVER = 900  # a longer driver would bury the reproducer; it is in the archive
+INLINE_DRIVER = 900  # A longer driver would bury the reproducer; it is in the archive.
 SECTION_LIMIT = 4000
 MOST_PACKAGES = 10
 SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification")
@@ -24,7 +24,7 @@ SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification
 
 def render(report: Report, listing: tuple[str, str]) -> str:
     text, language = listing
-    summary = report.signature.summary  # escapes would show in the tracker's title field, which takes plain text
+    summary = report.signature.summary  # Escapes would show in the tracker's title field, which takes plain text.
     parts = [f"# {summary if markdown.plain(summary) == summary else markdown.code(summary)}"]
     if report.user_fault:
         fault = markdown.plain(report.user_fault)[:SECTION_LIMIT]
@@ -55,7 +55,7 @@ def render(report: Report, listing: tuple[str, str]) -> str:
 def _main_packages(environment: Environment) -> list[str]:
     """What a package requires comes with it, except where its version matters in itself.
 
-    That holds for a compiler, for a package's native half such as `jaxlib`, and for NumPy, whose major version often
+    That holds for a compiler, for a package's native half, and for NumPy, whose major version often
     decides whether a toolchain imports at all.
     """
     packages = sorted(environment.packages, key=lambda package: not package.direct)

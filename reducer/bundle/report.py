@@ -16,12 +16,12 @@ Status = Literal["minimal", "budget", "interrupted", "incomplete"]
 class PassRecord:
     name: str
     calls: int
-    gain: int  # bytes
+    gain: int  # The pass removed this many bytes.
 
 
 @dataclass(frozen=True)
 class Report:
-    bundle: Path  # where it was read or written; not stored
+    bundle: Path  # This is where it was read or written, and is not stored.
     status: Status
     repro: str
     command: list[str]
@@ -37,19 +37,19 @@ class Report:
     passes: list[PassRecord] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     drivers: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)  # everything that belongs to the reproducer
-    options: dict[str, Any] = field(default_factory=dict)  # those that decide what the failure is
+    files: list[str] = field(default_factory=list)  # These files belong to the reproducer.
+    options: dict[str, Any] = field(default_factory=dict)  # Only the options that decide what the failure is are kept.
     rate_before: float = 1.0
     rate_after: float = 1.0
     user_fault: str | None = None
     notes: list[str] = field(default_factory=list)
     accidents: dict[str, int] = field(default_factory=dict)
-    others: dict[str, str] = field(default_factory=dict)  # id -> summary
+    others: dict[str, str] = field(default_factory=dict)  # Each other crash's id leads to its summary.
     tracker: str | None = None
     environment: Environment = field(default_factory=Environment)
     wrapper: str | None = None  # The oracle whose script is the criterion.
     wrapper_words: int = 0  # So many words of `command` start that script; the rest is the back end's command.
-    sections: dict[str, str] = field(default_factory=dict)  # Markdown that later commands add to issue.md
+    sections: dict[str, str] = field(default_factory=dict)  # Later commands add this Markdown to issue.md.
     facts: list[str] = field(default_factory=list)  # Sentences of the back end for issue.md.
     data: list[str] = field(default_factory=list)  # The user's own files among `files`, which the result still reads.
     against: Environment | None = None  # The other toolchain, where the failure is a difference between two.

@@ -11,14 +11,14 @@ from .arguments import CANNOT_TELL, WRONG_USAGE, split_command
 
 def main() -> None:
     streams.reopen_closed()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI ends jobs this way; the bundle must be left usable
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI ends jobs this way; the bundle must be left usable.
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # It is ignored under nohup.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     arguments, command = split_command(sys.argv[1:])
     try:
         app(arguments, prog_name="reducer", obj=command)
     except SystemExit as stop:
-        if arguments[:1] == ["check"] and stop.code == WRONG_USAGE:  # `git bisect run` would blame the commit
+        if arguments[:1] == ["check"] and stop.code == WRONG_USAGE:  # `git bisect run` would blame the commit.
             sys.exit(CANNOT_TELL)
         raise
     except Exception:

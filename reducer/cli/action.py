@@ -19,7 +19,7 @@ def arguments() -> list[str]:
         name: os.environ.get(f"REDUCER_{name.upper()}", "")
         for name in ("input", "command", "options", "output", "budget", "triage", "known")
     }
-    if not given["input"]:  # the runner does not enforce `required`, and an empty path is the whole workspace
+    if not given["input"]:  # The runner does not enforce `required`, and an empty path is the whole workspace.
         _refuse("the action needs its `input`")
     flags = [f"--{name}={given[name]}" for name in ("output", "budget") if given[name]]
     try:

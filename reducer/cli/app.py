@@ -9,7 +9,7 @@ from . import arguments as a
 
 app = typer.Typer(
     no_args_is_help=True,
-    rich_markup_mode=None,  # rich would double the time that help takes
+    rich_markup_mode=None,  # rich would double the time that help takes.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -17,7 +17,7 @@ from ..contracts import Options, ReducerError
 from . import display, streams
 from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
-BISECT_SHARE = 0.5  # of a common budget, kept back from shrinking
+BISECT_SHARE = 0.5  # This share of a common budget is kept back for bisecting.
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[
                     left = budget and max(budget - (time.monotonic() - started), 1e-3)
                     try:
                         found = reducer.bisect(bundle, budget=left, progress=progress, **bisection)
-                    except ReducerError as error:  # the reproducer is still worth having
+                    except ReducerError as error:  # The reproducer is still worth having.
                         progress.note(f"No bisection: {error}")
         except KeyboardInterrupt as stop:
             if (bundle / "report.json").exists():
@@ -130,7 +130,7 @@ def check(
         for bundle in bundles:
             try:
                 checks.append(reducer.check(bundle, words, fixed=fixed, **options))
-            except ReducerError as error:  # a broken build has no tool: git bisect must skip that commit
+            except ReducerError as error:  # A broken build has no tool: git bisect must skip that commit.
                 checks.append(Check(bundle, "invalid", str(error), CANNOT_TELL))
         if report:
             outcomes = {1: "failure", CANNOT_TELL: "error"}

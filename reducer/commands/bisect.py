@@ -28,9 +28,9 @@ from .stored import Stored, open_bundle
 class Bisection:
     last_old: str | None
     first_new: str
-    skipped: list[str]  # between the two; if there are any, the change is one of them or `first_new`
-    change: str  # "regression", "fix" or "pass"
-    probes: int  # versions installed or built by this call
+    skipped: list[str]  # These lie between the two, and any of them may be the change.
+    change: str  # It is "regression", "fix" or "pass".
+    probes: int  # This call installed or built so many versions.
     sentence: str
 
 

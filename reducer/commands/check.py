@@ -14,7 +14,7 @@ from .request import refuse_unused_toolchain
 from .stored import Stored, open_bundle
 from .workbench import Workbench
 
-SIGNAL_TRIES = 5  # a bad pointer may fault elsewhere, or not at all, on the same input
+SIGNAL_TRIES = 5  # A bad pointer may fault elsewhere, or not at all, on the same input.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Check:
     bundle: str
     verdict: Verdict
     sentence: str
-    exit_code: int  # git bisect's: 0 good, 1 bad, 125 skip
+    exit_code: int  # As for git bisect, 0 is good, 1 is bad and 125 is a skip.
 
 
 def check(

@@ -19,7 +19,7 @@ from .stored import Stored, open_bundle
 from .workbench import Workbench
 
 MOST_VARIANTS = 60
-MOST_LISTED = 8  # of each verdict, in issue.md
+MOST_LISTED = 8  # issue.md lists at most this many changes for each verdict.
 # The reproducer's verdict, and whether the input passes too.
 _TITLES: dict[tuple[Verdict, bool | None], str] = {
     ("passes", True): "Passes with, as the original input does",

@@ -25,7 +25,7 @@ from .stored import STATE, Stored, state_of, toolchain_fingerprint
 from .workbench import Workbench
 
 VERDICTS = ".local/verdicts"
-LOG_LIMIT = 200_000  # characters of crash.log, from its two ends
+LOG_LIMIT = 200_000  # crash.log keeps this many characters, from the two ends of the output.
 MOST_OTHERS = 20
 _OF_AN_EARLIER_RESULT = ("issue.md", "repro.zip")
 _OF_AN_EARLIER_INPUT = ("requirements.txt", "ir", "other", "bisect", ".local/bisect", VERDICTS)

@@ -37,7 +37,7 @@ def make_request(path: str | Path, command: str | Sequence[str | Path] | None, o
         options = replace(options, against=_naming_input(options.against, source))
     words, named = normalise(command, source)
     if callable(options.oracle):
-        named = sys.executable  # it is pickled for this interpreter
+        named = sys.executable  # It is pickled for this interpreter.
     python = environments.interpreter(options.python or named, options.with_)
     require_tool(words, python, "if a package installs it, name the toolchain with --python or --with")
     return Request(

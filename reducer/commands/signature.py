@@ -11,7 +11,7 @@ from ..contracts import Kind, ReducerError, Signature
 from ..signatures.scan import failures
 
 BLOCK = 1 << 20
-MOST_FAILURES = 1000  # of one log; past it they are noise, and memory must not grow with the log
+MOST_FAILURES = 1000  # More failures in one log are noise, and memory must not grow with the log.
 # Every failure that `scan` knows holds one of these, so a block with none needs no closer look.
 _MARKS = (
     *("rror", "ERROR", "xception", "ssert", "ail", "Traceback", "Stack dump", " 0x0", "Sanitizer", "UNREACHABLE"),
@@ -32,7 +32,7 @@ class LogSignature:
     id: str | None
     kind: Kind | None
     summary: str | None
-    also: tuple[Failure, ...] = ()  # where the log holds several different failures, all of them
+    also: tuple[Failure, ...] = ()  # Where the log holds several different failures, this lists them all.
 
 
 def signature(*logs: str | Path | Iterable[str | Path]) -> list[LogSignature]:

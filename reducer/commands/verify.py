@@ -24,7 +24,7 @@ from .workbench import Workbench
 @dataclass(frozen=True)
 class Verification:
     reproduces: bool
-    latest: Verdict | None  # on the newest release, if it was tried
+    latest: Verdict | None  # This is the verdict on the newest release, if that was tried.
     sentences: list[str]
 
 

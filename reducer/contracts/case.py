@@ -102,7 +102,7 @@ class Command:
 
     words: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
-    drivers: Mapping[str, bytes] = field(default_factory=dict)  # files that lie beside the program
+    drivers: Mapping[str, bytes] = field(default_factory=dict)  # These scripts lie beside the program.
     # A criterion such as `--test` puts a script of its own before the words, which that script gets as arguments.
     wrapper: tuple[str, ...] = ()
     data: Files = field(default_factory=dict)  # The user's own files that the command may read by a relative path.

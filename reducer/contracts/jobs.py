@@ -34,27 +34,28 @@ class Warm:
 
 @dataclass(frozen=True)
 class Job:
-    argv: tuple[str, ...]  # runs in a fresh folder that holds `files`
+    argv: tuple[str, ...]  # It runs in a fresh folder that holds `files`.
     files: Files = field(default_factory=dict)
-    env: Mapping[str, str | None] = field(default_factory=dict)  # on top of the user's; None unsets
+    # These go on top of the user's variables, and None unsets one.
+    env: Mapping[str, str | None] = field(default_factory=dict)
     warm: Warm | None = None
-    collect: tuple[str, ...] = ()  # globs of files to bring back
-    timeout: float | None = None  # default: the session's
-    gpu: bool = False  # a cluster must place it on a node with one
-    counted: bool = True  # False for a tool of the reducer's own, which is no call of the toolchain
-    fixed_addresses: bool = False  # switch address randomisation off
+    collect: tuple[str, ...] = ()  # Files that match these globs are brought back.
+    timeout: float | None = None  # By default it has the session's time-out.
+    gpu: bool = False  # A cluster must place it on a node with one.
+    counted: bool = True  # A tool of the reducer's own is no call of the toolchain, and is not counted.
+    fixed_addresses: bool = False  # This switches address randomisation off.
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
     last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
 
 
 @dataclass(frozen=True)
 class Run:
-    status: int  # as a shell gives it: 128 + n for signal n
-    output: str  # stdout and stderr together, capped, with paths relative to the job's folder
+    status: int  # As in a shell, signal n gives 128 + n.
+    output: str  # It holds stdout and stderr together, capped, with paths relative to the job's folder.
     seconds: float
     files: Mapping[str, bytes] = field(default_factory=dict)
     timed_out: bool = False
-    accident: Accident | None = None  # why the sandbox ended it
+    accident: Accident | None = None  # This says why the sandbox ended it.
     records: tuple[Mapping[str, Any], ...] = ()
     created: bool = False  # It left a new file or folder in the job's folder.
 

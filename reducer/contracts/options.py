@@ -44,7 +44,7 @@ class Options:
     ray: str | None = None
     sandbox: str = "auto"
     writable: Sequence[str | Path] = ()
-    settings: Mapping[str, str] = field(default_factory=dict)  # `--set KEY=VALUE`: read by one back end
+    settings: Mapping[str, str] = field(default_factory=dict)  # One back end reads these, from `--set KEY=VALUE`.
     against: str | None = None
     against_with: Sequence[str] = ()
     against_python: str | Path | None = None
@@ -54,9 +54,9 @@ class Options:
 
 @dataclass(frozen=True)
 class Request:
-    input: Path  # absolute
-    words: tuple[str, ...]  # the user's command with `{}`, `{python}` and absolute paths; empty if none was given
-    python: str  # the toolchain's interpreter
+    input: Path  # The path is absolute.
+    words: tuple[str, ...]  # This is the user's command, with `{}` and `{python}` in it, or empty if none was given.
+    python: str  # This is the toolchain's interpreter.
     options: Options
     good_python: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)  # Those of the user's that steer some back end.

@@ -18,9 +18,9 @@ class Findings:
     """What the back end can say about the finished result."""
 
     input_valid: bool | None = None
-    user_fault: str | None = None  # why this is probably no bug of the toolchain; printed first
+    user_fault: str | None = None  # This says why the result is probably no bug of the toolchain.
     notes: tuple[str, ...] = ()
-    versions: tuple[str, ...] = ()  # lines for the environment that Python packages do not cover
+    versions: tuple[str, ...] = ()  # These lines give the versions of tools that are no Python packages.
     facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
     culprit: str | None = None  # The name alone of the pass or optimiser at fault, for the index of a triage.
 
@@ -38,9 +38,9 @@ class Restart:
 class Lowered:
     """The same crash one level down, to be shrunk into `ir/`. That bundle may have a lower level in turn."""
 
-    name: str  # a file name; its suffix picks the strategy
+    name: str  # The suffix of this file name picks the strategy.
     data: bytes
-    options: Mapping[str, Any] = field(default_factory=dict)  # fields of Options, such as `oracle` and `target`
+    options: Mapping[str, Any] = field(default_factory=dict)  # These are fields of Options, such as `target`.
     env: Mapping[str, str] = field(default_factory=dict)
     words: tuple[str, ...] = ()  # Its command, where its oracle cannot make one.
 
@@ -52,7 +52,7 @@ class Culprit:
     name: str
     previous: str | None
     sentence: str
-    files: Mapping[str, bytes] = field(default_factory=dict)  # such as the program just before it
+    files: Mapping[str, bytes] = field(default_factory=dict)  # One may be the program just before it.
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,13 @@ class Control:
 class Oracle(ABC):
     backend: ClassVar[Backend] = Backend()
     tracker: ClassVar[str | None] = None  # Where bug reports go, if not to the back end's tracker.
-    settings: ClassVar[tuple[str, ...]] = ()  # keys of `--set` that it reads; globs allowed
+    settings: ClassVar[tuple[str, ...]] = ()  # It reads these keys of `--set`, which may be globs.
     # The particular options that it honours. With "against_python" it compares two toolchains itself.
     flags: ClassVar[tuple[str, ...]] = PARTICULAR
 
     def __init__(self, request: Request, run: Runner) -> None:
         self.request = request
-        self.run = run  # sandboxed and counted, for the oracle's own questions to the toolchain
+        self.run = run  # The oracle asks the toolchain through this, which is sandboxed and counted.
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:

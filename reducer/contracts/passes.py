@@ -25,9 +25,9 @@ E = TypeVar("E", bound=Hashable)
 
 
 class Pace(Enum):
-    HALVE = auto()  # most edits are likely to hold: try all at once, then halves
-    EACH = auto()  # most are likely to be refused: try them one by one, keeping those that hold
-    CHOOSE = auto()  # they are alternatives: `apply` gets one, and the first that holds ends the sweep
+    HALVE = auto()  # Most edits are likely to hold: try all at once, then halves.
+    EACH = auto()  # Most are likely to be refused: try them one by one, keeping those that hold.
+    CHOOSE = auto()  # They are alternatives: `apply` gets one, and the first that holds ends the sweep.
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Pass(Generic[P, E]):
     edits: Callable[[Case[P], "Session"], Sequence[E]]
     apply: Callable[[Case[P], Sequence[E], "Session"], Case[P] | None]
     pace: Pace = Pace.HALVE
-    shortcut: bool = False  # other passes reach the same end, so the closing rounds leave it out
-    costly: bool = False  # it asks the toolchain, so the engine never runs it ahead of need
+    shortcut: bool = False  # Other passes reach the same end, so the closing rounds leave it out.
+    costly: bool = False  # It asks the toolchain, so the engine never runs it ahead of need.
     # Its edits change what the remaining code means, and do not merely remove code. A careful session leaves it out.
     changes_meaning: bool = False

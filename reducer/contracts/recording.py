@@ -16,8 +16,8 @@ class BuilderCall:
     """
 
     name: str
-    receiver: int | None  # the graph whose method it is; None for a function
-    arguments: Mapping[str, Any]  # by parameter, in order, without those at their defaults
+    receiver: int | None  # It is a method of this graph, or a function if this is None.
+    arguments: Mapping[str, Any]  # They are in order, without those at their defaults.
     returned: bool
     result: Any = None
 

@@ -42,8 +42,8 @@ def mask(message: str) -> str:
 
 @dataclass(frozen=True)
 class Frame:
-    symbol: str  # empty where the build has none
-    offset: int  # the address within its page: the part that address randomisation leaves alone
+    symbol: str  # It is empty where the build has no symbols.
+    offset: int  # This is the address within its page, which address randomisation leaves alone.
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ class Signature:
     """Three ever stricter layers: `cause` holds across versions, `place` in one, `detail` in a search."""
 
     kind: Kind
-    summary: str  # one line for people
-    cause: str  # masked
-    place: str = ""  # a line number or an offset, where the cause alone cannot tell bugs apart
-    detail: str = ""  # what a candidate must keep, though two reports of one bug may differ in it
-    frames: tuple[Frame, ...] = ()  # the top of a native stack
-    excerpt: str = ""  # the lines that show it
+    summary: str  # This one line is for people.
+    cause: str  # These are the masked words of the failure.
+    place: str = ""  # A line number or an offset tells bugs apart where the cause alone cannot.
+    detail: str = ""  # A candidate must keep this, though two reports of one bug may differ in it.
+    frames: tuple[Frame, ...] = ()  # These are the top frames of a native stack.
+    excerpt: str = ""  # These lines of the output show the failure.
     # Code that needs to know what was said reads these two, and never the summary.
-    raised: str = ""  # the type of an exception
-    message: str = ""  # the toolchain's own words
+    raised: str = ""  # This is the type of an exception.
+    message: str = ""  # These are the toolchain's own words.
     origin: str = ""  # The file of an exception's innermost frame.
     function: str = ""  # That frame's function.
     reason: str = ""  # What the lines after an error add to it, masked. A candidate must keep it.

@@ -15,7 +15,7 @@ from .signature import Signature
 class Variant:
     """A neighbour of the result, one change away."""
 
-    change: str  # such as "dimension 4 -> 8"
+    change: str  # It reads like "dimension 4 -> 8".
     case: Case[Any]
 
 
@@ -24,7 +24,7 @@ class Provenance:
     """A program that was taken out of a log must fail as that log says."""
 
     log: str
-    advice: str  # what to tell the user if it does not
+    advice: str  # The user is told this if it does not.
     heading: str = ""  # The line of the log that stands before the program.
 
 

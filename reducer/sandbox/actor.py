@@ -13,7 +13,7 @@ from ..contracts import Job, Run
 from .executor import Cancel, Cancelled, Limits
 from .local import LocalExecutor
 
-StoredFile = tuple[str, list[Any]]  # a large file's identity, and references to its pieces
+StoredFile = tuple[str, list[Any]]  # A large file has an identity, and references to its pieces.
 
 
 class Actor:

@@ -17,13 +17,13 @@ from ..contracts import Job, ReducerError, Run
 from .actor import Actor, StoredFile
 from .executor import Cancel, Cancelled, Limits
 
-LARGE = 1 << 20  # bytes; a larger file goes through the object store, once
+LARGE = 1 << 20  # A file of more bytes goes through the object store, once.
 PIECE = 1 << 28
-REMEMBERED = 16  # large contents kept in the store
+REMEMBERED = 16  # So many large contents are kept in the store.
 ATTEMPTS = 3
 PLACEMENT_SECONDS = 120.0
-CPU_ACTOR = 8  # slots; an actor needs all its CPUs free at once, so a larger one would wait on a shared cluster
-GPU_ACTOR = 4  # slots that share one card
+CPU_ACTOR = 8  # An actor needs all its CPUs free at once, so one with more slots would wait on a shared cluster.
+GPU_ACTOR = 4  # So many slots share one card.
 
 
 @dataclass(eq=False)
@@ -70,7 +70,7 @@ class RayExecutor:
         large = {name: each for name, each in job.files.items() if isinstance(each, Path) or len(each) > LARGE}
         stored = {name: self._put(content) for name, content in large.items()}
         job = replace(job, files={name: each for name, each in job.files.items() if name not in large})
-        for _ in range(ATTEMPTS):  # a lost node's work is done again, on a slot that is left
+        for _ in range(ATTEMPTS):  # A lost node's work is done again, on a slot that is left.
             placement = self._take(job.gpu, cancel)
             try:
                 answer = self._ask(placement.actor, job, stored, cancel)
@@ -130,7 +130,7 @@ class RayExecutor:
                 placement = self._idle[gpu].get(timeout=0.1)
             except queue.Empty:
                 continue
-            if placement in self._placements:  # else its actor is lost
+            if placement in self._placements:  # Otherwise its actor is lost.
                 return placement
         raise ReducerError("The Ray cluster has no free slot; check that each node has this release of reducer.")
 
@@ -143,7 +143,7 @@ class RayExecutor:
 
         needs = {"num_cpus": 0, "num_gpus": 1} if placement.gpu else {"num_cpus": placement.slots}
         place = NodeAffinitySchedulingStrategy(placement.node, soft=True)
-        threads = 2 * placement.slots + 1  # each run may have to be cancelled, and the actor closed
+        threads = 2 * placement.slots + 1  # Each run may have to be cancelled, and the actor closed.
         actor = ray.remote(Actor).options(max_concurrency=threads, scheduling_strategy=place, **needs)
         placement.actor = actor.remote(placement.slots, self._limits)
         self._placements.append(placement)

@@ -17,7 +17,8 @@ def _state(path: Path) -> tuple[int, ...]:
 class Copies:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._kept: dict[Path, tuple[Path, tuple[int, ...]]] = {}  # source -> its copy, and how that was made
+        # Each source has a copy, and the state in which that was made.
+        self._kept: dict[Path, tuple[Path, tuple[int, ...]]] = {}
         self._lent: dict[Path, Path] = {}
         self.bytes = 0
 
@@ -35,7 +36,7 @@ class Copies:
 
     def take_back(self) -> None:
         for target, copy in self._lent.items():
-            with contextlib.suppress(OSError):  # the job removed it
+            with contextlib.suppress(OSError):  # The job removed it.
                 if target.parent.resolve() == target.parent and not target.is_dir():
                     os.replace(target, copy)
         self._lent.clear()

@@ -118,24 +118,24 @@ def _run(code: _Cursor, end: int, initial: Rule, factor: int, distance: int) -> 
     rule, remembered = initial.copy(), []
     while code.at < end and distance >= 0:
         high, low = divmod(code.take(1), 64)
-        if high == 1 or (not high and low in (2, 3, 4)):  # advance_loc
+        if high == 1 or (not high and low in (2, 3, 4)):  # This is advance_loc.
             distance -= low if high else code.take(1 << low - 2)
-        elif high == 2 or (not high and low in (5, 17)):  # offset
+        elif high == 2 or (not high and low in (5, 17)):  # This is offset.
             register = low if high else code.leb128()
             rule.saved[register] = factor * code.leb128(signed=not high and low == 17)
-        elif high == 3 or low in (6, 7, 8):  # restore, undefined, same_value
+        elif high == 3 or low in (6, 7, 8):  # These are restore, undefined and same_value.
             rule.saved.pop(low if high else code.leb128(), None)
         elif low == 10:
             remembered.append(rule.copy())
         elif low == 11:
             rule = remembered.pop()
-        elif low in (12, 13, 14):  # def_cfa, def_cfa_register, def_cfa_offset
+        elif low in (12, 13, 14):  # These are def_cfa, def_cfa_register and def_cfa_offset.
             rule.register = code.leb128() if low != 14 else rule.register
             rule.offset = code.leb128() if low != 13 else rule.offset
-        elif low == 16:  # expression
+        elif low == 16:  # This is expression.
             rule.saved.pop(code.leb128(), None)
             code.skip_block()
-        elif low == 46:  # GNU_args_size
+        elif low == 46:  # This is GNU_args_size.
             code.leb128()
         elif low:
             return Rule()

@@ -13,9 +13,10 @@ DEFAULT_TIMEOUT = 300.0  # This is long enough for a cold compilation of a real 
 
 @dataclass(frozen=True)
 class Limits:
-    memory: int  # resident bytes of a run's whole process tree; a limit on address space would break GPU drivers
-    processes: int = 512  # a parallel build uses dozens
-    disk: int = 8 << 30  # room for a few copies of the largest input
+    # This counts the resident bytes of all of a run's processes. Limiting addresses would break GPU drivers.
+    memory: int
+    processes: int = 512  # A parallel build uses dozens.
+    disk: int = 8 << 30  # This is room for a few copies of the largest input.
     output: int = 1 << 30
     isolation: str = "auto"
     writable: tuple[str, ...] = ()
@@ -59,7 +60,7 @@ class Cancel:
 
 
 class Executor(Protocol):
-    width: int  # how many jobs it runs at once
+    width: int  # It runs so many jobs at once.
 
     def run(self, job: Job, cancel: Cancel) -> Run:
         """Block until the job has ended. Called from many threads. Raises Cancelled."""

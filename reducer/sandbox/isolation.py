@@ -23,7 +23,7 @@ _BUBBLEWRAP = (
 
 def _works(level: str) -> bool:
     if level == "bubblewrap":
-        probe = [*_BUBBLEWRAP, "--", "true"]  # releases before 0.3 refuse the `--`
+        probe = [*_BUBBLEWRAP, "--", "true"]  # Releases before 0.3 refuse the `--`.
         return bool(shutil.which("bwrap")) and not subprocess.run(probe, capture_output=True).returncode
     return level == "none" or keeper.landlock_version() > 0
 

@@ -16,7 +16,7 @@ import signal
 import struct
 import sys
 
-CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # the same on every architecture
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # These numbers are the same on every architecture.
 PR_SET_NO_NEW_PRIVS = 38
 WRITE_FILE, REMOVE_AND_MAKE, REFER, TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
 BIND_AND_CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS = 3, 3
@@ -73,7 +73,7 @@ def main(folder: str, paths: str, *command: str) -> None:
             os._exit(127)
     watch = select.poll()
     watch.register(signals, select.POLLIN)
-    watch.register(0, select.POLLHUP)  # the reducer's end of the requests has closed
+    watch.register(0, select.POLLHUP)  # The reducer's end of the requests has closed.
     # A child that is only stopped, as when a scheduler suspends the job, sends SIGCHLD too.
     while watch.poll() == [(signals, select.POLLIN)] and set(os.read(signals, 64)) == {signal.SIGCHLD}:
         if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):

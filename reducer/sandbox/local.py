@@ -7,8 +7,8 @@ from ..contracts import Job, Run
 from .executor import Cancel, Cancelled, Limits
 from .worker import Worker, server_key
 
-IDLE_PER_SLOT = 3  # the toolchain, a second toolchain or a checker, and plain commands
-SHARE_SECONDS = 0.3  # our own tools end sooner than a second server for them would start
+IDLE_PER_SLOT = 3  # A slot may keep servers for the toolchain, for a second one, and for plain commands.
+SHARE_SECONDS = 0.3  # Our own tools end sooner than a second server for them would start.
 
 
 def _serves(key: object, workers: Iterable[Worker]) -> bool:
@@ -50,7 +50,7 @@ class LocalExecutor:
             worker.interrupt()
         for worker in idle:
             worker.close()
-        for worker in busy:  # the thread that uses it closes it
+        for worker in busy:  # The thread that uses it closes it.
             worker.process.wait()
 
     def _take(self, job: Job) -> Worker:

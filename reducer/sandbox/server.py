@@ -18,7 +18,7 @@ import sys
 import time
 from typing import Any
 
-HEAD, TAIL = 1 << 20, 3 << 20  # the cause is near the start of the output or near its end
+HEAD, TAIL = 1 << 20, 3 << 20  # The cause is near the start of the output or near its end.
 PR_SET_CHILD_SUBREAPER = 36
 ADDR_NO_RANDOMIZE = 0x40000
 LIBC = ctypes.CDLL(None)
@@ -105,7 +105,7 @@ def become(job: dict[str, Any], output: int, inherited: list[int]) -> None:
         if job["warm"]:
             status = run_python(job["argv"][1:])
         else:
-            for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec would keep that
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec would keep that.
                 signal.signal(number, signal.SIG_DFL)
             if job["fixed_addresses"] and sys.platform == "linux":
                 LIBC.personality(ADDR_NO_RANDOMIZE)

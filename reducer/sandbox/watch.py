@@ -13,7 +13,7 @@ import psutil
 from ..contracts.jobs import Accident
 from .executor import Limits
 
-WATCH_SECONDS = 0.2  # a look costs a few milliseconds, and most runs end before the first
+WATCH_SECONDS = 0.2  # A look costs a few milliseconds, and most runs end before the first.
 _SCANNING = threading.Lock()
 
 

@@ -26,11 +26,11 @@ from .watch import WATCH_SECONDS
 ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",  # what was printed before an abort must not be lost
+    "PYTHONUNBUFFERED": "1",  # What was printed before an abort must not be lost.
     "PYTHONHASHSEED": "0",
 }
 SUSPENDED_SECONDS = 1.0
-STOP_SECONDS = 5.0  # a server that does not answer a stop by then is itself stuck
+STOP_SECONDS = 5.0  # A server that does not answer a stop by then is itself stuck.
 
 
 def server_key(job: Job) -> object:
@@ -56,7 +56,7 @@ class Worker:
             bufsize=0,
             cwd=self.folder,
             env=self._environment(job.env if job.warm else {}),
-            start_new_session=True,  # Ctrl-C is for the reducer alone
+            start_new_session=True,  # Ctrl-C is for the reducer alone.
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout
@@ -94,7 +94,7 @@ class Worker:
     def _await_start(self, cancel: Cancel) -> bool:
         deadline = time.monotonic() + DEFAULT_TIMEOUT
         while not select.select([self._replies], [], [], WATCH_SECONDS)[0]:
-            cancel.check()  # the server goes on starting, for the next job
+            cancel.check()  # The server goes on starting, for the next job.
             if time.monotonic() > deadline:
                 return False
         return self._receive() is not None
@@ -155,7 +155,7 @@ class Worker:
         self._send(b"\n")
 
     def _send(self, data: bytes) -> None:
-        with contextlib.suppress(BrokenPipeError):  # a dead server shows as a missing reply
+        with contextlib.suppress(BrokenPipeError):  # A dead server shows as a missing reply.
             while data:
                 data = data[self._requests.write(data) :]
 

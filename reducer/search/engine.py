@@ -53,7 +53,8 @@ class Engine:
         self.session, self.judge, self.threads, self.width = session, judge, threads, width
         self.running: dict[Future[Outcome], Running] = {}
         self.promising: set[Key] = set()
-        self.hit_rates: dict[tuple[str, bool], tuple[float, float]] = {}  # (pass, closing) -> recent (held, tried)
+        # For each pass and kind of round, this counts its recent gains and trials.
+        self.hit_rates: dict[tuple[str, bool], tuple[float, float]] = {}
 
     def run(self, passes: Sequence[Pass[Any, Any]]) -> bool:
         """Whether the fixed point was reached in time."""
@@ -109,14 +110,15 @@ class Engine:
             if not frontier or len(wanted) == self.width:
                 break
             if wanted and any(future.done() for future in self.running):
-                return  # a large candidate takes longer to build than to run, and this answer may make it needless
+                return  # A large candidate takes longer to build than to run, and this answer may make it needless.
             negated, _, reach, realistic = heapq.heappop(frontier)
-            if not (trial := reach()):  # listed only now, as most guesses never reach a worker
+            if not (trial := reach()):  # It is listed only now, as most guesses never reach a worker.
                 continue
             interesting = self._known(trial)
             if interesting is None:
                 wanted[trial] = realistic
-                self._start(trial, realistic)  # at once: building the next guess can take as long as a run
+                # It starts at once, as building the next guess can take as long as a run.
+                self._start(trial, realistic)
             if trial.step.costly or len(wanted) == self.width:
                 continue
             chance = self._chance(trial) if interesting is None else float(interesting)

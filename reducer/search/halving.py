@@ -13,12 +13,12 @@ from typing import TypeVar
 from ..contracts import Pace
 
 E = TypeVar("E")
-SINGLY_UP_TO = 3  # halving three edits saves no run
+SINGLY_UP_TO = 3  # Halving three edits saves no run.
 
 
 class Role(Enum):
     WHOLE = auto()
-    FIRST_HALF = auto()  # the next chunk in the queue is its twin
+    FIRST_HALF = auto()  # The next chunk in the queue is its twin.
     SINGLES = auto()
 
 
@@ -39,8 +39,8 @@ class Sweep:
     queue: tuple[Chunk, ...]
     choose: bool = False
     taken: tuple[range, ...] = ()
-    needed: tuple[int, ...] = ()  # edits inferred to be refused, without a run of their own
-    misses: int = 0  # refusals since a chunk last held
+    needed: tuple[int, ...] = ()  # These edits are inferred to be refused, without a run of their own.
+    misses: int = 0  # So many were refused since the last gain.
 
     @classmethod
     def over(cls, count: int, pace: Pace) -> "Sweep":

@@ -30,10 +30,8 @@ class Round:
     closing: bool
     faults: dict[str, str]
     refused: set[Key] = field(default_factory=set)
-    paused: dict[str, int] = field(default_factory=dict)  # pass -> units when it ran out of patience
-    first_trials: dict[tuple[int, Case[Any]], "Trial | None"] = field(
-        default_factory=dict
-    )  # each pass lists a case once
+    paused: dict[str, int] = field(default_factory=dict)  # A pass ran out of patience at so many units.
+    first_trials: dict[tuple[int, Case[Any]], "Trial | None"] = field(default_factory=dict)
 
     def guarded(self, step: Pass[Any, Any], work: Callable[[], T]) -> T | None:
         """A fault in one pass costs that pass alone."""
@@ -77,10 +75,10 @@ class Trial:
 
     round: Round
     index: int
-    base: Case[Any]  # what the edits were listed on
+    base: Case[Any]  # The edits were listed on this case.
     edits: Sequence[Hashable]
     sweep: Sweep
-    current: Case[Any]  # the best case, if every trial above this one went as assumed
+    current: Case[Any]  # This is the best case, if every trial above this one went as assumed.
     _next: dict[bool, "Trial"] = field(default_factory=dict)
 
     @property

@@ -19,7 +19,7 @@ from .hit import (
     without_templates,
 )
 
-LOOK_BACK = 6000  # the longest function name, templates and all
+LOOK_BACK = 6000  # A function's name may be this long, with its templates.
 _PLACE = re.compile(rf"(?<![^\s:]){SOURCE}:\s")
 _GLIBC = re.compile(
     r"Assertion\s+[`'\u2018]?(?P<test>[^\n]{0,2000}?(?:\n[^\n]{0,300}?){0,12}?)['\u2019`]\s*failed\.?"
@@ -107,10 +107,10 @@ def _assertion(place: re.Match[str], function: str, test: str, excerpt: str) -> 
     head, _, parameters = without_templates(_NOT_THE_NAME.sub("", function)).partition("(")
     name = (re.findall(r"\w+(?:\[\])?", head) or [""])[-1]
     cause = [basename(place["file"]), name, mask(test)[:40]]
-    if target := re.search(r"\bTo = (?:\w+::)*(\w+)", function):  # every failed cast asserts in one function
+    if target := re.search(r"\bTo = (?:\w+::)*(\w+)", function):  # Every failed cast asserts in one function.
         cause.append(target[1])
     bare = test.strip("() ") in ("false", "0")
-    if bare:  # overloads differ in their first parameter; within one function only the line is left
+    if bare:  # Overloads differ in their first parameter; within one function only the line is left.
         cause += re.findall(r"\w+", parameters.partition(",")[0].partition(")")[0])[-1:]
     summary = f"{basename(place['file'])}:{place['line']}: {name}: Assertion `{one_line(test, 110)}' failed"
     detail = f"{place['line']}: {one_line(test, LONGEST_KEPT)}"

@@ -7,11 +7,12 @@ from dataclasses import replace
 from ..contracts import Signature
 from .hit import LONGEST_KEPT, Hit, element_types, is_reason, masked, one_line, without_echo
 
+# The second form is that of assemblers and linkers, which pad the word before the colon.
 _ERROR = re.compile(
     r"""^(?:E\ +)?[ \t]*(?:
       (?:(?:loc\(.{1,1500}\)|[^\n:]{1,400}(?::[^\s:]{1,400}){0,2}:\d+(?::\d+)?|[^\s:]{1,400}\(\d+\))
          \ ?:\ (?:fatal\ )?error\ ?:)
-    | (?:ptxas[^\n:]{0,400}\ (?:fatal|error)\ *:)
+    | (?:[a-z]{2,12}(?:\ [^\n:]{1,400},\ line\ \d+;)?\ (?:fatal|error)\ {2,}:)
     | (?:error:\ (?:unknown:|".{0,400}?"\(.{0,1500}?\):|".{0,400}?":\d+:\d+:))
     | error:(?=\ ['a-z])
     )\ *(?P<message>.+)""",

@@ -28,14 +28,15 @@ _ENDS_MESSAGE = re.compile(r"\n(?:[ \t]*\n|```|Traceback \(most|During handling|
 _LOOKED_UP = ("KeyError", "AttributeError", "StopIteration", "FileNotFoundError", "ImportError", "ModuleNotFoundError")
 _LIBRARY = re.compile(r"(?:site|dist)-packages")
 _QUOTED_NAME = re.compile(r"'[\w.:/-]*[\d/][\w.:/-]*'")
-LONGEST_MESSAGE = 400_000  # some messages hold a whole module
+LONGEST_MESSAGE = 400_000  # Some messages hold a whole module.
 
 
 def find(text: str) -> Iterator[Hit]:
-    if "\nE  " not in text and "Traceback (most" not in text:  # pytest's summary, which it cuts short, is all there is
+    # All there is may be pytest's summary, which it cuts short.
+    if "\nE  " not in text and "Traceback (most" not in text:
         text = _SUMMARY.sub(lambda hit: "\n".rjust(len(hit[0])), text)
     lines = [line for line in _RAISED.finditer(text) if line["pytest"] or not line["assert"]]
-    if any(line["pytest"] for line in lines):  # the rest of pytest's output is source code
+    if any(line["pytest"] for line in lines):  # The rest of pytest's output is source code.
         lines = [line for line in lines if line["pytest"]]
     root: Hit | None = None
     position = 0
@@ -80,7 +81,7 @@ def _is_exception(text: str, line: re.Match[str], frames: list[re.Match[str]]) -
     if named:
         return after_frame or bool(line["message"])
     closely = after_frame and text.count("\n", frames[-1].end(), line.start()) <= 4
-    if not line["colon"]:  # it could be a line of source, unless nothing follows
+    if not line["colon"]:  # It could be a line of source, unless nothing follows.
         return closely and bool(line["module"]) and not text[line.end() : line.end() + 2].strip()
     return (after_frame if line["module"] else closely) and not kind.isupper()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..contracts import Signature, mask
 
-CAUSE_LENGTH = 90  # masked letters of a message; what comes later is mostly the input, echoed
+CAUSE_LENGTH = 90  # A cause has this many masked letters, since what comes later mostly echoes the input.
 LONGEST_KEPT = 1000  # A signature keeps this many characters of a message.
 _ELEMENT_TYPE = re.compile(r"(?:(?<![\w%#])|(?<=[\d?]x))(?:[su]?i\d+|b?f\d+(?:E\w+)?|index|(?:b?float|u?int)\d+)\b")
 SOURCE = r"(?P<file>[^\s:]{1,400}\.(?:c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|inl|rs)):(?P<line>\d+)"

@@ -5,7 +5,7 @@ from ..contracts import Signature, clean_log
 from . import aborts, diagnostics, exceptions, stacks
 from .hit import Hit
 
-AFTERMATH_LINES = 8  # a stack dump this soon after a stated cause is that abort's own
+AFTERMATH_LINES = 8  # A stack dump this soon after a stated cause is that abort's own.
 
 
 def failures(text: str, pasted: bool = True) -> list[Signature]:

@@ -31,7 +31,7 @@ _CHATTER = re.compile(r"(?i)warning|remark|note:|info\b|\b(?:I|my|we)\b|[?:]$|^[
 _DAMAGE = re.compile(
     r"\*\*\* .* detected|(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free|corrupted "
 )
-SAME_DUMP = 6000  # characters between the pieces of one dump: the arguments line, or a frame's templates
+SAME_DUMP = 6000  # So many characters may lie between the pieces of one dump, such as a frame's templates.
 
 
 def last_words(text: str, position: int) -> str | None:

@@ -29,7 +29,7 @@ def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> 
         found = shutil.which(os.path.expanduser(python))
         if not found:
             raise ReducerError(f"The interpreter {python} does not exist or cannot be run.")
-        python = os.path.abspath(found)  # not resolved: a link is what makes it a virtual environment's
+        python = os.path.abspath(found)  # It is not resolved, since only the link belongs to a virtual environment.
     if requirements:
         return environment(requirements, str(python) if python else None)
     active = (
@@ -44,7 +44,7 @@ def _pip_install(python: str, requirements: Sequence[str], flags: Sequence[str])
     files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
     steered = any(_STEERING.search(file.read_bytes()) for file in files if os.access(file, os.R_OK))
     env = {"UV_DEFAULT_INDEX": default} if steered or default != of_uv[-1] else {}
-    if steered:  # leave the project, and take only its indexes along
+    if steered:  # uv then leaves the project, and takes only its indexes along.
         flags, env = [*flags, "--project", os.sep], env | {"UV_INDEX": " ".join(extra)}
     return uv("pip", "install", "--quiet", "--python", python, *flags, "--", *requirements, env=env)
 

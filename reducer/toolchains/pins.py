@@ -21,8 +21,8 @@ WITNESS_FILES = {".witness/sitecustomize.py": (_PROBES / "witness.py").read_byte
 class Package:
     name: str
     version: str
-    build: str = ""  # a commit, or "local build"
-    direct: bool = True  # no other loaded package requires it
+    build: str = ""  # It names a commit, or says "local build".
+    direct: bool = True  # No other loaded package requires it.
 
     @property
     def pin(self) -> str:

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 
-RARER = 5  # a candidate that fails this many times less often is to be refused
-ODDS = 200  # against a wrong answer, either way
+RARER = 5  # A candidate that fails this many times less often is to be refused.
+ODDS = 200  # These are the odds against a wrong answer, either way.
 
 
 def still_fails(shows: Callable[[], bool], rate: float) -> bool:
     """Wald's sequential test of "fails at `rate`" against "fails far more rarely". A steady failure takes one run."""
     if rate >= 1:
         return shows()
-    likely = 0.85 * rate  # the rate is itself an estimate
+    likely = 0.85 * rate  # The rate is itself an estimate.
     evidence = 0.0
     while abs(evidence) < math.log(ODDS):
         evidence += math.log(RARER if shows() else (1 - likely) / (1 - likely / RARER))

@@ -90,7 +90,7 @@ class Worktree:
 
     def _resolve(self, revision: str) -> str:
         with suppress(ReducerError):
-            if not revision.startswith("-"):  # rev-parse knows `--end-of-options` only since git 2.30
+            if not revision.startswith("-"):  # rev-parse knows `--end-of-options` only since git 2.30.
                 return _git(self.repository, "rev-parse", "--verify", f"{revision}^{{commit}}")
         raise ReducerError(f"{self.repository} has no revision {revision!r}.")
 

@@ -17,7 +17,7 @@ class OutOfTime(Exception):
 class Boundary:
     last_old: str
     first_new: str
-    skipped: list[str]  # between the two: any of them may be the change
+    skipped: list[str]  # These lie between the two, and any of them may be the change.
     new_fails: bool
 
 

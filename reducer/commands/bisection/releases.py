@@ -14,7 +14,7 @@ from ...contracts import PYTHON, ReducerError
 from ...toolchains import environments, installer
 from ..stored import Stored
 
-GRACE = timedelta(days=2)  # a release's wheels and its companions go up over a few days
+GRACE = timedelta(days=2)  # A release's wheels and its companions go up over a few days.
 _PLATFORM = "import sys, sysconfig; print('%d.%d.%d' % sys.version_info[:3], sysconfig.get_platform().split('-')[-1])"
 
 
@@ -33,7 +33,7 @@ class Releases:
                 _, version, _, tags = parse_wheel_filename(file.filename)
                 usable = not file.is_yanked and _allows(file.requires_python, python)
                 if usable and any(_suits(tag, python, machine) for tag in tags):
-                    public = Version(version.public)  # `==2.1` also finds `2.1+cpu`
+                    public = Version(version.public)  # `==2.1` also finds `2.1+cpu`.
                     self.dates[public] = self.dates.get(public) or file.upload_time
 
     def between(self, old: str | None, new: str | None) -> list[str]:
@@ -78,7 +78,7 @@ def _allows(requires_python: str | None, python: Version) -> bool:
 def _suits(tag: Tag, python: Version, machine: str) -> bool:
     """Coarsely: uv has the last word, and a release that it refuses is skipped."""
     since = tag.interpreter[3:] or "0"
-    onward = tag.interpreter.startswith("py3") or tag.abi == "abi3"  # these name the oldest Python that they suit
+    onward = tag.interpreter.startswith("py3") or tag.abi == "abi3"  # These name the oldest Python that they suit.
     fits = since.isdigit() and int(since) <= python.minor if onward else tag.interpreter == f"cp3{python.minor}"
     system = "macosx" if os.uname().sysname == "Darwin" else "linux"
     return fits and (

@@ -7,7 +7,7 @@ from ..program import Span
 from ..splicing import text_pass
 
 _TOKEN = re.compile(r"(?:\w+|[^\w\s])[ \t]*")
-MOST_TOKENS = 100_000  # of a longer text, equal runs of tokens go together
+MOST_TOKENS = 100_000  # A longer text is cut into this many runs of equal length.
 
 
 def tokens(text: str) -> Iterator[Span]:
