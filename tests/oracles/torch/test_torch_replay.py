@@ -1,0 +1,73 @@
+"""A captured graph is written as a script that fails as the program did. One fork server serves all these programs."""
+
+import pytest
+from reducer.oracles.torch.launchers import as_one_process
+from reducer.strategies.python.replay import Replay
+from reducer.strategies.python.script import Script
+
+from reducer.commands.request import make_request
+from reducer.commands.workbench import workbench
+from reducer.contracts import INPUT, PYTHON, Command, Options
+
+PENALTY = """import torch
+torch._functorch.config.donated_buffer = False
+critic = torch.compile(lambda x, w: ((x @ w).tanh()[..., 1:] * x.size(0), (x > 0) & (x < 1)), backend="aot_eager")
+for rows in 4, 6:
+    x = torch.randn(rows, 3, requires_grad=True)
+    with torch.autocast("cpu"):
+        score = critic(x, torch.randn(5, 3).t())[0].sum()
+    (slope,) = torch.autograd.grad(score, x, create_graph=rows == 6)
+slope.norm().backward()
+"""
+POSITIONS = """import torch
+model = torch.nn.Sequential(torch.nn.Embedding(12, 4), torch.nn.Linear(4, 4))
+for length in 10, 20:
+    model(torch.arange(length)).sum().backward()
+"""
+GROWN = "import torch\ntorch.nn.Linear(4096, 4096)\n"
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory, toolchain):
+    path = tmp_path_factory.mktemp("torch") / "input.py"
+    path.write_text(PENALTY)
+    with workbench(make_request(path, None, Options(python=toolchain("torch-2.13"), jobs=1))) as bench:
+        yield bench
+
+
+def replayed(bench, text, marks=False):
+    """The script of the program's failing graph, which must fail alike."""
+    case, oracle = bench.case.with_program(Script(text)), bench.oracle
+    run = bench.calls.run(oracle.first_job(case))
+    oracle.begin(case, signature := bench.criterion.read(run), run)
+    assert not run.told("misfit")
+    graph = next(oracle.graphs(case))
+    replay = Replay(graph, frozenset(node.name for node in graph.nodes), marks=marks)
+    again = bench.calls.run(oracle.job(case.with_program(Script(replay.source)).with_command(data=replay.files)))
+    assert signature.same_failure(bench.criterion.read(again)), again.output
+    return replay.source
+
+
+def test_a_recompiled_graph_keeps_its_sizes_flags_autocast_and_double_backward(bench):
+    source = replayed(bench, PENALTY, marks=True)
+    wanted = (
+        "maybe_mark_dynamic(x, 0)",
+        "x.size(0)",
+        "donated_buffer = False",
+        "autocast",
+        "create_graph",
+        "as_strided",
+    )
+    assert [word for word in wanted if word not in source] == []
+
+
+def test_a_failure_in_eager_mode_ends_at_its_op_and_a_grown_model_is_refused(bench):
+    source = replayed(bench, POSITIONS)
+    assert "embedding(" in source and "linear" not in source.lower()
+    assert "has grown" in bench.calls.run(bench.oracle.job(bench.case.with_program(Script(GROWN)))).output
+
+
+def test_a_launcher_gives_way_to_one_process_with_the_scripts_own_arguments():
+    one = as_one_process(Command((PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", "8", INPUT, "--lr", "1")))
+    assert one.words == (PYTHON, INPUT, "--lr", "1") and one.env["WORLD_SIZE"] == "1"
+    assert as_one_process(Command((PYTHON, INPUT))) is None
