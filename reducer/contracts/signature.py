@@ -82,6 +82,11 @@ class Signature:
         return self.kind == "signal" and self.cause.startswith("SIG")
 
     @property
+    def is_in_header(self) -> bool:
+        """Whether it is an assertion in a C++ header, such as a container's, which many bugs end in."""
+        return self.kind == "assertion" and self.cause.partition(" ")[0].endswith((".h", ".hh", ".hpp", ".inc", ".inl"))
+
+    @property
     def id(self) -> str:
         return hashlib.sha1(f"{self.cause}|{self.place}".encode()).hexdigest()[:12]
 
@@ -94,7 +99,9 @@ class Signature:
 
     def same_failure(self, other: "Signature") -> bool:
         """The test within one build, which keeps a search from slipping into another bug."""
-        if self.frames and other.frames:
+        if self.frames and other.frames and self.is_in_header and not self._same_callers(other):
+            return False
+        if self.frames and other.frames and self.kind == other.kind == "signal":
             return self._same_addresses(other) or (self.cause == other.cause and self._same_symbols(other))
         # A difference may shrink with the program, but it must stay clear of the noise.
         clear = not other.excess or other.excess >= min(CLEAR_EXCESS, self.excess**0.5)
@@ -115,6 +122,11 @@ class Signature:
             bool(top.symbol and other_top.symbol) and self.cause != other.cause and top.offset != other_top.offset
         )
         return near and not named_apart and [f.offset for f in callers] == [f.offset for f in other_callers]
+
+    def _same_callers(self, other: "Signature") -> bool:
+        """A symbolised stack lacks some helpers' frames, so the top of either may be looked for in the other."""
+        own, others = (list(dict.fromkeys(frame.offset for frame in each.frames)) for each in (self, other))
+        return set(own[:2]) <= set(others) or set(others[:2]) <= set(own)
 
     def _same_symbols(self, other: "Signature") -> bool:
         return bool(self.frames[0].symbol and other.frames[0].symbol)

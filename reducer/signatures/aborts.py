@@ -37,7 +37,9 @@ _TERMINATE = re.compile(
     r"|terminating (?:with|due to) uncaught exception of type (?P<type2>\S+?)(?:: (?P<what2>.*))?$",
     re.MULTILINE,
 )
-_AFTER_WORDS = re.compile(r".{0,500}(?:\n(?![ \t]*#?\d|PLEASE|Please|Stack|Trace|Abort|module|Fatal)\S.{0,300}){0,2}")
+_AFTER_WORDS = re.compile(
+    r".{0,500}(?:\n(?![ \t]*#?\d|PLEASE|Please|Stack|The stack|Trace|Abort|module|Fatal)\S.{0,300}){0,2}"
+)
 # LLVM's verifiers say why on the lines before the error.
 _VERIFIER = re.compile(r"^\*\*\* Bad machine code: .*|^[A-Z][^\n:]{10,200}!$", re.MULTILINE)
 _CHECK = re.compile(r"Check failed: (.*)")

@@ -1,5 +1,7 @@
 """Lists the different failures of a text, in order. One failure often speaks several times; it is listed once."""
 
+from dataclasses import replace
+
 from .. import plugins
 from ..contracts import Signature, clean_log
 from . import aborts, diagnostics, exceptions, stacks
@@ -15,9 +17,11 @@ def failures(text: str, pasted: bool = True) -> list[Signature]:
     for hit in sorted(hits, key=lambda hit: hit.start):
         if not kept or not _belongs_to(hit, kept[-1], text):
             kept.append(hit)
+        elif hit.signature.frames and (stated := kept[-1].signature).kind == "assertion" and not stated.frames:
+            excerpt = f"{stated.excerpt}\n{hit.signature.excerpt}" if hit.signature.cause else stated.excerpt
+            kept[-1] = replace(kept[-1], signature=replace(stated, frames=hit.signature.frames, excerpt=excerpt))
     found = [hit.signature for hit in kept]
-    stated = [signature for signature in found if not signature.is_bare_signal]
-    found = stated or found
+    found = [signature for signature in found if not signature.is_bare_signal] or found
     for refine in plugins.refiners():
         found = refine(found, text)
     if not found and (partial := exceptions.cut_off(text)):

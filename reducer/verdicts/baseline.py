@@ -49,7 +49,9 @@ class Baseline:
             # Being watched can change a failure, and that alone should not cost the fork server.
             way = Way(cold=job == usual or not self._alike(self._run(usual), run))
             job = way.job(oracle, case)
-        if (found := self.criterion.read(run)) and found.is_bare_signal and not self.calls.backtraces:
+        found = self.criterion.read(run)
+        is_unplaced = found and (found.is_bare_signal or (found.is_in_header and not found.frames and run.status > 128))
+        if is_unplaced and not self.calls.backtraces:
             self.calls.backtraces = True
             run = again if (again := self._run(job)).status == run.status else run
         if run.accident == "budget":

@@ -19,7 +19,7 @@ class Calls:
         self.accidents: Counter[str] = Counter()
         self._at_work: dict[Cancel, tuple[str, float]] = {}  # The purpose and the start of each run under way.
         self.purpose = "start"  # The oracle's own questions are booked under this.
-        self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only for a silent signal.
+        self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only where a stack is missing.
         # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
         # from the command really drops it.
         self.variables: dict[str, str | None] = {}

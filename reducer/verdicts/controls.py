@@ -4,7 +4,7 @@ The test of truth is that whatever cures the input also cures the result. A cont
 """
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -23,15 +23,14 @@ class Controls:
         self._timeout = min(calls.timeout, SLOWER * seconds + SLACK_SECONDS)
         self._answers: dict[tuple[str, str], bool] = {}
         self._added: dict[Control, Callable[[Run], bool]] = {}  # The core's own controls, each with what passing means.
-        self._found: Callable[[], list[Control]] = list
+        self._offered: list[tuple[Control, Future[bool]]] = []  # Each has the answer for the input, or will have.
         self.promoted: set[str] = set()  # The names of those that every gain must now pass.
 
     def establish(self, case: Case[Any], offered: Iterable[Control], threads: ThreadPoolExecutor) -> None:
         """Keep the controls that the input passes. Their runs overlap with the start of the search."""
         offered = list(offered)
         self._answers |= {(control.name, case.digest): True for control in offered if control.known_to_pass}
-        asked = [(control, threads.submit(self.passes, control, case)) for control in offered]
-        self._found = lambda: [control for control, answer in asked if answer.result()]
+        self._offered = [(control, threads.submit(self.passes, control, case)) for control in offered]
 
     def require_good(self, case: Case[Any], job: Callable[[Case[Any]], Job]) -> None:
         """Add the toolchain that the user named as good."""
@@ -53,7 +52,12 @@ class Controls:
 
     @property
     def all(self) -> list[Control]:
-        return [*self._found(), *self._added]
+        return self._those(lambda control: True)
+
+    def _those(self, wanted: Callable[[Control], bool]) -> list[Control]:
+        """This waits only for the wanted controls' runs of the input, so that the others delay no gain."""
+        found = (control for control, answer in self._offered if wanted(control) and answer.result())
+        return [*found, *filter(wanted, self._added)]
 
     def checked_on(self, case: Case[Any]) -> list[Control]:
         """The controls that both the input and this case were seen to pass."""
@@ -72,7 +76,7 @@ class Controls:
 
     def admit(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
         """Whether a candidate that fails alike passes what every gain must pass."""
-        each_time = (control for control in self.all if control.always or control.name in self.promoted)
+        each_time = self._those(lambda control: control.always or control.name in self.promoted)
         guarded = all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case))
         return guarded and all(self.passes(control, case, purpose, cancel) for control in each_time)
 
@@ -86,7 +90,7 @@ class Controls:
 
     def refuse(self, case: Case[Any]) -> bool:
         """Whether the case may have been admitted before a control was promoted, and fails that control."""
-        return any(not self.passes(control, case) for control in self.all if control.name in self.promoted)
+        return any(not self.passes(control, case) for control in self._those(lambda each: each.name in self.promoted))
 
     def _run(self, job: Job, purpose: str, cancel: Cancel | None) -> Run:
         return self._calls.run(replace(job, timeout=job.timeout or self._timeout), purpose, cancel)

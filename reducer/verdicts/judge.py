@@ -28,7 +28,7 @@ CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
 RATE_BATCH, MOST_SAMPLES, RATE_SECONDS = 30, 900, 30
 RATE_SHARE = 0.3  # Sampling takes at most this share of what is left of the budget.
 PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer when it is asked again.
-PLACE_LOOKS = 2
+PLACE_LOOKS, DEAR_SECONDS = 2, 1.0
 OUTAGE_PAUSES = (0, 0.5, 1, 3)
 RATE_HITS = 8  # From fewer hits the estimate is easily twice the truth, and good candidates are refused as too rare.
 
@@ -192,8 +192,9 @@ class Judge:
         found = outcome.signature
         if found and not outcome.interesting and found.kind == self._target.signature.kind == "signal":
             self._places[found.id] += 1
-            # A stack that has varied once is looked at for longer.
-            if self._places[found.id] <= PLACE_LOOKS * min(len(self._target.signatures), 2):
+            # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
+            sightings = self._places[found.id] - (max(list(self._failing), default=0) > DEAR_SECONDS)
+            if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
                 self._sample(self._last_failing, 2)
 
     def _fails_again(self, job: Job) -> bool:

@@ -63,16 +63,20 @@ def test_a_python_wrapper_passes_a_signal_on():
 
 CRASHER = r"""
 #include <cstdio>
+#include "list.h"
 #include <cstring>
 #include <thread>
 namespace tiles {
 __attribute__((noinline)) void fuse(volatile int *p) { *p = 1; }
 __attribute__((noinline)) void split(char *p, size_t n) { memset(p, 0, n); asm(""); }
 __attribute__((noinline)) int nest(int n) { volatile int pad[9]; pad[0] = n; return nest(n + 1) + pad[0]; }
+__attribute__((noinline)) void hoist() { at(3); asm(""); }
+__attribute__((noinline)) void sink() { at(4); asm(""); }
 }
 int main(int, char **argv) {
   static char text[999];
   size_t size = fread(text, 1, 998, fopen(argv[1], "r"));
+  if (strstr(text, "index")) strstr(text, "hoist") ? tiles::hoist() : tiles::sink();
   if (strstr(text, "loop")) return tiles::nest(0);
   if (strstr(text, "fuse") && strstr(text, "tile")) std::thread([] { tiles::fuse(nullptr); }).join();
   if (strstr(text, "tile")) tiles::split(nullptr, size);
@@ -81,14 +85,19 @@ int main(int, char **argv) {
 
 
 @pytest.mark.parametrize("stripped", [False, True])
-def test_a_silent_signal_is_known_by_its_stack(tmp_path, tool, stripped):
+def test_a_silent_signal_or_a_shared_assertion_is_known_by_its_stack(tmp_path, tool, stripped):
     (tmp_path / "tool.cpp").write_text(CRASHER)
+    (tmp_path / "list.h").write_text("#include <cassert>\n__attribute__((noinline)) void at(int n) { assert(n < 2); }")
     flags = ["-O1", "-pthread", "-w", *["-s"] * stripped]
     subprocess.run([tool("g++"), *flags, "tool.cpp", "-o", "tool"], cwd=tmp_path, check=True)
-    for name, text, kept in (("fuse", "a\nfuse\nb\ntile\n", ["fuse", "tile"]), ("nest", "a\nloop\ntile\n", ["loop"])):
+    for name, text, kept in (
+        ("fuse", "a\nfuse\nb\ntile\n", ["fuse", "tile"]),
+        ("nest", "a\nloop\ntile\n", ["loop"]),
+        ("hoist", "hoist\na\nindex\n", ["hoist", "index"]),
+    ):
         (tmp_path / "in.txt").write_text(text)
         command = ["sh", "-c", f"{tmp_path}/tool {{}}; exit $?"]
         report = reducer.shrink(tmp_path / "in.txt", command, output=tmp_path / name, keep_command=True)
         assert (report.bundle / "repro.txt").read_text().split() == kept
-        assert stripped or f"tiles::{name}" in report.signature.summary
+        assert stripped or f"tiles::{name}" in report.signature.excerpt
         assert reducer.check(report.bundle).verdict == "same"
