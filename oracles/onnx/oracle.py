@@ -67,7 +67,10 @@ class OnnxOracle(CommandOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
-        self._input, self._watched = case, saved_values(run.files.get("fed.npz"))
+        fed, given = saved_values(run.files.get("fed.npz")), saved_values(case.files.get("repro.npz"))
+        # A script that reads its values from the `.npz` will also read what an edit makes of them.
+        self._watched = {name: v for name, v in fed.items() if name not in given or v.tobytes() != given[name].tobytes()}
+        self._input = case
 
     def feeds_by_itself(self, command: Command) -> bool:
         return is_own(command)
@@ -99,7 +102,7 @@ class OnnxOracle(CommandOracle):
         def job(candidate: Case[Any]) -> Job:
             return self.check_job(candidate.program, "strict" if self._input_passes("strict") else "lenient")
 
-        yield Control("ONNX's checker, for the ops that it knows", job, always=True, vouches=False)
+        yield Control("ONNX's checker (for the ops that it knows)", job, always=True, vouches=False)
 
     def trace_job(self, command: Command) -> Job:
         return Job((sys.executable, "trace.py", "reference"), warm=OWN_ONNX, counted=False)
