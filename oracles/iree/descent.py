@@ -82,7 +82,7 @@ class Descent:
         if "LLVM ERROR" not in self._watched.output and "Running pass '" not in self._watched.output:
             return None
         files = self._watched.files
-        modules = (files[name] for end in (".optimized.ll", ".linked.ll") for name in files if name.endswith(end))
+        modules = (files[name] for end in (".optimized.ll", ".codegen.ll") for name in files if name.endswith(end))
         tried = (self._replayed("module.ll", data, (llc, INPUT)) for data in modules for llc in releases("llc")[:1])
         return next(filter(None, islice(tried, MOST_MODULES)), None)
 

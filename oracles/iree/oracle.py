@@ -150,6 +150,6 @@ def _differing_flags(words: Sequence[str], reference: str | None) -> tuple[str, 
     def given(command: Sequence[str]) -> list[str]:
         return [word for stage in shell.tools(command) if INPUT in stage for word in stage if word.startswith("--")]
 
-    theirs = given(("sh", "-c", reference or ""))
-    own = [word for word in given(words) if word not in theirs]
-    return (f"The command differs from the reference in {' '.join(own)}.",) if own and theirs else ()
+    ours, theirs = given(words), given(("sh", "-c", reference or ""))
+    only = {"the command": [f for f in ours if f not in theirs], "the reference": [f for f in theirs if f not in ours]}
+    return tuple(f"Only {side} has {' '.join(found)}." for side, found in only.items() if found and theirs)

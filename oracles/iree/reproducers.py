@@ -26,9 +26,6 @@ def for_iree(stage: Stage) -> Stage:
         return stage
     chosen = re.findall(r"\b(targetBackends|targetDevices)=\{([^{}]+)\}", " ".join(words))
     if chosen and "iree-auto-input-conversion" in " ".join(words):
-        return (
-            "iree-compile",
-            INPUT,
-            *(f"{_TARGETS[key]}={each}" for key, names in chosen for each in names.split(",")),
-        )
+        flags = (f"{_TARGETS[key]}={each}" for key, names in chosen for each in names.split(","))
+        return ("iree-compile", INPUT, *dict.fromkeys(flags))
     return ("iree-opt", *map(readable, words))

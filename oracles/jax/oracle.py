@@ -15,6 +15,7 @@ EAGER = {"JAX_DISABLE_JIT": "1"}
 
 class JaxOracle(PythonOracle):
     backend = BACKEND
+    flags = ("target",)
     entries = ("jax/_src/compiler.py:compile_or_get_cached",)
     warm_up = tuple(f"import {name}" for name in xla.PRELOADED)
     warm_env: ClassVar = {**PythonOracle.warm_env, **xla.SHARED_GPU, **xla.POISONED}
@@ -27,6 +28,10 @@ class JaxOracle(PythonOracle):
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 10 if {"jax", "flax", "equinox"} & set(imports(program)) else xla.XlaOracle.claims(request, program)
+
+    def environment(self) -> dict[str, str]:
+        target = xla.platform(self.request)
+        return super().environment() | ({"JAX_PLATFORMS": target} if target else {})
 
     def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
         def eager(each: Case[Any]) -> Job:
@@ -43,9 +48,9 @@ class JaxOracle(PythonOracle):
         run = self.run(replace(job, env={**job.env, "JAX_DUMP_IR_TO": "dumps"}, collect=("dumps/*compile.mlir",)))
         if not run.files or run.ok:
             return None
-        data, target = run.files[max(run.files)], "gpu" if job.gpu else "cpu"
+        data, target = run.files[max(run.files)], xla.platform(self.request)
         files = {xla.COMPILE: drivers.source(f"jax/{xla.COMPILE}"), "module.mlir": data}
-        replay = self.run(replace(job, argv=(job.argv[0], xla.COMPILE, "module.mlir", target), files=files))
+        replay = self.run(replace(job, argv=(job.argv[0], xla.COMPILE, "module.mlir"), files=files))
         if replay.status != run.status:  # The script fails while it traces or runs, and not while XLA compiles.
             return None
         return Lowered("module.mlir", data, {"oracle": "jax", "target": target}, case.command.env)

@@ -50,14 +50,14 @@ class XlaOracle(CommandOracle):
         return 9 if program.name.endswith(".hlo") or (program.name.endswith(SUFFIXES) and is_hlo) else 0
 
     def command(self, program: Program) -> Command:
-        target = self.request.options.target
-        if target and (self.request.words or target not in PLATFORMS):
-            raise ReducerError(f"For XLA, --target is one of {', '.join(PLATFORMS)}, and takes the place of a command.")
+        target = platform(self.request)
+        if target and self.request.words:
+            raise ReducerError("Your own command chooses XLA's platform; leave out --target, or the command.")
         if self.request.words:
             return super().command(program)
         names = (COMPILE_HLO, COMPILE, PRINT) if program.name.endswith(".hlo") else (COMPILE,)
         sources = {name: drivers.source(f"jax/{name}") for name in names}
-        return Command((PYTHON, names[0], INPUT, target or "cpu"), self.environment(), sources)
+        return Command((PYTHON, names[0], INPUT, *filter(None, [target])), self.environment(), sources)
 
     def narrowed(self, case: Case[Any]) -> Command | None:
         """Once HLO has become StableHLO, the drivers that convert it are no longer needed."""
@@ -91,6 +91,12 @@ class XlaOracle(CommandOracle):
 
     def variants(self, case: Case[Any]) -> Iterator[Variant]:
         return flag_variants(case)
+
+
+def platform(request: Request) -> str | None:
+    if (target := request.options.target) and target not in PLATFORMS:
+        raise ReducerError(f"For JAX and XLA, --target is one of {', '.join(PLATFORMS)}.")
+    return target
 
 
 def last_pass(oracle: Oracle, case: Case[Any]) -> Culprit | None:

@@ -32,8 +32,9 @@ from . import BACKEND, NEEDED_TO_PARSE, SUFFIXES, TOOL, controls, implied, is_kn
 from .run_lines import RunLine
 from .steps import Steps
 
-ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
+_ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
 OUTPUT = "printed.mlir"
+GLANCE_SECONDS = 5  # Before the search, passes that take longer than this are not waited for.
 _TRACKERS = {
     "triton": "https://github.com/triton-lang/triton/issues",
     "iree": "https://github.com/iree-org/iree/issues",
@@ -111,16 +112,14 @@ class MlirOracle(CommandOracle):
         elif signature.kind == "diagnostic":
             if controls.breaks_a_rule(signature):
                 yield Control("the verifier", lambda each: self._printing(each, [], "readable"))
-        elif len(names := self.steps(case.command)) > 1 and (at := self._first_failing(case)[0]):
-            # Nothing in a hang or a bare signal says where it happened, so a candidate could move it to another pass.
-            name = _bare(names[at])
+        elif harmless := self._harmless_passes(case):
 
-            def stopped(each: Case[Any]) -> Job:
-                steps = self._steps(each.command)
-                count = max((n for n, step in enumerate(steps.names) if _bare(step) == name), default=len(steps.names))
-                return self._printing(each, steps.first(count), "readable")
+            def before_the_fault(each: Case[Any]) -> Job:
+                kept = [at for at, step in enumerate(self.steps(each.command)) if _bare(step) in harmless]
+                shorter = self._steps(self.keeping(each.command, kept))
+                return self._printing(each, shorter.first(len(kept)), "readable")
 
-            yield Control(f"when the pipeline stops before {name}", stopped, known_to_pass=True, vouches=False)
+            yield Control("under the passes before the fault", before_the_fault, known_to_pass=True, vouches=False)
 
     def narrowed(self, case: Case[Any]) -> Command | None:
         """A reproducer's own pipeline can only be shrunk on the command line."""
@@ -152,7 +151,7 @@ class MlirOracle(CommandOracle):
         if steps.ends_in_tool or case.command.wrapper:
             return [len(steps.names) - 1] * steps.ends_in_tool
         *before, last = shell.stages(case.command.words)
-        flags = (flag for flag in ANNOUNCING if flag.lstrip("-") not in " ".join(last))
+        flags = (flag for flag in _ANNOUNCING if flag.lstrip("-") not in " ".join(last))
         job = self.job(case.with_command(words=shell.joined([*before, (*last, *flags)])))
         begun = [dump.name for dump in dumps(self.run(job).output) if dump.is_input]
         return [at for at, step in enumerate(steps.names) if _bare(step) in begun[-1:]]
@@ -201,6 +200,15 @@ class MlirOracle(CommandOracle):
             words = shell.joined([(tool, "--canonicalize", *arguments), *rest])
             yield Variant("--canonicalize first", case.with_command(words=words))
 
+    def _harmless_passes(self, case: Case[Any]) -> set[str]:
+        """The passes that the input gets through, unless they come again later.
+
+        Nothing in a hang or a bare signal says where it happened, so a candidate could move it into one of these.
+        """
+        names = [_bare(step) for step in self.steps(case.command)]
+        count = self._first_failing(case, min(GLANCE_SECONDS, self.request.options.timeout or GLANCE_SECONDS))[0]
+        return set(names[:count]) - set(names[count:])
+
     def _facts(self, case: Case[Any], signature: Signature) -> tuple[str, ...]:
         """Name the pass at fault in a result that is known to be valid."""
         steps = self._steps(case.command)
@@ -230,12 +238,13 @@ class MlirOracle(CommandOracle):
     def _steps(self, command: Command) -> Steps:
         return Steps(command.words, self.request.options.against)
 
-    def _first_steps(self, case: Case[Any], count: int) -> Run:
+    def _first_steps(self, case: Case[Any], count: int, timeout: float | None = None) -> Run:
         if self._compares:
             return self.run(self.plain_job(Case(case.program, self.keeping(case.command, range(count)))))
-        return self.run(self._printing(case, self._steps(case.command).first(count), "readable"))
+        job = self._printing(case, self._steps(case.command).first(count), "readable")
+        return self.run(replace(job, timeout=timeout))
 
-    def _first_failing(self, case: Case[Any]) -> tuple[int, str | None, Run | None]:
+    def _first_failing(self, case: Case[Any], timeout: float | None = None) -> tuple[int, str | None, Run | None]:
         """The position of the step at fault, with the IR before it and its run if the search came by them.
 
         The tool verifies after each pass, so the shortest prefix that fails ends in that step.
@@ -243,7 +252,7 @@ class MlirOracle(CommandOracle):
         good, bad, before, failing = 0, len(self.steps(case.command)), None, None
         while bad - good > 1:
             middle = (good + bad) // 2
-            if (run := self._first_steps(case, middle)).ok:
+            if (run := self._first_steps(case, middle, timeout)).ok:
                 good, before = middle, _text(run) or self.advance(case, middle, "readable")
             else:
                 bad, failing = middle, run

@@ -65,7 +65,9 @@ def _unwrapped(command: shell.Simple) -> tuple[dict[str, str], bool]:
 def _expanded(text: str, folder: Path) -> Iterator[str]:
     """The RUN lines after lit's substitutions. An unknown one becomes a variable, which ends the stages before it."""
     defined: dict[str, str] = {}
-    known = {"%%": "%", "%s": INPUT, "%t": "lit.tmp", "%S": shlex.quote(str(folder)), "%p": shlex.quote(str(folder))}
+    # A path below the current folder stays relative, so that the files which it names travel with the bundle.
+    here = shlex.quote(os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder))
+    known = {"%%": "%", "%s": INPUT, "%t": "lit.tmp", "%S": here, "%p": here}
     for directive in _DIRECTIVE.finditer(text):
         line = _CONTINUATION.sub("", directive[2]).strip()
         if directive[1] != "RUN":

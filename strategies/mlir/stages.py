@@ -1,5 +1,6 @@
 """The course of an MLIR shrink: into the generic form, which spells out types; edit; back again; polish."""
 
+import re
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -34,6 +35,7 @@ from .passes.guess import guess_once
 from .passes.inline import INLINE
 from .passes.weights import WEIGHTS, large_literals
 
+_LOCATION = re.compile(r":[1-9]\d*:\d+")
 # Coarse to fine. The command comes after the first cuts, when its runs have become cheap.
 COARSE = (
     drop_symbols.CALLERS,
@@ -137,7 +139,7 @@ def _enter_generic_form(session: Session, start: Case[Module], guess: Pass[Modul
     """Going straight to a first gain saves a run of the whole input, unless only that run can locate the error."""
     guilty = Guilty(session, start.program)
     session.require(guilty.is_still_blamed)
-    lost = session.signature.kind == "diagnostic" and not guilty.op
+    lost = session.signature.kind == "diagnostic" and not guilty.op and _LOCATION.search(session.signature.excerpt)
     gained = not lost and session.probe(guilty.sparing([guess, *COARSE]), start)
     session.require(None)
     return gained or session.attempt("generic form", start)

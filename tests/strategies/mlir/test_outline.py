@@ -54,3 +54,9 @@ func.func @b() {
 def test_locations_go_but_not_from_strings_or_attributes():
     text = '#loc1 = loc("f":1:1)\n"a.b"(%x: i1 loc("g":2:2)) {s = " loc(#loc1)", t = loc("h":3:3)} loc(#loc1)\n'
     assert without_locations(text) == '"a.b"(%x: i1) {s = " loc(#loc1)", t = loc("h":3:3)}\n'
+
+
+def test_a_location_that_an_attribute_uses_stays(tool):
+    text = '#a = loc("f":1:1)\n#b = loc("n"(#a))\n#c = loc("g":2:2)\nmodule attributes {x.y = [#b, loc("h":3:3)]} {\n} loc(#c)\n'
+    bare = without_locations(text)
+    assert "#c" not in bare and through(tool("mlir-opt-19"), bare) == through(tool("mlir-opt-19"), text)

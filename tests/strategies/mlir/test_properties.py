@@ -110,3 +110,16 @@ def test_strings_comments_and_labels_as_people_write_them(tool, body, operands):
     module, opt = parse(source), tool("mlir-opt-19")
     assert [op.operands for op in module.root.children()[0].children()] == operands
     assert through(opt, module.text) == through(opt, source)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "%0:2 = util.assume.int\n%m<umin = 16>,\n%n[<umax = 4>, <udiv = 2>]\n: index, index",
+        "%0 = flow.dispatch.tensor.load\n%m, offsets = [%n]\n: !t -> index",
+        "%0 = my.loop\n%m = %n to 4 : index",
+    ],
+)
+def test_operands_on_the_following_lines(op):
+    first, last = parse(f"func.func @f(%m: index, %n: index) {{\n{op}\nreturn\n}}").root.children()[0].children()
+    assert (first.operands, last.name) == (("%m", "%n"), "return")

@@ -1,0 +1,83 @@
+"""What a search may not do to the op that an error points at, and what stands in for a lost value."""
+
+import random
+from types import SimpleNamespace
+
+import pytest
+from reducer.strategies.common.flags import list_flags, list_reporting_flags
+from reducer.strategies.mlir import clues
+from reducer.strategies.mlir.guilty import Guilty
+from reducer.strategies.mlir.ir import walk
+from reducer.strategies.mlir.module import Source
+from reducer.strategies.mlir.parser import parse
+from reducer.strategies.mlir.passes import drop_ops, drop_symbols, inline
+from reducer.strategies.mlir.stages import COARSE, FINE
+from support.mlir_programs import SESSION, candidates, refused, through
+
+from reducer.contracts import Case, Command, Signature
+
+CALLS = """\
+func.func @main(%x: f32, %m: memref<4xf32>) -> f32 {
+  %0 = arith.mulf %x, %x : f32
+  %1 = call @inner(%0, %m) : (f32, memref<4xf32>) -> f32
+  return %1 : f32
+}
+func.func private @inner(%x: f32, %m: memref<4xf32>) -> f32 attributes {x.opset = 17} {
+  %i = arith.constant 2 : index
+  %v = vector.broadcast %x : f32 to vector<4xf32>
+  %e = vector.extract %v[1] : f32 from vector<4xf32>
+  %c = arith.constant 3.0 : f32
+  %0 = arith.mulf %e, %x : f32
+  %1 = arith.mulf %0, %c fastmath<nnan> : f32
+  memref.store %1, %m[%i] : memref<4xf32>
+  return %1 : f32
+}
+"""
+REFUSAL = "failed to legalize operation 'arith.mulf'"
+OUTPUT = f"repro.mlir:2:8: warning: unrelated\nrepro.mlir:12:8: error: {REFUSAL}\n"
+
+
+@pytest.fixture
+def opt(tool):
+    return tool("mlir-opt-19")
+
+
+@pytest.fixture
+def module(opt):
+    return parse(through(opt, CALLS, "--mlir-print-op-generic"))
+
+
+def test_a_line_of_the_custom_form_is_found_in_the_generic_form(module):
+    assert "nnan" in clues.located_op(module, Source(CALLS, ".mlir"), OUTPUT).text
+
+
+def test_under_a_refusal_no_edit_changes_what_the_guilty_op_means(module):
+    best, signature = Case(Source(CALLS, ".mlir"), Command(("tool",))), Signature("diagnostic", "", "", message=REFUSAL)
+    guilty = Guilty(SimpleNamespace(best=best, output=OUTPUT, signature=signature, careful=True), module)
+    passes = guilty.sparing([step for step in (*COARSE, *FINE) if not step.changes_meaning])
+    made = [each for _, each in candidates(module, passes, random.Random(0), most=20)]
+    assert len(made) > 10
+    for each in made:
+        ops = list(walk([each.root]))
+        [op] = [op for op in ops if "nnan" in "".join(op.parts)]
+        assert any(other.results == op.operands[1:] and "3.0" in other.text for other in ops)
+        assert "x.opset" in each.text and "unrealized" not in each.text
+
+
+def test_a_called_function_gets_a_constant_and_no_placeholder(opt, module):
+    [lost] = [op.uid for op in walk([module.root]) if op.name == "vector.broadcast"]
+    text = drop_ops.without(module, [lost, lost - 1], drop_ops.Fill.ARGUMENT).text
+    assert "dense<1.0> : vector<4xf32>" in text and "0 : index" in text and not refused(opt, [text])
+
+
+def test_a_function_outlives_its_caller_or_moves_into_it(opt, module):
+    alone = drop_symbols.drop_callers(module, drop_symbols.callers(module)).text
+    assert "memref.store" in through(opt, alone, "--symbol-dce")
+    inlined = inline.inline(module, list(inline.called_once(module))).text
+    assert through(opt, inlined, "--inline") == through(opt, CALLS, "--inline")
+
+
+def test_flags_that_choose_the_target_stay():
+    case = Case(Source("", ".mlir"), Command(("t", "{}", "--x-target-cpu=a", "-mtriple", "b", "--fast", "-o", "x")))
+    assert [words for words, _ in list_flags(case, SESSION)] == [("--fast",), ("-o", "x")]
+    assert [words for words, _ in list_reporting_flags(case, SESSION)] == [("-o", "x")]
