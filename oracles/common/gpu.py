@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 
 from reducer.contracts import Signature
 
@@ -19,6 +21,9 @@ _MISSING = re.compile(
 _FAULT = re.compile(
     r"illegal (?:memory access|instruction|address)|misaligned address|device-side assert|launch failure"
 )
+_ASKED_FOR = re.compile(
+    rb"""(?<!GPUTarget\()["']cuda(?::\d)?["']|\.cuda\b|\bcuda\.bindings|\bcupy\b|active_torch_device"""
+)
 # A CUDA context and its libraries take this much of the card, beside the program's tensors.
 CONTEXT_BYTES = 1 << 30
 
@@ -26,6 +31,21 @@ CONTEXT_BYTES = 1 << 30
 def is_present() -> bool:
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return not hidden and any(map(os.path.exists, ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")))
+
+
+def local_target() -> str | None:
+    """The target of the first card that CUDA_VISIBLE_DEVICES leaves. `nvidia-smi` itself ignores that variable."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
+    if first in ("", "-1") or not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", f"--id={first}", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    found = re.match(r"(\d+)\.(\d)", subprocess.run(query, capture_output=True, text=True).stdout)
+    return f"cuda:{found[1]}{found[2]}" if found else None
+
+
+def is_named(source: bytes) -> bool:
+    """Whether a script asks for a GPU. Naming one as the target of a compilation is not asking for it."""
+    return bool(_ASKED_FOR.search(source))
 
 
 def is_missed(signature: Signature) -> bool:

@@ -19,7 +19,7 @@ class CuteIrOracle(CommandOracle):
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        return 0  # only by name: the IR does not say which pipeline fails on it
+        return 0  # It is chosen only by name, since the IR does not say which pipeline fails on it.
 
     def command(self, program: Program) -> Command:
         if not (pipeline := self.request.options.settings.get("pipeline")):

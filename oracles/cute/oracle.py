@@ -1,13 +1,15 @@
 """CuTe DSL kernels: errors of its front end, of its MLIR passes and of NVVM."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reducer.contracts import (
     Case,
     Command,
+    Control,
     Findings,
     Job,
     Lowered,
@@ -15,7 +17,6 @@ from reducer.contracts import (
     ReducerError,
     Request,
     Run,
-    Runner,
     Signature,
     Variant,
     mask,
@@ -23,7 +24,7 @@ from reducer.contracts import (
 
 from ..common import gpu
 from ..common.command import starts_python
-from ..python.oracle import PythonOracle, imports
+from ..python.oracle import PythonOracle, imports, sources
 from . import BACKEND
 
 ARCH = "CUTE_DSL_ARCH"
@@ -43,16 +44,14 @@ class CuteOracle(PythonOracle):
     runtime = (*PythonOracle.runtime, "cuda")
     warm_up = (
         "import cutlass.cute",
-        "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # a hash of the whole library
+        "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # This hashes the whole library.
     )
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._accepted: str | None = None  # for a refused architecture, one for which the input builds
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        return 12 if "cutlass" in imports(program) else 0  # its users import torch and Triton to compare with
+        if "cutlass" in imports(program):
+            return 12  # Its users import torch and Triton to compare with.
+        return 8 if (request.options.target or "").startswith("sm_") and sources(program) else 0
 
     def command(self, program: Program) -> Command:
         command, target = super().command(program), self.request.options.target
@@ -66,7 +65,7 @@ class CuteOracle(PythonOracle):
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         """Its cache has a fixed place under /tmp, where it could hide a failure, and where the sandbox bars writing."""
         job = super().plain_job(case, python)
-        return replace(job, env={**job.env, **NO_CACHE})
+        return replace(job, env={**job.env, **NO_CACHE}, gpu=self.wants_gpu(case))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         """One line of the library refuses every op on every architecture, so both belong to the failure."""
@@ -80,16 +79,17 @@ class CuteOracle(PythonOracle):
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         if gpu.is_missed(signature):
             raise ReducerError(
-                "The input needs a GPU and this machine has none; shrink it on a machine with one, or call "
+                f"{gpu.NEEDED}; shrink it on a machine with one, or call "
                 "cute.compile on arguments from make_ptr and add --target cuda:100."
             )
         super().begin(case, signature, run)
-        # The architecture is checked first, so nonsense arguments are refused alike. They must build where it is right.
-        if (refused := _REFUSED.search(signature.excerpt)) and (arch := re.search(r"sm_\w+", refused[1])):
-            self._accepted = arch[0] if self.run(self._front_end(case, arch[0])).ok else None
 
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        return [self._front_end(case, self._accepted)] if self._accepted else []
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+        """The architecture is checked first, so any arguments are refused alike. They must build on the right one."""
+        refused = _REFUSED.search(signature.excerpt)
+        for arch in re.findall(r"sm_\w+", refused[1])[:1] if refused else ():
+            front_end = partial(self.probed, settings={"cut": "traced"}, env={ARCH: arch})
+            yield Control(f"the front end for {arch}", front_end, always=True)
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         if refused := _REFUSED.search(signature.excerpt):
@@ -112,6 +112,3 @@ class CuteOracle(PythonOracle):
         current = case.command.env.get(ARCH, "the default")
         for arch in (arch for arch in ARCHES if arch != current):
             yield Variant(f"target {current} -> {arch}", case.with_command(env={**case.command.env, ARCH: arch}))
-
-    def _front_end(self, case: Case[Any], arch: str) -> Job:
-        return self.probed(case, {"cut": "traced"}, {ARCH: arch})

@@ -25,6 +25,7 @@ from reducer.contracts import (
     Run,
     Runner,
     Signature,
+    TextProgram,
     Warm,
     mask,
 )
@@ -38,7 +39,7 @@ PACKAGE = "reducer_probe"
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
 _NOT_PRELOADED = {"__future__", "antigravity", "this", "tkinter", "turtle", "pycuda", "jax", "tensorflow", "mpi4py"}
 MOST_PRELOADED = 40  # A large project names hundreds of packages that one test never loads.
-_DRIVERS = ("probe", "probe_tracer", "probe_values", "probe_source", "probe_lifting")
+_DRIVERS = ("probe", "probe_tracer", "probe_values", "probe_source", "probe_lifting", "probe_checks")
 
 
 def sources(program: Program) -> list[bytes]:
@@ -47,6 +48,13 @@ def sources(program: Program) -> list[bytes]:
 
 def imports(program: Program) -> list[str]:
     return imported_packages(sources(program))
+
+
+class _Written(TextProgram):
+    name, units, text = "repro.py", 0, ""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
 
 
 class PythonOracle(CommandOracle):
@@ -67,9 +75,12 @@ class PythonOracle(CommandOracle):
         self.first: journal.Journal | None = None  # What the input's first run showed, if this oracle watched it.
         self._watched = ""  # The digest of that input.
         self._origin = ""
+        self._in_compiler = False
+        self.strict: dict[str, Any] = {}  # The probe gets these settings for each candidate, to refuse false ones.
         self._warm: Warm | None = None
         self._cut: str | None = None
         self._last_words = ""
+        self._is_own_check = False
         names = (*(f"python/{name}" for name in _DRIVERS), *self.hooks)
         # The folders are laid out as in the source, so that the relative imports between the drivers hold.
         self._probe = {f"{PACKAGE}/{name.replace('/', '/drivers/')}.py": drivers.source(f"{name}.py") for name in names}
@@ -84,14 +95,20 @@ class PythonOracle(CommandOracle):
             words = words or (PYTHON, INPUT)
         elif not words:
             raise ReducerError("Give the command that fails after `--`, such as: -- python -m pytest {}/tests")
-        else:  # the copy must come before any installed version of the same package
+        else:  # The copy must come before any installed version of the same package.
             nested = any(name.startswith("repro/src/") for name in program.files)
             env["PYTHONPATH"] = os.pathsep.join(["repro", *["repro/src"] * nested, *_inherited_paths()])
         return Command(words, env)
 
+    def wants_gpu(self, case: Case[Any]) -> bool:
+        """Whether the program uses a GPU: by its text at first, and then by what its first run did."""
+        if self.first and (self.first.every("gpu") or self.first.every("escaped")):
+            return bool(self.first.every("gpu"))
+        return any(map(gpu.is_named, sources(case.program)))
+
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         # A candidate that gets past the point where the input failed will pass, and the rest is the dear part.
-        return self.probed(case, {"cut": self._cut} if self._cut and not python else {}, python=python)
+        return self.probed(case, {} if python else {"cut": self._cut, **self.strict}, python=python)
 
     def first_job(self, case: Case[Any]) -> Job:
         """Watching the first run saves a second run of the whole input."""
@@ -142,6 +159,8 @@ class PythonOracle(CommandOracle):
             raise ReducerError(f"{gpu.NEEDED}; shrink it where there is one. For Triton, --target cuda:90 will do.")
         if case.digest == self._watched and journal.FILE in run.files:
             self.first = journal.Journal(run)
+        self._is_own_check = signature.is_own_check
+        self._in_compiler = self._is_compilers(signature)
         self._last_words = _last_words(run.output)
         self.always["dies"] = run.status > 128
         if signature.raised in ("SyntaxError", "IndentationError"):
@@ -166,6 +185,32 @@ class PythonOracle(CommandOracle):
 
     def settle(self, case: Case[Any], call: Call | None) -> None:
         self._origin = call.origin if call else self._origin
+        if self._is_own_check and starts_python(case.command) and "checked" not in self.strict:
+            self.strict["checked"] = self.checked_values(case)
+
+    def checked_values(self, case: Case[Any]) -> list[Any] | None:
+        """The values that the program's failing check compares, if they are the same in every run."""
+        seen = journal.Journal(self.run(self.probed(case, {"checked": True}))).every("checked")
+        values: list[Any] | None = seen[0][0] if seen else None
+        return values if values and not self.run(self.probed(case, {"checked": values})).ok else None
+
+    def ends_alike(self, run: Run) -> bool:
+        """Whether a run fails with the input's last words. It is a quick test of a short cut, and no verdict."""
+        return not run.ok and _last_words(run.output) == self._last_words
+
+    def script(self, like: Case[Any], text: str) -> Case[Any]:
+        """A script of the probe's making, in the setting of a case."""
+        return Case(_Written(text), self.script_command(like.command))
+
+    def fails_in_compiler(self) -> bool:
+        return self._in_compiler
+
+    def _is_compilers(self, signature: Signature) -> bool:
+        if signature.kind in ("hang", "mismatch", "memory") or signature.is_own_check or gpu.is_fault(signature):
+            return False
+        files = [*(self.first.failing_files() if self.first else ()), signature.origin]
+        inside = any(f"/{package}/" in file for file in files for package in self.backend.packages)
+        return inside or bool(self.first and self.first.unfinished("compiling"))
 
     def facts(self) -> tuple[str, ...]:
         return (f"The code was lifted out of {self._origin}, and then shrunk.",) if self._origin else ()
@@ -197,7 +242,12 @@ class PythonOracle(CommandOracle):
     def _server(self, case: Case[Any]) -> Warm:
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
         steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
-        return Warm("".join(f"try: {step}\nexcept BaseException: pass\n" for step in steps))
+        return warm_after(steps)
+
+
+def warm_after(steps: Iterable[str]) -> Warm:
+    """A fork server that runs these statements first, and skips any that raises."""
+    return Warm("".join(f"try: {step}\nexcept BaseException: pass\n" for step in steps))
 
 
 @cache

@@ -12,3 +12,6 @@ BACKEND = Backend(
     tracker="https://github.com/triton-lang/triton/issues",
     refine=for_each(front_end_error),
 )
+# Statements for a fork server. Each process hashes the whole of Triton for the key of its cache, which takes a second.
+# The function that does so moves between releases.
+WARM_UP = ("import triton", "triton.compiler.compiler.triton_key()", "triton.runtime.cache.triton_key()")

@@ -1,8 +1,6 @@
 """Triton IR, through the wheel's own compiler. Needs no GPU, no torch and no `triton-opt`."""
 
 import re
-import shutil
-import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,28 +14,29 @@ from reducer.contracts import (
     Findings,
     Form,
     Job,
+    Lowered,
     Program,
     ReducerError,
     Request,
     Run,
     Signature,
     Variant,
-    Warm,
+    mask,
 )
 
-from ..common import drivers
+from ..common import drivers, gpu
 from ..common.command import CommandOracle
 from ..common.dumps import dumps, module_at
-from . import BACKEND
+from ..python.oracle import warm_after
+from . import BACKEND, WARM_UP, targets
+from .messages import with_refused_op
 
 DRIVER = "compile_ir.py"
-TARGET = re.compile(r"cuda:\d+|hip:gfx\w+")
 _NEIGHBOURS = ("cuda:80", "cuda:90", "cuda:100")
-# Its cache key hashes the whole library, which takes a second, so it is computed before the fork.
-_WARM = Warm(
-    "try:\n import triton, triton.compiler.compiler as compiler, triton.runtime.cache as cache\n"
-    " (getattr(compiler, 'triton_key', None) or cache.triton_key)()\nexcept Exception: pass\n"
-)
+_WARM = warm_after(WARM_UP)
+_LLVM_STAGES = ("ptx", "amdgcn")  # These hand LLVM IR to LLVM's own back end.
+_NEWEST_LLVM, _OLDEST_LLVM = 30, 15
+_TELLING_LETTERS = 20  # Later words of a message quote the IR, which each release prints in its own way.
 
 
 class TritonIrOracle(CommandOracle):
@@ -45,10 +44,15 @@ class TritonIrOracle(CommandOracle):
     flags = ("target",)
     settings = (
         *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"),
-        *("num_consumer_groups", "num_buffers_warp_spec", "reg_dec_producer", "reg_inc_consumer"),  # of release 3.2
-        *("waves_per_eu", "matrix_instr_nonkdim", "kpack"),  # of AMD's back end
+        *(
+            "num_consumer_groups",
+            "num_buffers_warp_spec",
+            "reg_dec_producer",
+            "reg_inc_consumer",
+        ),  # Release 3.2 has these.
+        *("waves_per_eu", "matrix_instr_nonkdim", "kpack"),  # AMD's back end has these.
     )
-    _last_stage = ""
+    _last_stage = _words = ""
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -56,8 +60,8 @@ class TritonIrOracle(CommandOracle):
 
     def command(self, program: Program) -> Command:
         text = program.listing()[0]
-        target = self.request.options.target or _present_gpu() or next(iter(TARGET.findall(text)), None)
-        if not target or not TARGET.fullmatch(target):
+        target = self.request.options.target or next(iter(targets.PATTERN.findall(text)), None) or gpu.local_target()
+        if not target or not targets.PATTERN.fullmatch(target):
             raise ReducerError("Name the GPU to compile for, such as --target cuda:90 or --target hip:gfx942.")
         # A dump from before the conversion to TTGIR has its options only in its pipeline.
         named = re.findall(r"\b(num-(?:warps|stages|ctas))=(\d+)", text) if program.name.endswith(".ttir") else []
@@ -73,7 +77,11 @@ class TritonIrOracle(CommandOracle):
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)
-        self._last_stage = "".join(re.findall(r"^\[stage (\w+)\]$", run.output, re.MULTILINE)[-1:])
+        self._last_stage = "".join(told["name"] for told in run.told("stage")[-1:])
+        self._words = mask(signature.message)[:_TELLING_LETTERS]
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        return with_refused_op(found, run.output) if found else None
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         run = self.run(self._tool(case, form))
@@ -96,24 +104,27 @@ class TritonIrOracle(CommandOracle):
         return Culprit(name, earlier[0] if earlier else None, f"The pass {name} is the last to start.", files)
 
     def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        words = case.command.words
-        for target in _NEIGHBOURS if words[1:2] == (DRIVER,) and words[3].startswith("cuda") else ():
-            yield Variant(f"target {target}", case.with_command(words=(*words[:3], target, *words[4:])))
+        for target in _NEIGHBOURS if (targets.named_in(case.command) or "").startswith("cuda") else ():
+            yield Variant(f"target {target}", Case(case.program, targets.changed(case.command, target)))
+
+    def lower(self, case: Case[Any]) -> Lowered | None:
+        """A crash in LLVM's back end goes down to LLVM IR, if an installed `llc` fails on it in the same words."""
+        if self._last_stage not in _LLVM_STAGES:
+            return None
+        run = self.run(replace(self.job(case), collect=("kernel.ll",)))
+        flags = [flag for told in run.told("llc") for flag in told["flags"]]
+        for tool in ("llc", *(f"llc-{release}" for release in range(_NEWEST_LLVM, _OLDEST_LLVM, -1))):
+            if "kernel.ll" in run.files and self.request.which(tool):
+                replay = self.run(Job((tool, *flags, "kernel.ll"), {"kernel.ll": run.files["kernel.ll"]}))
+                lines = (mask(line) for line in replay.output.splitlines() if not replay.ok)
+                if self._words and any(self._words in line for line in lines):
+                    return Lowered("kernel.ll", run.files["kernel.ll"], words=(tool, *flags, INPUT))
+        return None
 
     def _tool(self, case: Case[Any], mode: str, python: str | None = None) -> Job:
         job = self.plain_job(case, python)
-        if case.command.words[1:2] != (DRIVER,):
+        if DRIVER not in case.command.drivers:
             return job
         files = {**job.files, "tool.py": drivers.source("triton/triton_ir_tool.py")}
-        argv = (job.argv[0], "tool.py", mode, *job.argv[2:])
+        argv = tuple(part for word in job.argv for part in (("tool.py", mode) if word == DRIVER else (word,)))
         return replace(job, argv=argv, files=files, warm=_WARM, collect=("printed.mlir",))
-
-
-def _present_gpu() -> str | None:
-    if not shutil.which("nvidia-smi"):
-        return None
-    query = subprocess.run(
-        ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], capture_output=True, text=True
-    )
-    found = re.match(r"(\d+)\.(\d)", query.stdout)
-    return f"cuda:{found[1]}{found[2]}" if found else None

@@ -1,37 +1,38 @@
 """Triton kernels in Python: failures of the compiler, faults on the device, and wrong results."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from reducer.contracts import (
-    INPUT,
-    PYTHON,
     Case,
     Command,
+    Control,
     Findings,
     Job,
     Lowered,
     Program,
     ReducerError,
     Request,
+    Restart,
     Run,
     Runner,
     Signature,
     Variant,
 )
-from reducer.contracts.tracing import Part
+from reducer.contracts.tracing import Call, Part, Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
 from ..python import journal
 from ..python.oracle import PythonOracle, imports, sources
-from . import BACKEND, runtime
+from . import BACKEND, WARM_UP, runtime, targets
+from .messages import with_refused_op
 
 NO_GPU = "no_gpu.py"
 TARGETS = ("cuda:80", "cuda:89", "cuda:90", "cuda:100")
-_TARGET = re.compile(r"cuda:\d{2,3}|hip:gfx\w+")
 _REFUSED = re.compile(
     r"(?:only supported|not supported) (?:on|in this arch)|requires? (?:\w+ ){0,3}(?:sm_?\d|capability)"
 )
@@ -40,23 +41,22 @@ _REFUSED = re.compile(
 class TritonOracle(PythonOracle):
     backend = BACKEND
     flags = ("target",)
-    hooks = ("triton/probe_triton", "triton/probe_outputs")
+    hooks = ("triton/probe_triton", "triton/probe_flow", "triton/probe_reference", "triton/probe_cut", "triton/no_gpu")
     milestones = ("ttir", "ttgir", "llir", "binary")
     entries = ("triton/runtime/jit.py:run", "triton/runtime/interpreter.py:run", "triton/compiler/compiler.py:compile")
     warm_up = (
-        "import triton, triton.compiler.code_generator, triton.testing",
-        # Each process hashes the whole of Triton, for the key of its cache. The function moves between releases.
-        "triton.compiler.compiler.triton_key()",
-        "triton.runtime.cache.triton_key()",
+        *WARM_UP,
+        "import triton.compiler.code_generator, triton.testing",
         "triton.compiler.make_backend(triton.backends.compiler.GPUTarget('cuda', 90, 32)).hash()",
-        "torch.testing.assert_close(torch.ones(1), torch.ones(1))",  # its first call imports for a second
-        # This builds a C module and loads it; it does not start the driver.
-        *["from triton.backends.nvidia.driver import CudaUtils; CudaUtils()"] * gpu.is_present(),
+        "torch.testing.assert_close(torch.ones(1), torch.ones(1))",  # Its first call imports for a second.
+        # Where there is a GPU, this builds a C module and loads it. It does not start the driver.
+        "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()",
     )
 
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
-        self._runtime: runtime.Safeguards | None = None  # for a failure that comes when the kernel runs
+        self._runtime: runtime.Safeguards | None = None  # These are for a failure that comes as a kernel runs.
+        self._faulting: journal.Journal | None = None  # A run that was watched with a fault in mind.
         self._width: int | None = None
 
     @classmethod
@@ -65,48 +65,105 @@ class TritonOracle(PythonOracle):
         return 10 if "triton" in imports(program) else 7 if request.options.target and sources(program) else 0
 
     def command(self, program: Program) -> Command:
-        command, target = super().command(program), self.request.options.target
-        if not target:
+        command, options = super().command(program), self.request.options
+        if not options.target:
             # A launch then waits for its kernel, so that a fault is raised by the launch that caused it.
-            return replace(command, env={**command.env, "CUDA_LAUNCH_BLOCKING": "1"}) if gpu.is_present() else command
-        if not _TARGET.fullmatch(target):
-            raise ReducerError(f"--target {target} names no GPU; write it as cuda:90 or hip:gfx942.")
+            waits = gpu.is_present() or (options.ray and any(map(gpu.is_named, sources(program))))
+            return replace(command, env={**command.env, "CUDA_LAUNCH_BLOCKING": "1"}) if waits else command
+        if not targets.PATTERN.fullmatch(options.target):
+            raise ReducerError(f"--target {options.target} names no GPU; write it as cuda:90 or hip:gfx942.")
         if not starts_python(command):
             raise ReducerError("--target needs a command that starts with `python SCRIPT` or `python -m MODULE`.")
-        words = (PYTHON, NO_GPU, target, *command.words[1:])
-        return replace(command, words=words, drivers={NO_GPU: drivers.source(f"triton/{NO_GPU}")})
+        return _without_gpu(command, options.target)
 
     def script_command(self, command: Command) -> Command:
-        plain = super().script_command(command)
-        return replace(plain, words=(*command.words[:3], INPUT)) if NO_GPU in command.drivers else plain
+        plain, target = super().script_command(command), targets.named_in(command)
+        return _without_gpu(plain, target) if target else plain
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
-        return [*super().preload(case), *["torch"] * (NO_GPU in case.command.drivers)]
+        return [*super().preload(case), *["torch"] * (NO_GPU in case.command.drivers or self.wants_gpu(case))]
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
-        return replace(super().plain_job(case, python), gpu=gpu.is_present() and NO_GPU not in case.command.drivers)
+        elsewhere = NO_GPU in case.command.drivers or case.command.env.get("TRITON_INTERPRET") == "1"
+        return replace(super().plain_job(case, python), gpu=self.wants_gpu(case) and not elsewhere)
+
+    def job(self, case: Case[Any], python: str | None = None) -> Job:
+        job = super().job(case, python)
+        return replace(job, gpu=False) if self.strict.get("stand_in") and not python else job
+
+    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
+        guessed = "triton" not in imports(case.program) and not self.request.options.oracle
+        if guessed and signature and signature.message.startswith("No module named 'triton'"):
+            return Restart(oracle="cute")  # The target alone chose this back end, and it is not installed.
+        return super().reconsider(case, signature, run)
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        if NO_GPU not in case.command.drivers and gpu.is_missed(signature):
-            raise ReducerError(
-                "The input needs a GPU and this machine has none; add --target cuda:90 to compile for one without it."
-            )
+        stands_in = NO_GPU in case.command.drivers
+        if not stands_in and gpu.is_missed(signature):
+            raise ReducerError(f"{gpu.NEEDED}; add --target cuda:90 to compile for one without it.")
+        if stands_in and (gpu.is_missed(signature) or "'Driver' object has no attribute" in signature.message):
+            raise ReducerError(f"The input needs more of a GPU than --target stands in for ({signature.summary}).")
         super().begin(case, signature, run)
-        if gpu.is_fault(signature):
-            self._runtime = runtime.for_fault(self, case, run)
-        elif runtime.is_self_check(signature, run.output):
-            if NO_GPU in case.command.drivers:
-                raise ReducerError(
-                    "The input fails its own check, as no kernel runs under --target; shrink it on a GPU."
-                )
-            self._runtime = runtime.for_wrong_result(self, case)
-        self.always["runs"] = self._runtime is not None
+        launched = not self.first or self.first.every("used")
+        is_check = launched and (signature.is_own_check or (self.first and self.first.every("check")))
+        if stands_in and signature.kind == "exception" and self.first and not self.fails_in_compiler():
+            raise ReducerError(
+                f"The input fails outside Triton ({signature.summary}), perhaps only because no kernel runs under "
+                "--target; shrink it on a GPU, or name this failure with --match."
+            )
+        if starts_python(case.command) and gpu.is_fault(signature):
+            self.always["runs"], self._faulting = True, self.watch(case, runs=True)
+            self._runtime = runtime.for_fault(self, case, _last_kernel(self._faulting)[0])
+        elif starts_python(case.command) and is_check and not stands_in:
+            self._runtime = runtime.for_wrong_result(self, case, signature)
+            self.strict["checked"] = self._runtime.checked
 
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        return [guard.job(self, case) for guard in self._runtime.guards] if self._runtime else []
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+        if self._runtime:
+            return filter(None, [self._runtime.control])
+        _, alone, target = _last_kernel(self.first)
+        if not (self.first and alone and target and self.fails_in_compiler() and self._reached("ttir")):
+            return ()
 
-    def suffices(self, first: journal.Journal) -> bool:
-        return not self._runtime and super().suffices(first)
+        def retargeted(each: Case[Any]) -> Job:
+            # The input's other kernels could take minutes to compile, so the one that fails stands for it.
+            subject = self.script(case, alone["code"]) if each.digest == case.digest else each
+            return self._compiled_for(subject, targets.unlike(target))
+
+        return [Control(f"when the failing kernel is compiled for {targets.unlike(target)}", retargeted)]
+
+    def trace(self, case: Case[Any]) -> Trace:
+        if self._faulting:
+            self.first, self._faulting = self._faulting, None
+        found = super().trace(case)
+        if not self._runtime or self.always.get("runs"):
+            return found
+        # Other calls would come with made-up values, on which a check fails for other reasons.
+        return replace(found, calls=(self._runtime.cut,) if self._runtime.cut else found.calls[-1:])
+
+    def settle(self, case: Case[Any], call: Call | None) -> None:
+        super().settle(case, call)
+        if self._runtime and self._runtime.cut and not call and case.digest == self._watched:
+            self._runtime = self._runtime.without_cut()
+        target = _last_kernel(self.first)[2]
+        if target and self.fails_in_compiler() and self.plain_job(case).gpu:
+            # The driver starts one process on a card at a time, and compiling needs no card.
+            run = self.run(self._compiled_for(case, target))
+            if self.ends_alike(run):
+                self.strict.update(stand_in=target, gpu_bytes=None)
+
+    def _compiled_for(self, case: Case[Any], target: str) -> Job:
+        if targets.named_in(case.command):
+            case = Case(case.program, targets.changed(case.command, target))
+        return replace(self.probed(case, {"stand_in": target, "gpu_bytes": None, "cut": self._cut}), gpu=False)
+
+    def _reached(self, milestone: str) -> bool:
+        """Whether the compilation that failed got this far."""
+        since = takewhile(lambda record: record[0] != "kernel", reversed(self.first.records if self.first else ()))
+        return ["reached", milestone] in since
+
+    def read(self, run: Run, found: Signature | None) -> Signature | None:
+        return with_refused_op(found, run.output) if found else None
 
     def is_crash(self, signature: Signature) -> bool:
         """A mutated kernel under the interpreter writes all over its own process."""
@@ -117,12 +174,14 @@ class TritonOracle(PythonOracle):
 
     def learn(self, seen: journal.Journal) -> None:
         super().learn(seen)
-        if used := seen.every("gpu"):
+        if used := [record for record in seen.every("gpu") if all(record)]:
             peak, total = max(used)
-            self.always["gpu_bytes"] = share = peak * 5 // 4 + gpu.CONTEXT_BYTES  # the allocator's rounding varies
+            self.always["gpu_bytes"] = share = peak * 5 // 4 + gpu.CONTEXT_BYTES  # The allocator's rounding varies.
             self._width = max(1, total // (share + gpu.CONTEXT_BYTES))
 
     def most_workers(self) -> int | None:
+        if self.strict.get("stand_in"):
+            return None
         if self._runtime and self._width:
             return min(self._width, self._runtime.most_workers)
         return self._width
@@ -131,7 +190,7 @@ class TritonOracle(PythonOracle):
         if _REFUSED.search(signature.message):
             return Findings(False, "Triton refuses this feature on this target on purpose.")
         if self._runtime:
-            return self._runtime.findings
+            return replace(self._runtime.findings, facts=(*self.facts(), *self._runtime.findings.facts))
         # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
         return Findings(input_valid=True if self._cut in self.milestones[1:] else None, facts=self.facts())
 
@@ -146,11 +205,21 @@ class TritonOracle(PythonOracle):
         return Lowered("kernel.ttir", text.encode(), {"oracle": "triton-ir", "target": target, "settings": settings})
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
-        words = case.command.words
-        if NO_GPU in case.command.drivers:
-            for target in (target for target in TARGETS if target != words[2]):
+        if current := targets.named_in(case.command):
+            for target in (target for target in TARGETS if target != current):
                 yield Variant(
-                    f"target {words[2]} -> {target}", case.with_command(words=(*words[:2], target, *words[3:]))
+                    f"target {current} -> {target}", Case(case.program, targets.changed(case.command, target))
                 )
         elif not any(b"GPUTarget" in source for source in sources(case.program)):
             yield Variant("TRITON_INTERPRET=1", case.with_command(env={**case.command.env, "TRITON_INTERPRET": "1"}))
+
+
+def _without_gpu(command: Command, target: str) -> Command:
+    python, *rest = command.words
+    files = {**command.drivers, NO_GPU: drivers.source(f"triton/{NO_GPU}")}
+    return replace(command, words=(python, NO_GPU, target, *rest), drivers=files)
+
+
+def _last_kernel(seen: journal.Journal | None) -> list[Any]:
+    """Its name, the fields of a `Call` that needs no other code, and its target. Each is None if it is not known."""
+    return [[None, None, None], *(seen.every("kernel") if seen else ())][-1]

@@ -1,108 +1,111 @@
 """Failures that come when a kernel runs: a fault on the device, or a wrong result that the program's own check finds.
 
-Almost any edit can cause one anew: a tensor cut short faults, and a deleted store fails the check. So the program's
-inputs stay as they are, and each candidate must still do what the input did right.
+Almost any edit can cause one anew: a tensor cut short faults, and a deleted store fails the check. So each candidate
+must pass a control, which shows that it still does right what the input did right.
 """
 
-import ast
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from reducer.contracts import INPUT, Case, Findings, Job, Program, Run, Signature
-from reducer.contracts.tracing import Part
+from reducer.contracts import Case, Control, Findings, Job, Signature
+from reducer.contracts.tracing import Call, Part
 
-from ..common.command import starts_python
 from ..python.journal import Journal
 from ..python.oracle import PythonOracle, sources
 
-_CHECK = re.compile(r"not close|[Nn]ot equal|[Mm]ismatch|differ|wrong|incorrect")
-_FRAME = re.compile(r'File "([^"]+)"|^(\S+\.py):\d+: ', re.MULTILINE)
-_LAUNCH = re.compile(r"^(?:E|>)?\s+(\w+)\[.*\]\(", re.MULTILINE)
-MOST_NEIGHBOURS = 12  # each costs a run
-SLOWER, SLACK_SECONDS = 5, 5.0  # a guard that takes this much longer than it did on the input hangs
-# The driver makes contexts one at a time, and stalls them all while it clears up after a fault (so 2 for faults).
-WORKERS_ON_A_CARD = 4
+# The driver makes contexts one at a time, and stalls them all while it clears up after a fault.
+WORKERS_ON_A_CARD, WORKERS_ON_FAULTS = 8, 2
+SWAP_SECONDS = 60  # Each size that is tried costs a run of the whole input.
 _LIKELY_OWN = "A kernel that faults or miscalculates is more often wrong itself than miscompiled."
-
-
-@dataclass(frozen=True)
-class Guard:
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
-    timeout: float | None = None
-
-    def job(self, oracle: PythonOracle, case: Case[Any]) -> Job:
-        return replace(oracle.probed(case, self.settings, self.env), timeout=self.timeout)
-
-    def passed_by(self, oracle: PythonOracle, case: Case[Any]) -> "Guard | None":
-        run = oracle.run(self.job(oracle, case)) if starts_python(case.command) else None
-        return replace(self, timeout=SLOWER * run.seconds + SLACK_SECONDS) if run and run.ok else None
+_INTERPRETED = {"TRITON_INTERPRET": "1"}
+_HOST_CODE_ONLY = frozenset[Part]({"inputs", "kernels"})
 
 
 @dataclass(frozen=True)
 class Safeguards:
-    guards: tuple[Guard, ...]
     findings: Findings
-    protected: frozenset[Part] = frozenset(
-        {"inputs", "masks"}
-    )  # a store that loses its mask races, and may win every run
+    protected: frozenset[Part]
+    control: Control | None = None
+    cut: Call | None = None  # One kernel and its part of the reference. The rest holds only once the search has it.
+    checked: list[Any] | None = None  # The values that both sides of the check must keep.
     most_workers: int = WORKERS_ON_A_CARD
 
+    def without_cut(self) -> "Safeguards":
+        note = "The kernel and its reference do not fail alike on their own, so the kernels are left as they were."
+        return replace(self, findings=Findings(user_fault=_LIKELY_OWN, notes=(note,)), protected=_HOST_CODE_ONLY)
 
-def for_fault(oracle: PythonOracle, case: Case[Any], run: Run) -> Safeguards:
-    notes = [f"The launch of `{name}` faults." for name in _LAUNCH.findall(run.output)[-1:]]
-    if guard := Guard({"half_grid": True, "unchecked": True}).passed_by(oracle, case):
-        notes.append("The first half of the grid runs without a fault.")
+
+def for_fault(oracle: PythonOracle, case: Case[Any], kernel: str | None) -> Safeguards:
+    def halved(each: Case[Any]) -> Job:
+        return oracle.probed(each, {"half_grid": True, "unchecked": True})
+
+    control = Control("with only the first half of each grid", halved, always=True, known_to_pass=True)
+    findings = Findings(user_fault=_LIKELY_OWN, facts=(f"The launch of {kernel} faults.",) if kernel else ())
+    passes = oracle.run(halved(case)).ok
+    return Safeguards(findings, frozenset({"inputs"}), control if passes else None, most_workers=WORKERS_ON_FAULTS)
+
+
+def for_wrong_result(oracle: PythonOracle, case: Case[Any], signature: Signature) -> Safeguards:
+    """Cut the guilty kernel out if that can be done, and then find a setting in which what is left passes."""
+    located = oracle.run(oracle.probed(case, {"locate": _check_like(signature), "checked": True}))
+    seen = Journal(located)
+    cut, kernel, swap = _guilty(oracle, case, seen) or (None, "", None)
+    subject = oracle.script(case, cut.code) if cut else case
+    facts = (f"The input passes once the output of {kernel} is replaced by the reference's values.",) if cut else ()
+    mended = f"with the reference's values in the place of those that {kernel} writes" if cut else ""
+
+    def interpreted(each: Case[Any]) -> Job:
+        return oracle.probed(each, {}, _INTERPRETED)
+
+    if not _INTERPRETED.items() <= case.command.env.items() and oracle.run(interpreted(subject)).ok:
+        control = Control(mended or "under Triton's interpreter", interpreted, always=True, known_to_pass=True)
+        findings = Findings(facts=(*facts, "The result passes under Triton's interpreter."))
+        return Safeguards(findings, frozenset({"inputs", "masks"}), control, cut)
+
+    # A size that passes is too weak alone: without its masks, any sound kernel is wrong on a ragged size and right
+    # beside it. Both sides of the check must keep their values as well.
+    values = oracle.checked_values(subject)
+    swaps = [swap] * bool(swap) if cut else [each for (found,) in seen.every("swaps") for each in found]
+    swaps = swaps[: max(2, int(SWAP_SECONDS / max(located.seconds, 1)))]
+    passing = (each for each in swaps if oracle.run(oracle.probed(subject, {"swap": each, "seed": True})).ok)
+    swap = next(passing, None) if values and subject.program.name == "repro.py" else None
+    if not swap:
+        note = "The check passes in no setting that was tried, so the kernels are left as they were."
+        findings = Findings(user_fault=_LIKELY_OWN, notes=(note,), facts=facts)
+        return Safeguards(findings, _HOST_CODE_ONLY, None, cut, values)
+
+    def swapped(each: Case[Any]) -> Job:
+        return oracle.probed(each, {"checked": values, "then_swap": swap})
+
+    sizes = f"with {swap[1]} for {swap[0]}"
+    fact = f"No edit changed the values of the kernel or of its reference, and {sizes} the check passes."
+    control = Control(mended or sizes, swapped, always=True, known_to_pass=True)
+    # A store that loses its mask races, and may win in every run.
     return Safeguards(
-        (guard,) if guard else (),
-        Findings(user_fault=_LIKELY_OWN, notes=tuple(notes)),
-        protected=frozenset({"inputs"}),
-        most_workers=2,
+        Findings(user_fault=_LIKELY_OWN, facts=(*facts, fact)), frozenset({"masks"}), control, cut, values
     )
 
 
-def for_wrong_result(oracle: PythonOracle, case: Case[Any]) -> Safeguards:
-    interpreted = case.command.env.get("TRITON_INTERPRET") == "1"
-    if guard := not interpreted and Guard(env={"TRITON_INTERPRET": "1"}).passed_by(oracle, case):
-        return Safeguards((guard,), Findings(notes=("The check passes under Triton's interpreter.",)))
-    # A neighbour alone is too weak: without its masks, any sound kernel is wrong on a ragged size and right beside it.
-    if outputs := _same_outputs(oracle, case):
-        for old, new in neighbours(case.program) if case.command.words[1] == INPUT else ():
-            if guard := Guard({"swap": (old, new)}).passed_by(oracle, case):
-                note = (
-                    f"The kernel writes the same wrong values as in the input; with {new} for {old} the check passes."
-                )
-                return Safeguards((outputs, guard), Findings(user_fault=_LIKELY_OWN, notes=(note,)))
-    note = "The check passes in no setting that was tried, so the kernels are left as they were."
-    findings = Findings(user_fault=_LIKELY_OWN, notes=(note,))
-    return Safeguards((outputs,) if outputs else (), findings, frozenset({"inputs", "kernels"}))
+def _guilty(oracle: PythonOracle, case: Case[Any], seen: Journal) -> tuple[Call, str, list[int] | None] | None:
+    """The first suspect whose mending cures the input: its script, its kernel, and a swap of sizes that passes."""
+    latest = {repr(mend): (Call(**call), mend, swap) for call, mend, swap in seen.every("cut")}
+    for call, mend, swap in latest.values():
+        if _is_gain(call, case) and oracle.run(oracle.probed(case, {"mend": mend, "seed": True})).ok:
+            return call, mend["kernel"], swap
+    return None
 
 
-def _same_outputs(oracle: PythonOracle, case: Case[Any]) -> Guard | None:
-    seen = Journal(oracle.run(oracle.probed(case, {"outputs": True, "unchecked": True}))).every("outputs")
-    written = seen[0][0] if seen else None
-    return Guard({"outputs": written, "unchecked": True}).passed_by(oracle, case) if written else None
+def _check_like(signature: Signature) -> str:
+    """A statement that fails in the input's words unless the tensors and tolerances at `$compared` agree."""
+    if "torch/testing/" in signature.origin:
+        return "torch.testing.assert_close($compared)"
+    if signature.raised == "AssertionError":
+        return "assert torch.allclose($compared)" + f", {signature.message!r}" * bool(signature.message)
+    return f"if not torch.allclose($compared): raise {signature.raised or 'SystemExit'}({signature.message!r})"
 
 
-def is_self_check(signature: Signature, output: str) -> bool:
-    if signature.kind not in ("exception", "diagnostic", "mismatch"):
-        return False
-    frames = [named or short for named, short in _FRAME.findall(output)]
-    raiser = frames[-1] if frames else "repro"
-    own = raiser.startswith("repro") or "/testing/" in raiser
-    return own and bool(signature.raised == "AssertionError" or _CHECK.search(signature.message))
-
-
-def neighbours(program: Program) -> Iterator[tuple[int, int]]:
-    """An integer of the host code, and one to try in its place. Kernels go wrong on ragged sizes and on large ones."""
-    tree = ast.parse(sources(program)[0])
-    kernels = [node for node in ast.walk(tree) if getattr(node, "decorator_list", None)]
-    inside = {inner for kernel in kernels for inner in ast.walk(kernel)}
-    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in inside)
-    values = sorted({node.value for node in nodes if type(node.value) is int and node.value > 2}, reverse=True)
-    rounded = [(value, 1 << value.bit_length()) for value in values if value & (value - 1)]
-    halved = [(value, value // 2) for value in values]
-    doubled = [(value, 2 * value) for value in values if not value & (value - 1)]
-    yield from (*rounded, *halved, *doubled)[:MOST_NEIGHBOURS]
+def _is_gain(call: Call, case: Case[Any]) -> bool:
+    """A script that is no more than one kernel and its check is better shrunk as it is."""
+    tokens = [len(re.findall(rb"\w+|[^\w\s]", text)) for text in (call.code.encode(), *sources(case.program))]
+    return bool(call.origin) or case.program.name != "repro.py" or tokens[0] < tokens[1]

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from .case import Case, Command
 
-Part = Literal["inputs", "masks", "kernels"]
+Part = Literal["inputs", "masks", "kernels", "seeds", "tolerances"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Tracer(Protocol):
 
     def script_command(self, command: Command) -> Command:
         """The command that runs `{}` as a plain script, in the setting of `command`."""
+
+    def fails_in_compiler(self) -> bool:
+        """Whether the failure comes while a compiler reads the program, so that no value of the program matters."""
 
     def protected(self) -> frozenset[Part]:
         """What no edit may touch, because a wrong edit there would fail alike and nothing would tell."""

@@ -4,12 +4,11 @@ import ast
 
 from reducer.contracts.tracing import Call
 
+from . import dialects
 from .rebuilding import rebuild
 from .scopes import Index
 from .script import parse
-from .syntax import Definition, Function, Import, callee, dotted, module, root
-
-_SETTERS = ("set", "enable", "disable", "use_", "manual_seed", "register")
+from .syntax import Definition, Function, Import, callee, dotted, module, names, root
 
 
 def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
@@ -23,10 +22,12 @@ def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
     imports = [statement for statement in added if isinstance(statement, Import)]
     head = next((at for at, statement in enumerate(body) if not isinstance(statement, Import)), len(body))
     body[head:head] = imports
-    kernels = [node for node in ast.walk(tree) if isinstance(node, Function) and node.name == call.kernel]
+    nodes = ast.walk(tree) if call.kernel else ()
+    kernels = [node for node in nodes if isinstance(node, Function) and node.name == call.kernel]
     if kernels and not any(kernel in body for kernel in kernels):
-        body.append(kernels[0])  # it was defined inside a function
+        body.append(kernels[0])  # It was defined inside a function.
     body += (statement for statement in added if statement not in imports)
+    body = body if with_history else _reached(body, len(added) - len(imports))
     return rebuild(module(body), {mark: [] for kernel in kernels for mark in kernel.decorator_list[:-1]})
 
 
@@ -37,11 +38,28 @@ def without_pytest(tree: ast.Module) -> ast.Module:
     return rebuild(tree, {m: [] for m in marks if index.qualified(getattr(m, "func", m)).startswith("pytest.")})
 
 
+def _reached(body: list[ast.stmt], calls: int) -> list[ast.stmt]:
+    """Less the definitions whose names the last statements never lead to. It spares a large file the exact analysis."""
+    givers: dict[str, list[ast.stmt]] = {}
+    for statement in body[: len(body) - calls]:
+        if isinstance(statement, Definition):
+            givers.setdefault(statement.name, []).append(statement)
+        elif isinstance(statement, ast.Assign) and [type(target) for target in statement.targets] == [ast.Name]:
+            givers.setdefault(dotted(statement.targets[0]), []).append(statement)
+    unreached = {statement for statements in givers.values() for statement in statements}
+    waiting = [statement for statement in body if statement not in unreached]
+    while waiting:
+        for word in names(waiting.pop()):
+            waiting += (found := givers.pop(word, []))
+            unreached.difference_update(found)
+    return [statement for statement in body if statement not in unreached]
+
+
 def _prepares(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Expr):
-        return callee(statement.value).startswith(_SETTERS) or "sys.path" in ast.unparse(statement)
+        return callee(statement.value).startswith(dialects.SETTERS) or "sys.path" in ast.unparse(statement)
     if isinstance(statement, ast.If | ast.Try):
         return any(isinstance(node, Import | Function) for node in ast.walk(statement))
     if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Name | ast.Tuple):
-        return dotted(root(statement.targets[0])) in ("os", "torch", "triton", "config")
+        return dotted(root(statement.targets[0])) in dialects.SETTING_ROOTS
     return isinstance(statement, Import | ast.Assign | ast.AnnAssign)

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from . import dialects
 from .syntax import callee, has_call, is_literal
 
 _OPERATORS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
@@ -23,7 +24,7 @@ _OPERATORS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_LONGEST_NUMBER = 12  # `1 / 3` reads better than its digits
+_LONGEST_NUMBER = 12  # `1 / 3` reads better than its digits.
 
 
 def fold(node: ast.AST) -> list[ast.AST]:
@@ -34,8 +35,10 @@ def fold(node: ast.AST) -> list[ast.AST]:
             return [_computed(op, left, right) or node]
         case ast.UnaryOp(ast.Not(), ast.Constant(value)):
             return [ast.Constant(not value)]
-        case ast.Call(args=[ast.Constant() as value]) if callee(node) in ("const_expr", "constexpr"):
+        case ast.Call(args=[ast.Constant() as value]) if callee(node) in dialects.CONSTANT_MARKS:
             return [value]
+        case ast.Call(args=[ast.Constant(int(a)), ast.Constant(int(b))]) if callee(node) in dialects.CEILING_DIVISIONS:
+            return [ast.Constant(-(-a // b)) if b else node]
         case ast.IfExp(ast.Constant(value), body, orelse):
             return [body if value else orelse]
         case ast.If(ast.Constant(value), body, orelse):
@@ -45,7 +48,7 @@ def fold(node: ast.AST) -> list[ast.AST]:
         case ast.Subscript(ast.Tuple(items) | ast.List(items), ast.Constant(int(at)), ast.Load()) if at < len(items):
             return [node if any(isinstance(item, ast.Starred) for item in items) else items[at]]
         case ast.Subscript(ast.Constant(int() | float()) as scalar, _, ast.Load()):
-            return [scalar]  # it broadcasts
+            return [scalar]  # A scalar broadcasts.
         case ast.Subscript(ast.Dict(keys, values), ast.Constant(wanted), ast.Load()):
             found = (v for k, v in zip(keys, values, strict=True) if isinstance(k, ast.Constant) and k.value == wanted)
             return [next(found, node)]

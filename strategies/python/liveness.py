@@ -4,15 +4,15 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection
 
+from . import dialects
 from .rebuilding import Changes
 from .scopes import Index
 from .sites import free_parameters, functions, sites, without_parameter
 from .syntax import Definition, dotted, has_call, is_future
 
-# (function or class, variable), or (".", attribute): names, so that they still mean the same after an edit.
+# A key is (function or class, variable) or (".", attribute). Made of names, it means the same after an edit.
 Key = tuple[str, str]
 
-_CALLED_BY_LIBRARIES = ("forward", "backward", "setup_context")
 _Defining = ast.alias | Definition | ast.Assign | ast.AugAssign | ast.AnnAssign
 
 
@@ -70,7 +70,7 @@ class Liveness:
             return set() if is_future(self.index.parent[node]) or node.name == "*" else {self.key(node)}
         member = isinstance(self.index.parent[node], ast.ClassDef)
         if isinstance(node, Definition):
-            implicit = member and (node.name.startswith("__") or node.name in _CALLED_BY_LIBRARIES)
+            implicit = member and (node.name.startswith("__") or node.name in dialects.CALLED_BY_FRAMEWORKS)
             return set() if implicit else {self.key(node)}
         if member or (not self._calls and has_call(node)):
             return set()

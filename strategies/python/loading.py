@@ -16,10 +16,11 @@ from .modules import imported_files
 from .project import FOLDER, Project
 from .script import Script, check
 
-MOST_SCRIPT_BYTES = 2 << 20  # about 50,000 lines; each candidate is printed and compiled whole
-MOST_NESTING = 200  # printing takes three frames a level, of the thousand that Python allows
-MOST_FILES, MOST_FOLDER_BYTES = 20_000, 2 << 30  # every run lays the files out afresh
-HELD_IN_MEMORY = 1 << 20  # larger files are copied once, and linked into each run
+MOST_SCRIPT_BYTES = 2 << 20  # That is about 50,000 lines, and each candidate is printed and compiled whole.
+MOST_NESTING = 200  # Printing takes three frames a level, of the thousand that Python allows.
+MOST_FILES, MOST_FOLDER_BYTES = 20_000, 2 << 30  # Every run lays the files out afresh.
+HELD_IN_MEMORY = 1 << 20  # Larger files are copied once, and linked into each run.
+_MODULES = (".py", ".so")
 _LEFT_OUT = {".git", ".hg", "__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"}
 
 
@@ -104,21 +105,30 @@ def _folder(folder: Path) -> Project:
 def _script_or_none(path: Path) -> Script | None:
     """A file that the failure never imports may be anything at all."""
     try:
-        return Script(_checked(_module_source(path), path).text)  # afresh, so that no tree of it stays in memory
+        return Script(_checked(_module_source(path), path).text)  # A new script holds no tree in memory.
     except ReducerError:
         return None
 
 
 def _listed(folder: Path) -> list[Path]:
-    ignored = _ignored(folder)
-    found = []
-    for top, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if Path(top, name) not in ignored and not _is_left_out(Path(top, name))]
-        paths = (Path(top, name) for name in files if name not in _LEFT_OUT)
-        found += [path for path in paths if path not in ignored and path.is_file()]
+    """What git ignores is left out, except for modules: a generated `_version.py` or a built extension is imported."""
+    ignored, found = _ignored(folder), []
+    for top, folders, files in os.walk(folder, followlinks=True):
+        here = Path(top)
+        folders[:] = [name for name in folders if not _is_left_out(here / name) and not _leads_back(here / name)]
+        if here in ignored:
+            folders[:] = [name for name in folders if any((here / name).glob("*.py"))]
+            ignored.update(here / name for name in (*folders, *files))
+        paths = (here / name for name in files if name not in _LEFT_OUT)
+        found += [path for path in paths if (path not in ignored or path.suffix in _MODULES) and path.is_file()]
         if len(found) > MOST_FILES:
             break
     return sorted(found)
+
+
+def _leads_back(link: Path) -> bool:
+    """Following a link to a folder that holds it would never end."""
+    return link.is_symlink() and any(above.resolve().is_relative_to(link.resolve()) for above in link.parents)
 
 
 def _is_left_out(folder: Path) -> bool:
@@ -132,7 +142,7 @@ def _ignored(folder: Path) -> set[Path]:
         return set()
     git = ["git", "-C", str(folder)]
     if not subprocess.run([*git, "check-ignore", "-q", "."], capture_output=True).returncode:
-        return set()  # the user asked for this folder, though the repository around it ignores it whole
+        return set()  # The user asked for this folder, though the repository around it ignores it whole.
     listing = subprocess.run([*git, "ls-files", "-zoi", "--exclude-standard", "--directory"], capture_output=True)
     return {folder / os.fsdecode(name) for name in listing.stdout.split(b"\0") if name}
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,6 +13,7 @@ from reducer.contracts.tracing import Call, Trace, Tracer
 from .direct import calling, without_pytest
 from .flatten import flatten
 from .project import Project
+from .protection import is_careful
 from .rewrites import pruned
 from .script import Script, parse
 from .syntax import module
@@ -30,7 +32,10 @@ def _opened(session: Session, tracer: Tracer, trace: Trace) -> Call | None:
     plain = tracer.script_command(case.command)
     if session.request.options.keep_command and plain != case.command:
         return None
-    for call, tree in _direct_calls(case, trace):
+    if is_careful(session):  # Recorded arguments could make a check fail by themselves, as in `check(3, 4)`.
+        test = trace.calls[-1:] if "pytest" in case.command.words else ()
+        trace = replace(trace, calls=tuple(call for call in trace.calls if not call.file or call in test))
+    for call, tree in takewhile(lambda _: session.seconds_left() > 0, _direct_calls(case, trace)):
         if _attempt(session, "direct call", tree, plain, sheds_library=bool(call.origin)):
             return call
     any(_attempt(session, "one file", tree, command) for tree, command in _joined(case, trace, plain))

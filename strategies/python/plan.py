@@ -1,8 +1,11 @@
 """The order of work: one traced run to get to the failing call in one file, then passes from coarse to fine."""
 
+import ast
+import sys
+from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Pass, Session
+from reducer.contracts import Case, Pass, Session
 from reducer.contracts.tracing import Tracer
 
 from ..common import flags
@@ -17,9 +20,11 @@ from .passes import (
     constants,
     helpers,
     imports,
+    literals,
     numbers,
     operands,
     placeholders,
+    products,
     slices,
     statements,
     temporaries,
@@ -28,12 +33,14 @@ from .passes import (
 from .passes.captured import shrink_graph
 from .passes.observed import never_ran, recorded_values
 from .project import FILES, Project
+from .protection import fails_in_compiler, is_careful
 from .script import Script
 
 # Those that keep the program's meaning, or nearly, come first: they hold in bulk and uncover work for the others.
 PASSES: tuple[Pass[Any, Any], ...] = (
     unused.UNUSED,
     unused.TRIMMINGS,
+    literals.ITEMS,
     constants.CONSTANTS,
     constants.UNPACKINGS,
     classes.CLASSES,
@@ -47,6 +54,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     helpers.FIXTURES,
     helpers.HELPERS,
     compiled_ops.COMPILED_OPS,
+    products.PRODUCTS,
     aliases.LOOKALIKES,
     placeholders.VARIABLES,
     operands.OPERANDS,
@@ -61,14 +69,14 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     imports.IMPORTS,
     arguments.BY_POSITION,
     numbers.NUMBERS,
+    literals.STRINGS,
 )
 
 
 def shrink(session: Session) -> None:
-    tracer = session.oracle if isinstance(session.oracle, Tracer) else None
+    start, tracer = session.best, session.oracle if isinstance(session.oracle, Tracer) else None
     first: list[Pass[Any, Any]] = []
     if tracer and not shrink_graph(session):
-        start = session.best
         trace = tracer.trace(start)
         go_direct(session, tracer, trace)
         if isinstance(script := session.best.program, Script) and session.seconds_left() > 0:
@@ -77,10 +85,37 @@ def shrink(session: Session) -> None:
     if isinstance(session.best.program, Project):
         session.note("The failure does not show in one file, so the result is a smaller folder.")
         first = [FILES]
-    # A kernel that really runs would print from every thread.
-    printing = (slices.SLICES, slices.STORES) if tracer and tracer.protected() else ()
-    session.search([*first, *(keeping_the_comparison(step) for step in PASSES if step not in printing)])
+    session.search(_suiting(session, [*first, *map(keeping_the_comparison, PASSES)]))
     script = session.best.program
-    if isinstance(script, Script) and (tidy := Script.of(script.tree)) and tidy.text != script.text:
-        session.attempt("comments", session.best.with_program(tidy))  # no edit protected, and each would have done this
-    session.search([flags.FLAGS, flags.VARIABLES])  # last, since each other environment starts a fork server
+    if isinstance(script, Script) and session.seconds_left() > 0 and (tidy := Script.of(script.tree)):
+        session.attempt("comments", session.best.with_program(tidy))  # Any edit would have done this, had one held.
+    _no_larger(session, start)
+    session.search([flags.FLAGS, flags.VARIABLES])  # These come last, since each new environment starts a fork server.
+
+
+def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, Any]]:
+    if is_careful(session):
+        session.note("Almost any broken program could fail in this way, so code was only removed and never changed.")
+    elif fails_in_compiler(session):
+        passes = [replace(step, changes_meaning=False) for step in passes]
+    # A kernel that really runs would print from every thread, and would race if its output were one of its inputs.
+    runs = isinstance(session.oracle, Tracer) and session.oracle.protected()
+    unsafe = (slices.SLICES, slices.STORES, products.PRODUCTS, aliases.TWINS, aliases.LOOKALIKES) if runs else ()
+    return [step for step in passes if step.name not in {each.name for each in unsafe}]
+
+
+def _no_larger(session: Session, start: Case[Any]) -> None:
+    """Formatting can add more bytes than a short search took away. The result is then printed tightly, or given up."""
+    result, most = session.best.program, start.program.stats.bytes
+    if not (isinstance(result, Script) and isinstance(start.program, Script)) or result.stats.bytes <= most:
+        return
+    # The code of a library and the data that a script reads are a part of its size too.
+    if not _packages(start.program) - _packages(result) and session.best.command.size >= start.command.size:
+        tight = Script(ast.unparse(result.tree).replace("\n\n", "\n") + "\n")
+        if tight.stats.bytes > most or not session.attempt("layout", session.best.with_program(tight)):
+            session.attempt("layout", start)
+
+
+def _packages(script: Script) -> set[str]:
+    names = (script.index.qualified(alias).partition(".")[0] for alias in script.index.every(ast.alias))
+    return set(names) - sys.stdlib_module_names

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from .syntax import Definition, Import
 
-WIDTH = 110  # what a tracker shows of a code block without scrolling
+WIDTH = 110  # A tracker shows this much of a code block without scrolling.
+MOST_ROWS = 12  # More items than this share their lines, as in a table of data.
 _STRING = "|".join(rf"{quote}(?:\\.|[^\\])*?{quote}" for quote in ('"""', "'''", '"', "'"))
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _MARKS = re.compile(_STRING + r"|[][(){},]")
@@ -35,7 +36,7 @@ def _wrap(line: str) -> list[str]:
     """Break the widest outermost bracket: its content on one line if that fits, else one item a line."""
     if len(line) <= WIDTH:
         return [line]
-    groups: list[list[int]] = []  # for each outermost bracket, where its items start and the last one ends
+    groups: list[list[int]] = []  # For each outermost bracket, where its items start and where the last one ends.
     depth = 0
     for mark in _MARKS.finditer(line):
         opens, closes = mark[0] in ("(", "[", "{"), mark[0] in (")", "]", "}")
@@ -52,6 +53,17 @@ def _wrap(line: str) -> list[str]:
     indent = line[: len(line) - len(line.lstrip())]
     if len(indent) + 4 + cuts[-1] - cuts[0] <= WIDTH:
         cuts = [cuts[0], cuts[-1]]
-    items = (line[start:end].strip() for start, end in pairwise(cuts))
+    items = [line[start:end].strip() for start, end in pairwise(cuts)]
+    items = _packed(items, WIDTH - len(indent) - 4) if len(items) > MOST_ROWS else items
     inner = [part for item in items if item for part in _wrap(f"{indent}    {item}")]
     return [line[: cuts[0]], *inner, indent + line[cuts[-1] :]]
+
+
+def _packed(items: list[str], width: int) -> list[str]:
+    rows = items[:1]
+    for item in items[1:]:
+        if len(rows[-1]) + 1 + len(item) <= width:
+            rows[-1] += f" {item}"
+        else:
+            rows.append(item)
+    return rows

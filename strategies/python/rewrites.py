@@ -12,36 +12,43 @@ from itertools import groupby
 from typing import Any
 
 from reducer.contracts import Case, Pace, Pass, Session
-from reducer.contracts.tracing import Part, Tracer
+from reducer.contracts.tracing import Part
 
 from .liveness import Key, Liveness
 from .project import Project
+from .protection import fixed_nodes, loses_seed, part_of, protected
 from .rebuilding import Changes, rebuild
 from .scopes import Index
 from .script import Script
-from .syntax import is_kernel
 
 
 @dataclass(frozen=True)
 class Rewrite:
     at: ast.AST
     changes: Changes
-    label: Hashable = None  # tells it from others at this node
-    by_label: bool = False  # it is the same edit when the node reads differently
+    label: Hashable = None  # It tells this rewrite from others at the same node.
+    by_label: bool = False  # The label alone names the edit, even once the node reads differently.
+    exact: bool = False  # It keeps the meaning, though others of its pass may not.
 
 
 Lister = Callable[[Index], Iterable[Rewrite]]
-Edit = tuple[str, Hashable]  # a file, and the name of a rewrite in it
+Edit = tuple[str, Hashable]  # An edit is a file and the name of a rewrite in it.
 
 
 def rewriting(
-    name: str, lister: Lister, pace: Pace, *, shortcut: bool = False, calls: bool = True, exact: bool = False
+    name: str,
+    lister: Lister,
+    pace: Pace,
+    *,
+    shortcut: bool = False,
+    calls: bool = True,
+    exact: bool = False,
+    changes_meaning: bool = False,
 ) -> Pass[Any, Edit]:
-    """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and may go anywhere."""
+    """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and so may go anywhere."""
 
     def listed(script: Script, session: Session) -> dict[Hashable, Rewrite]:
-        protected = session.oracle.protected() if isinstance(session.oracle, Tracer) and not exact else frozenset()
-        return script.asked(_named, lister, protected)
+        return script.asked(_named, lister, frozenset() if exact else protected(session))
 
     def edits(case: Case[Any], session: Session) -> list[Edit]:
         return [(file, key) for file, script in _scripts(case).items() for key in listed(script, session)]
@@ -52,10 +59,12 @@ def rewriting(
             rewrites = listed(scripts[file], session)
             if not (new := _rewritten(scripts[file], _merged(rewrites[key] for _, key in group), calls)):
                 return None
+            if "seeds" in protected(session) and loses_seed(scripts[file].index, new.index):
+                return None
             changed[file] = new
         return case.with_program(case.program.changing(changed) if isinstance(case.program, Project) else changed[""])
 
-    return Pass(name, edits, apply, pace, shortcut)
+    return Pass(name, edits, apply, pace, shortcut, changes_meaning=changes_meaning)
 
 
 def _rewritten(script: Script, changes: Changes, calls: bool) -> Script | None:
@@ -87,35 +96,19 @@ def _scripts(case: Case[Any]) -> dict[str, Script]:
     return case.program.scripts if isinstance(case.program, Project) else {"": case.program}
 
 
-def _named(index: Index, lister: Lister, protected: frozenset[Part]) -> dict[Hashable, Rewrite]:
-    """Names that hold no position, so that the search knows an edit again on a smaller program."""
+def _named(index: Index, lister: Lister, parts: frozenset[Part]) -> dict[Hashable, Rewrite]:
+    """The rewrites under names that hold no position, so that the search knows an edit again on a smaller program."""
     seen: Counter[Hashable] = Counter()
     named: dict[Hashable, Rewrite] = {}
-    masks = _masks(index) if "masks" in protected else set()
+    fixed, whole = fixed_nodes(index, parts), parts & {"inputs", "kernels"}
     for rewrite in lister(index):
-        if protected and (
-            _part(index, rewrite.at) in protected or not masks.isdisjoint((rewrite.at, *rewrite.changes))
-        ):
+        is_protected = whole and part_of(index, rewrite.at) in whole
+        if not rewrite.exact and (is_protected or not fixed.isdisjoint((rewrite.at, *rewrite.changes))):
             continue
         key = rewrite.label if rewrite.by_label else (index.place(rewrite.at), index.digest(rewrite.at), rewrite.label)
         named[key, seen[key]] = rewrite
         seen[key] += 1
     return named
-
-
-def _part(index: Index, node: ast.AST) -> Part | None:
-    if any(map(is_kernel, index.above(node))):
-        return "kernels"
-    return None if isinstance(node, ast.stmt) else "inputs"
-
-
-def _masks(index: Index) -> set[ast.AST]:
-    """The nodes of each `mask=`, and of the variable that it names."""
-    roots: list[ast.AST] = [keyword for keyword in index.every(ast.keyword) if keyword.arg == "mask"]
-    named = [index.variable[node] for keyword in roots for node in ast.walk(keyword) if node in index.variable]
-    definitions = filter(None, map(index.definition, named))
-    roots += (line.value for line in definitions if isinstance(line.value, ast.Compare | ast.BinOp))
-    return {node for root in roots for node in ast.walk(root) if node in index.order}
 
 
 def _merged(rewrites: Iterable[Rewrite]) -> Changes:

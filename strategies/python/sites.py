@@ -6,6 +6,7 @@ f(x)    f[grid](x)    compile(f)(x)    compile(f, x)    Source(f, {"x": ...})   
 import ast
 from dataclasses import dataclass
 
+from . import dialects
 from .rebuilding import Changes
 from .scopes import Index
 from .syntax import Function, callee, defaults, dotted, parameters
@@ -16,16 +17,16 @@ _Callable = Function | ast.Lambda
 @dataclass(frozen=True)
 class Argument:
     value: ast.expr
-    nodes: tuple[ast.AST, ...]  # what goes when it goes
-    is_value: bool = True  # False for a type in a signature
+    nodes: tuple[ast.AST, ...]  # These nodes go when the argument goes.
+    is_value: bool = True  # It is false for a type in a signature.
 
 
 @dataclass(frozen=True)
 class Site:
     call: ast.Call
     arguments: dict[str, Argument]
-    rest: tuple[ast.expr, ...] = ()  # what `*args` gets
-    plain: bool = False  # `f(x)`
+    rest: tuple[ast.expr, ...] = ()  # `*args` gets these.
+    plain: bool = False  # The call is a plain `f(x)`.
 
 
 def functions(index: Index) -> list[_Callable]:
@@ -76,7 +77,7 @@ def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:
         return _bind(outer, outer.args, names) if wrapped else None
     if not first or not isinstance(parent, ast.Call):
         return None
-    if callee(parent) == "ASTSource":
+    if callee(parent) == dialects.SOURCE:
         return _bind_tables(parent)
     return _bind(parent, parent.args[1:], names) if parent.args[1:] else None
 

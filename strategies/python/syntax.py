@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Container, Iterable, Iterator
 from typing import TypeVar
 
+from . import dialects
+
 N = TypeVar("N", bound=ast.AST)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -12,8 +14,8 @@ Definition = Function | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
 Loop = ast.For | ast.While | ast.AsyncFor
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-Atom = ast.Name | ast.Constant  # about half of all nodes, with nothing below them to visit
-Leaf = ast.expr_context | ast.operator | ast.unaryop | ast.cmpop | ast.boolop  # the parser shares these
+Atom = ast.Name | ast.Constant  # About half of all nodes are these, with nothing below them to visit.
+Leaf = ast.expr_context | ast.operator | ast.unaryop | ast.cmpop | ast.boolop  # The parser shares these nodes.
 
 
 def expression(source: str) -> ast.expr:
@@ -30,7 +32,7 @@ def assign(target: ast.expr | str, value: ast.expr) -> ast.Assign:
 
 def changed(node: N, **fields: object) -> N:
     """A node like this one, with the same children but for these fields."""
-    new = ast.AST.__new__(type(node))  # several times quicker than `copy.copy`
+    new = ast.AST.__new__(type(node))  # This is several times quicker than `copy.copy`.
     vars(new).update(vars(node), **fields)
     return new
 
@@ -105,7 +107,7 @@ def is_kernel(node: ast.AST) -> bool:
     if not isinstance(node, Function):
         return False
     marks = (mark.func if isinstance(mark, ast.Call) else mark for mark in node.decorator_list)
-    return any(dotted(mark).rpartition(".")[2] in ("jit", "kernel") for mark in marks)
+    return any(dotted(mark).rpartition(".")[2] in dialects.KERNEL_MARKS for mark in marks)
 
 
 def fresh(wanted: str, taken: Container[str]) -> str:

@@ -6,23 +6,11 @@ from typing import Any
 
 from reducer.contracts import Case, Variant
 
+from . import dialects
 from .passes.numbers import equal_integers
 from .rebuilding import Changes, rebuild
 from .script import Script
 from .syntax import callee, changed, is_kernel
-
-_OTHER_TYPES = {
-    "float16": ("float32", "bfloat16"),
-    "bfloat16": ("float32", "float16"),
-    "float32": ("float16",),
-    "float64": ("float32",),
-    "int64": ("int32",),
-    "int32": ("int64",),
-    "int8": ("int32",),
-}
-_SPELLINGS = {"Float16": "float16", "BFloat16": "bfloat16", "Float32": "float32", "Int64": "int64", "Int32": "int32"}
-_LAUNCH_OPTIONS = {"num_warps": (1, 4, 8), "num_stages": (1,)}
-_ARCHITECTURES = (80, 89, 90, 100)
 
 
 def variants(case: Case[Any]) -> Iterator[Variant]:
@@ -55,17 +43,18 @@ def _types(script: Script) -> Iterator[tuple[str, Changes]]:
     for node in script.index.every(ast.Attribute):
         groups.setdefault(node.attr, []).append(node)
     for word, nodes in groups.items():
-        for other in _OTHER_TYPES.get(_SPELLINGS.get(word, word), ()):
-            new = {plain: spelt for spelt, plain in _SPELLINGS.items()}[other] if word in _SPELLINGS else other
+        spellings = dialects.TYPE_SPELLINGS
+        for other in dialects.OTHER_TYPES.get(spellings.get(word, word), ()):
+            new = {plain: spelt for spelt, plain in spellings.items()}[other] if word in spellings else other
             yield f"dtype {word} -> {new}", {node: changed(node, attr=new) for node in nodes}
 
 
 def _options(script: Script) -> Iterator[tuple[str, Changes]]:
-    """Of a Triton launch, `kernel[grid](...)`."""
+    """Other options for a Triton launch, `kernel[grid](...)`."""
     index = script.index
     for call in index.every(ast.Call):
         kernel = index.variable.get(call.func.value) if isinstance(call.func, ast.Subscript) else None
-        for option, values in _LAUNCH_OPTIONS.items() if kernel and is_kernel(kernel.bindings[0]) else ():
+        for option, values in dialects.LAUNCH_OPTIONS.items() if kernel and is_kernel(kernel.bindings[0]) else ():
             others = [keyword for keyword in call.keywords if keyword.arg != option]
             for value in values:
                 keywords = [*others, ast.keyword(option, ast.Constant(value))]
@@ -74,8 +63,8 @@ def _options(script: Script) -> Iterator[tuple[str, Changes]]:
 
 def _targets(script: Script) -> Iterator[tuple[str, Changes]]:
     for call in script.index.every(ast.Call):
-        arch = call.args[1] if callee(call) == "GPUTarget" and len(call.args) > 1 else None
+        arch = call.args[1] if callee(call) == dialects.TARGET and len(call.args) > 1 else None
         if isinstance(arch, ast.Constant) and isinstance(arch.value, int):
             yield from (
-                (f"target cuda:{arch.value} -> cuda:{new}", {arch: ast.Constant(new)}) for new in _ARCHITECTURES
+                (f"target cuda:{arch.value} -> cuda:{new}", {arch: ast.Constant(new)}) for new in dialects.ARCHITECTURES
             )

@@ -18,7 +18,7 @@ def main() -> None:
                 printed.write(module.operation.get_asm(print_generic_op_form=action == "--generic"))
             return
         manager = passmanager.PassManager.parse(action)
-        manager.enable_verifier(False)  # as the DSL runs it
+        manager.enable_verifier(False)  # The DSL runs its passes so.
         manager.run(module.operation)
 
 

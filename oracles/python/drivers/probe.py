@@ -1,8 +1,15 @@
 """Runs a script or a module as Python would, and watches it: `python -m PACKAGE.probe SETTINGS ARGUMENT...`.
 
-SETTINGS is JSON. `backend` names the module of hooks to install; `trace` writes the journal; `cut` ends the run as a
-pass at that milestone of the compiler; `swap` replaces one integer of the program's host code by another;
-`unchecked` passes a run that only fails the program's own assertion.
+SETTINGS is a JSON object. A back end's hooks read keys of their own, and these are the probe's:
+
+    backend    The module of hooks to install.
+    trace      Write the journal.
+    cut        End the run as a pass at this milestone of the compiler.
+    swap       Replace one integer of the script by another.
+    unchecked  Pass a run that fails only the program's own check.
+    seed       Seed the usual generators first.
+    checked    If true, journal the values of the check that fails. If those values, pass a run whose check has others.
+    then_swap  Instead, pass only a run whose check fails with those values, and which passes after this swap.
 """
 
 from __future__ import annotations
@@ -14,7 +21,11 @@ import json
 import os
 import runpy
 import sys
+from types import ModuleType
 from typing import Any, Callable, Iterator
+
+from . import probe_checks
+from .probe_source import integers, swapped
 
 JOURNAL = "reducer_journal"
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -28,12 +39,12 @@ class Probe:
         # While a compiler traces the program, its hooks put here the source that would have it trace another call:
         # a `string.Template` over `$parameters`, `$call` and `$arguments`.
         self.door: str | None = None
-        self.on_failed_check: Callable[[], None] = lambda: None
-        writes = self.tracing or "outputs" in settings
+        self.on_failed_check: Callable[[Any, Any], None] = lambda frame, check: None
+        writes = self.tracing or settings.get("checked") is True
         self._journal = os.open(JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if writes else None
 
     def write(self, kind: str, *fields: object) -> None:
-        """At once and unbuffered: the run may end in an abort."""
+        """A record is written at once and unbuffered, because the run may end in an abort."""
         if self._journal is not None:
             os.write(self._journal, json.dumps([kind, *fields]).encode() + b"\n")
 
@@ -67,18 +78,20 @@ class Probe:
             sys.settrace(tracer)
 
 
-def run_swapped(path: str, old: int, new: int) -> None:
+def run_script(path: str, swap: list[int] | None) -> None:
+    """Unlike `runpy`, this leaves the script in place as `__main__`, so that its code can be lifted after it fails."""
     with open(path, "rb") as file:
-        tree = ast.parse(file.read())
-    nodes = [n for n in ast.walk(tree) if isinstance(n, ast.Constant) and type(n.value) is int and n.value == old]
-    if not nodes:
-        sys.exit(f"the program has no {old}")
-    for node in nodes:
-        node.value = new
-    exec(compile(tree, path, "exec"), {"__name__": "__main__", "__file__": path})
+        code: Any = file.read()
+    if swap:
+        if all(node.value != swap[0] for node in integers(ast.parse(code))):
+            sys.exit(f"The program has no {swap[0]}.")
+        code = swapped(ast.parse(code), *swap)
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    script.__file__ = path
+    exec(compile(code, path, "exec", dont_inherit=True), vars(script))
 
 
-def run(probe: Probe, words: list[str]) -> None:
+def run(probe: Probe, words: list[str], swap: list[int] | None = None) -> None:
     # The fork server read a relative PYTHONPATH in another folder.
     paths = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     if words[0] == "-m":
@@ -87,26 +100,42 @@ def run(probe: Probe, words: list[str]) -> None:
         return
     script = os.path.abspath(words[0])
     sys.argv, sys.path[:1] = words, [os.path.dirname(script), *paths]
-    if probe.settings.get("swap"):
-        run_swapped(script, *probe.settings["swap"])
-    else:
-        runpy.run_path(script, run_name="__main__")
+    run_script(script, swap or probe.settings.get("swap"))
+
+
+def run_checked(probe: Probe, words: list[str]) -> None:
+    settings, wanted = probe.settings, probe.settings.get("checked")
+    try:
+        run(probe, words)
+    except (Exception, SystemExit) as error:
+        check = probe_checks.failed_check(probe, error)
+        if check:
+            probe.on_failed_check(*check)
+        if check and settings.get("unchecked"):
+            return
+        values = probe_checks.fingerprint(*check) if check and wanted else None
+        probe.write("checked", values)
+        is_kept = values and isinstance(wanted, list) and probe_checks.alike(wanted, values)
+        if is_kept and settings.get("then_swap"):
+            probe_checks.seed()
+            return run(probe, words, settings["then_swap"])
+        if is_kept or not isinstance(wanted, list) or not check:
+            raise
+    if settings.get("then_swap"):
+        sys.exit("The check does not fail with the input's values.")
 
 
 def main() -> None:
     probe = Probe(json.loads(sys.argv[1]))
     if probe.settings.get("backend"):
-        with contextlib.suppress(ImportError):  # the program itself reports a missing toolchain
+        with contextlib.suppress(ImportError):  # The program itself reports a missing toolchain.
             hooks = probe.settings["backend"].replace("/", ".drivers.")
             importlib.import_module(f"...{hooks}", __package__).install(probe)
+    if probe.settings.get("seed") or probe.settings.get("checked"):
+        probe_checks.seed()
     if probe.tracing:
         importlib.import_module(f"{__package__}.probe_tracer").Tracer(probe).start()
-    try:
-        run(probe, sys.argv[2:])
-    except AssertionError:
-        if not probe.settings.get("unchecked"):
-            raise
-        probe.on_failed_check()
+    run_checked(probe, sys.argv[2:])
 
 
 if __name__ == "__main__":

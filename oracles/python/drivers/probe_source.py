@@ -7,6 +7,7 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, Iterator
 
+MOST_SWAPS = 12  # Each costs a run.
 _SIMPLE = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
 
 
@@ -17,17 +18,28 @@ class Source:
         self.lines = data.splitlines(keepends=True)
         self.definitions: dict[str, list[Any]] = {}
         self.evaluated: dict[int, Any] = {}  # The expression of the simple statement on each line.
-        for node in ast.walk(ast.parse(data)):
+        self.conditions: dict[int, Any] = {}  # What decided that each line asserts, raises or exits.
+        self.tree = ast.parse(data)
+        for node in ast.walk(self.tree):
+            for line in (node,) if isinstance(node, ast.Assert) else node.body if isinstance(node, ast.If) else ():
+                if isinstance(line, (ast.Assert, ast.Raise)) or _exits(line):
+                    lines = range(line.lineno, (line.end_lineno or 0) + 1)
+                    self.conditions.update(dict.fromkeys(lines, getattr(node, "test", None)))
             if isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
                 self.definitions.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
             elif isinstance(node, _SIMPLE):
-                for line in range(node.lineno, (node.end_lineno or 0) + 1):
-                    self.evaluated.setdefault(line, node.value)
+                for number in range(node.lineno, (node.end_lineno or 0) + 1):
+                    self.evaluated.setdefault(number, node.value)
 
     def between(self, start: tuple[int, int], end: tuple[int, int]) -> str:
         """The text from one line and column to another."""
         whole = b"".join(self.lines[start[0] - 1 : end[0]])
         return whole[start[1] : len(whole) - len(self.lines[end[0] - 1]) + end[1]].decode(errors="replace")
+
+
+def _exits(statement: ast.stmt) -> bool:
+    called = getattr(getattr(statement, "value", None), "func", None)
+    return "exit" in (getattr(called, "attr", ""), getattr(called, "id", ""))
 
 
 @lru_cache(maxsize=None)
@@ -66,6 +78,30 @@ def chains(node: ast.AST, names: Any) -> Iterator[Any]:
 
 def evaluate(node: ast.expr, frame: FrameType) -> Any:
     return eval(compile(ast.Expression(node), "<probe>", "eval"), frame.f_globals, frame.f_locals)
+
+
+def integers(node: ast.AST) -> list[Any]:
+    """The nodes that may be sizes. A negative number is an axis."""
+    inner = list(ast.walk(node))
+    negated = {each.operand for each in inner if isinstance(each, ast.UnaryOp)}
+    return [
+        each for each in inner if isinstance(each, ast.Constant) and type(each.value) is int and each not in negated
+    ]
+
+
+def swapped(tree: ast.Module, old: int, new: int) -> ast.Module:
+    for node in integers(tree):
+        node.value = new if node.value == old else node.value
+    return tree
+
+
+def nearby_sizes(sizes: set[int]) -> list[tuple[int, int]]:
+    """Sizes, each with one to try in its place. Kernels go wrong on ragged sizes and on large ones."""
+    values = sorted((size for size in sizes if size > 2), reverse=True)
+    rounded = [(value, 1 << value.bit_length()) for value in values if value & (value - 1)]
+    halved = [(value, value // 2) for value in values]
+    doubled = [(value, 2 * value) for value in values if not value & (value - 1)]
+    return [*rounded, *halved, *doubled][:MOST_SWAPS]
 
 
 def top_line(frame: FrameType | None, filename: str) -> int:

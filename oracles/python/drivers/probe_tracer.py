@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
+import os
 import sys
 import traceback
 from collections import Counter
@@ -14,6 +15,7 @@ from string import Template
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
+from .probe_checks import failed_check
 from .probe_lifting import Lifter, lifted
 from .probe_source import chains, definition, end, evaluate, source, start, top_line
 from .probe_values import Unwritable, Writer, origins
@@ -42,6 +44,14 @@ def causes(error: BaseException) -> list[BaseException]:
     while (cause := found[-1].__cause__ or found[-1].__context__) is not None and all(cause is not e for e in found):
         found.append(cause)
     return found
+
+
+def opens_gpu() -> bool:
+    """Whether this process has a context on a card, by whichever library."""
+    with contextlib.suppress(OSError):
+        paths = (os.path.realpath(f"/proc/self/fd/{each}") for each in os.listdir("/proc/self/fd"))
+        return any(path in ("/dev/nvidia-uvm", "/dev/kfd", "/dev/dxg") for path in paths)
+    return False
 
 
 class Entered:
@@ -144,6 +154,10 @@ class Tracer:
         files = (frame.f_code.co_filename for frame in reversed(list(steps)))
         below = list(takewhile(lambda file: not self.is_program(file), files))[::-1]
         self.probe.write("escaped", list(dict.fromkeys(below)))
+        if opens_gpu():
+            self.probe.write("gpu", 0, 0)
+        if not below and failed_check(self.probe, error):
+            self.probe.write("check")
         if not self.probe.settings.get("backend") or not below:
             return  # A library's own error, once lifted, would be nothing but a `raise`.
         left = MOST_LIFTED
@@ -175,7 +189,7 @@ class Tracer:
         code, given, writer = frame.f_code, self.given.get(frame, {}), Writer(frame.f_globals)
         if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE):
             return None
-        with contextlib.suppress(Exception):  # the program's own objects can raise anything when they are looked at
+        with contextlib.suppress(Exception):  # The program's objects can raise anything when they are looked at.
             if code.co_varnames[:1] == ("self",) and code.co_name != "__init__":
                 method = "" if code.co_name in ("forward", "__call__") else f".{code.co_name}"
                 return self.record(
@@ -189,7 +203,7 @@ class Tracer:
         try:
             return writer.write(given["self"])
         except Unwritable:
-            return f"{writer.named(type(given['self']))}()"  # a class of tests
+            return f"{writer.named(type(given['self']))}()"  # It is a class of tests.
 
     def statement(self, frame: FrameType) -> list[Any] | None:
         """What the frame is evaluating, with values in the place of its variables."""

@@ -9,15 +9,19 @@ import math
 import sys
 from typing import Any
 
-MOST_ITEMS = 64  # of a container; more would be no shorter than the code that made it
-FEW_NUMBERS = 8  # an integer tensor up to this size is written out
+MOST_ITEMS = 64  # A container with more items would be no shorter than the code that made it.
+FEW_NUMBERS = 8  # An integer tensor up to this size is written out.
 
-# id -> (the object, the function or class that made it, its arguments)
+# By an object's id: that object, the code of the function that made it, and the function's arguments.
 origins: dict[int, tuple[object, Any, dict[str, Any]]] = {}
 
 
 class Unwritable(Exception):
     pass
+
+
+class Verbatim(str):
+    """Source that stands where a value is expected."""
 
 
 class Writer:
@@ -30,6 +34,8 @@ class Writer:
 
     def write(self, value: Any) -> str:
         kind = type(value)
+        if kind is Verbatim:
+            return str(value)
         if kind is float and not math.isfinite(value):
             return f'float("{value}")'
         if value is None or value is ... or kind in (bool, int, float, complex, str, bytes, range, slice):
@@ -134,14 +140,25 @@ class Writer:
         if library == "cutlass" and kind == "_Pointer":
             runtime, space = self.module("cutlass.cute") + ".runtime", self.write(value.memspace)
             return f"{runtime}.make_ptr({self.write(value.dtype)}, 0, {space}, assumed_align={value._assumed_align})"
+        if library == "cutlass" and kind in ("_Tensor", "_FakeTensor"):
+            return self._cute_tensor(value)
+        if library == "cutlass" and isinstance(getattr(value, "value", None), (int, float)):  # Such as `Int32(4)`.
+            return f"{self.named(type(value))}({self.write(value.value)})"
         if library == "argparse" and kind == "Namespace":
             return f"{self.module('argparse')}.Namespace({self.arguments((), vars(value))})"
         return None
 
+    def _cute_tensor(self, value: Any) -> str:
+        """The compiler reads only a tensor's type and layout, so one with no memory behind it will do."""
+        runtime = self.module("cutlass.cute") + ".runtime"
+        if not hasattr(sys.modules["cutlass.cute.runtime"], "make_fake_tensor"):
+            raise Unwritable
+        return f"{runtime}.make_fake_tensor({self.arguments((value.element_type, value.shape, value.stride), {})})"
+
     def _by_origin(self, value: Any) -> str:
         if id(value) not in origins:
             raise Unwritable
-        origin = origins.pop(id(value))  # an object may be among its own makers' arguments
+        origin = origins.pop(id(value))  # An object may be among its own makers' arguments.
         try:
             _, code, given = origin
             if code.co_name == "__init__":

@@ -173,14 +173,19 @@ def answer_for_card(target: GPUTarget) -> None:
             setattr(torch.cuda, name, constant(answer))
 
 
-def main() -> None:
-    backend, _, arch = sys.argv[1].partition(":")
+def stand_in(name: str, with_torch: bool) -> GPUTarget:
+    backend, _, arch = name.partition(":")
     wide = arch.startswith("gfx9")
     target = GPUTarget(backend, int(arch) if arch.isdigit() else arch, 64 if wide else 32)
     compile_only(target)
-    if importlib.util.find_spec("torch"):
+    if with_torch:
         answer_for_card(target)
         tensors_on_cpu()
+    return target
+
+
+def main() -> None:
+    stand_in(sys.argv[1], with_torch=bool(importlib.util.find_spec("torch")))
     if sys.argv[2] == "-m":
         sys.argv, sys.path[0] = sys.argv[3:], os.getcwd()
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,7 +1,12 @@
 """Hooks in Triton: the stages of a compilation, and the launch or compilation that is under way.
 
-Settings: `dump` journals the IR of each kernel; `runs` says that the failure comes on the device; `half_grid` launches
-only the first half of each grid; `gpu_bytes` caps the memory that torch takes on the card.
+These are its settings, beside those of `probe_reference`:
+
+    dump       Journal the IR of each kernel.
+    runs       The failure comes on the device, so a launch is journalled with its real sizes.
+    half_grid  Launch only the first half of each grid.
+    gpu_bytes  Cap the memory that torch takes on the card.
+    stand_in   Compile for this target, whatever the program or the machine says, and launch nothing.
 """
 
 from __future__ import annotations
@@ -32,13 +37,20 @@ def install(probe: Probe) -> None:
     hooks = Hooks(probe)
     for backend in triton.backends.backends.values():
         wrap(backend.compiler, "add_stages", hooks.add_stages)
-    if "outputs" in probe.settings:
-        from . import probe_outputs  # it needs torch, which Triton does not
+    if probe.settings.keys() & {"locate", "mend"}:
+        from . import probe_reference  # It needs torch, which Triton does not.
 
-        probe_outputs.install(probe)
+        probe_reference.install(probe)
+    if probe.settings.get("stand_in"):
+        from . import no_gpu
+
+        target, compile_ = no_gpu.stand_in(probe.settings["stand_in"], "torch" in sys.modules), triton.compile
+        triton.compile = triton.compiler.compile = lambda source, target_=None, options=None, **more: compile_(
+            source, **{**more, "target": target, "options": options}
+        )
     if probe.tracing:
         wrap(ASTSource, "make_ir", hooks.make_ir)
-    if probe.tracing or probe.settings.keys() & {"half_grid", "gpu_bytes"}:
+    if probe.tracing or probe.settings.get("half_grid") or probe.settings.get("gpu_bytes"):
         wrap(JITFunction, "run", hooks.launch)
 
 
@@ -124,6 +136,7 @@ class Hooks:
                     writer = Writer(function.__globals__)
                     code = writer.code(write(writer, function.__name__))
                     in_place = [file, code, top_line(sys._getframe(), filename), function.__name__]
+        probe.write("kernel", function.__name__, whole, self.target and f"{self.target.backend}:{self.target.arch}")
         probe.write("compiling", whole if whole and whole["origin"] else None, in_place)
 
     def launch_code(self, writer: Writer, name: str, kernel: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> str:

@@ -6,17 +6,37 @@ tool.py compile:STAGE FILE TARGET ...    take IR in either form, and run compile
 
 from __future__ import annotations
 
+import json
+import os
 import re
 import runpy
 import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from triton._C.libtriton import ir
+from triton._C.libtriton import ir, llvm
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import make_backend
 
 MARKER = "reducer_invalid"
+
+
+def tell(kind: str, **fields: object) -> None:
+    with open(os.environ.get("REDUCER_RECORDS", os.devnull), "a", encoding="utf-8") as records:
+        print(json.dumps({"kind": kind, **fields}), file=records)
+
+
+def keep_llvm_ir() -> None:
+    """Save what goes to LLVM's back end, and tell the flags with which `llc` would do the same."""
+    translate = llvm.translate_to_asm
+
+    def saving(source: str, triple: str, processor: str, features: str, *more: Any) -> Any:
+        Path("kernel.ll").write_text(source)
+        flags = [f"-mtriple={triple}", f"-mcpu={processor}", *[f"-mattr={features}"] * bool(features)]
+        tell("llc", flags=[*flags, "-O3", "-filetype=null"])
+        return translate(source, triple, processor, features, *more)
+
+    llvm.translate_to_asm = saving
 
 
 def generic_form(module: Any, context: Any) -> str:
@@ -32,7 +52,7 @@ def stop_after(backend: type, last: str) -> None:
 
     def watched(name: str, stage: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any) -> Any:
-            print(f"[stage {name}]", flush=True)
+            tell("stage", name=name)
             result = stage(*arguments)
             if name == last:
                 sys.exit(0)
@@ -61,8 +81,9 @@ def main(mode: str, file: str, target: str, *_: str) -> None:
     if not mode.startswith("compile"):
         Path("printed.mlir").write_text(source)
         return
-    Path(file).write_text(source)  # releases before 3.3 find the kernel by a regular expression over the custom form
+    Path(file).write_text(source)  # Releases before 3.3 find the kernel by a regular expression over the custom form.
     stop_after(type(backend), mode.partition(":")[2])
+    keep_llvm_ir()
     del sys.argv[1]
     runpy.run_path("compile_ir.py", run_name="__main__")
 

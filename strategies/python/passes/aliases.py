@@ -9,7 +9,7 @@ from ..rebuilding import copied
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index, Variable
 from ..sites import free_parameters, functions, sites
-from ..syntax import assign, callee, dotted, expression, fresh, is_literal, name
+from ..syntax import assign, callee, dotted, expression, fresh, has_call, is_literal, name
 from .operands import values
 
 
@@ -26,7 +26,9 @@ def lookalikes(index: Index) -> Iterator[Rewrite]:
 def repeats(index: Index) -> Iterator[Rewrite]:
     groups: dict[Hashable, list[ast.expr]] = {}
     for node in values(index):
-        if isinstance(node, ast.Call | ast.BinOp | ast.Subscript) and not isinstance(index.parent[node], ast.Expr):
+        if isinstance(node, ast.Call | ast.BinOp | ast.Subscript | ast.Compare) and not isinstance(
+            index.parent[node], ast.Expr
+        ):
             groups.setdefault((index.scope[node], index.digest(node)), []).append(node)
     taken = {variable.name for variable in index.variables.values()} | index.unbound
     for first, *others in groups.values():
@@ -38,7 +40,7 @@ def repeats(index: Index) -> Iterator[Rewrite]:
             continue
         taken.add(new := fresh("x", taken))
         uses = dict.fromkeys((first, *others), name(new))
-        yield Rewrite(first, {statement: [assign(new, copied(first)), statement], **uses})
+        yield Rewrite(first, {statement: [assign(new, copied(first)), statement], **uses}, exact=not has_call(first))
 
 
 def _merges(index: Index, exactly: bool) -> Iterator[Rewrite]:
@@ -66,6 +68,6 @@ def _origins(index: Index) -> Iterator[tuple[Variable, ast.expr]]:
             yield variable, statement.value
 
 
-TWINS = rewriting("twins", twins, Pace.HALVE, shortcut=True)
-LOOKALIKES = rewriting("lookalikes", lookalikes, Pace.EACH)
-REPEATS = rewriting("repeats", repeats, Pace.EACH)
+TWINS = rewriting("twins", twins, Pace.HALVE, shortcut=True, changes_meaning=True)
+LOOKALIKES = rewriting("lookalikes", lookalikes, Pace.EACH, changes_meaning=True)
+REPEATS = rewriting("repeats", repeats, Pace.EACH, changes_meaning=True)

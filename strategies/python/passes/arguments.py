@@ -2,14 +2,19 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
-from ..sites import functions, sites
+from ..sites import free_parameters, functions, sites
 from ..syntax import callee, is_kernel, is_literal, parameters
+from .literals import is_long
 from .operands import names_target
+
+FEW_PARAMETERS = 4  # A reader can match this many arguments to their parameters without names.
 
 
 def _bound(index: Index) -> set[ast.AST]:
@@ -18,7 +23,9 @@ def _bound(index: Index) -> set[ast.AST]:
     A kernel's tensors also keep their device: the compiler does not look at it, but a real launch does.
     """
     launches = any(map(is_kernel, index.tree.body))
-    found: set[ast.AST] = {keyword for keyword in index.every(ast.keyword) if launches and keyword.arg == "device"}
+    found: set[ast.AST] = {
+        keyword for keyword in index.every(ast.keyword) if launches and keyword.arg == dialects.DEVICE
+    }
     for function in functions(index):
         own = {parameter.arg for parameter in parameters(function)}
         for site in sites(index, function):
@@ -34,7 +41,7 @@ def options(index: Index) -> Iterator[Rewrite]:
         if keyword not in bound and not names_target(index, keyword.value):
             groups.setdefault(keyword.arg, []).append(keyword)
     for name, group in groups.items():
-        along = groups.get("other", []) if name == "mask" else []  # it says what a masked load gives
+        along = groups.get(dialects.MASKED_VALUE, []) if name == dialects.MASK else []
         yield Rewrite(group[0], {keyword: [] for keyword in group + along}, name, by_label=True)
 
 
@@ -43,7 +50,11 @@ def arguments(index: Index) -> Iterator[Rewrite]:
     for node in index.order:
         if not isinstance(node, ast.Call | ast.Tuple | ast.List | ast.Set | ast.Dict) or names_target(index, node):
             continue
+        if is_long(node):
+            continue
         if isinstance(node, ast.Call):
+            if is_kernel(kernel := index.parent[node]) and node in getattr(kernel, "decorator_list", ())[-1:]:
+                yield Rewrite(node, {node: node.func})
             # A library's earlier arguments cannot go alone, unless they are a row of sizes.
             sizes = len(node.args) > 2 and all(map(is_literal, node.args))
             last = node.args if sizes else node.args[1:][-1:]
@@ -52,10 +63,11 @@ def arguments(index: Index) -> Iterator[Rewrite]:
                     yield Rewrite(part, {part: []}, callee(node))
         elif isinstance(node, ast.Tuple | ast.List | ast.Set) and _may_lose_items(node):
             # Rows of numbers in one call are a shape and its offsets or strides, which must keep one length.
-            beside = ast.iter_child_nodes(index.parent[node]) if isinstance(index.parent[node], ast.Call) else ()
+            call = next(outer for outer in index.above(node) if not isinstance(outer, ast.keyword))
+            beside = [*call.args, *(each.value for each in call.keywords)] if isinstance(call, ast.Call) else []
             rows = [row for row in beside if isinstance(row, ast.Tuple | ast.List) and len(row.elts) == len(node.elts)]
             if rows and rows[0] is not node:
-                continue  # the first row lists the edits for all
+                continue  # The first row lists the edits for all.
             for at, part in reversed(list(enumerate(node.elts))):
                 yield Rewrite(part, {part: [], **{row.elts[at]: [] for row in rows}}, len(node.elts))
         elif isinstance(node, ast.Dict):
@@ -69,8 +81,18 @@ def positions(index: Index) -> Iterator[Rewrite]:
     for call in index.every(ast.Call):
         # Among several, the names are what tells a reader which is which.
         keyword = call.keywords[0] if len(call.keywords) == 1 and callee(call) else None
-        if keyword and keyword not in bound and keyword.arg not in (None, "device", "dtype", "options"):
+        if keyword and keyword not in bound and keyword.arg not in (None, *dialects.TELLING_KEYWORDS):
             yield Rewrite(keyword, {call: ast.Call(call.func, [*call.args, keyword.value], [])}, callee(call))
+    for function in functions(index):
+        for call in (site.call for site in sites(index, function)):
+            order = [each.arg for each in free_parameters(index, function)][len(call.args) :]
+            given = list(takewhile(bool, map({each.arg: each for each in call.keywords}.get, order)))
+            if moved := [each for each in given if each and len(order) <= FEW_PARAMETERS]:
+                arguments, rest = (
+                    [*call.args, *(each.value for each in moved)],
+                    [k for k in call.keywords if k not in moved],
+                )
+                yield Rewrite(call, {call: ast.Call(call.func, arguments, rest)})
 
 
 def _may_lose_items(node: ast.Tuple | ast.List | ast.Set) -> bool:
@@ -79,6 +101,6 @@ def _may_lose_items(node: ast.Tuple | ast.List | ast.Set) -> bool:
     return len(node.elts) > 1 and not axis and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
 
 
-OPTIONS = rewriting("keywords", options, Pace.HALVE, shortcut=True)
-ARGUMENTS = rewriting("arguments", arguments, Pace.EACH)
-BY_POSITION = rewriting("keywords by position", positions, Pace.EACH)
+OPTIONS = rewriting("keywords", options, Pace.HALVE, shortcut=True, changes_meaning=True)
+ARGUMENTS = rewriting("arguments", arguments, Pace.EACH, changes_meaning=True)
+BY_POSITION = rewriting("keywords by position", positions, Pace.EACH, changes_meaning=True)

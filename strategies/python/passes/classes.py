@@ -6,12 +6,11 @@ from typing import Any
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from ..sites import sites
 from ..syntax import assign, callee, changed, defaults, dotted, fresh, name, parameters
-
-_ENTRIES = {"__call__": "run", "forward": "forward"}  # what calling the instance runs, and its name as a function
 
 
 def classes(index: Index) -> Iterator[Rewrite]:
@@ -31,10 +30,10 @@ def _unwrapped(index: Index, owner: ast.ClassDef, made: ast.Call) -> dict[ast.AS
     members = [node for use in (*selves, made) if isinstance(node := index.parent[use], ast.Attribute)]
     taken = {variable.name for variable in index.variables.values() if variable.scope is not owner}
     words = dict.fromkeys([*methods, *(member.attr for member in members)])
-    new = {word: fresh(_ENTRIES.get(word, word), taken) for word in words}
+    new = {word: fresh(dialects.ENTRY_METHODS.get(word, word), taken) for word in words}
 
     changes: dict[ast.AST, Any] = {member: ast.Name(new[member.attr], member.ctx) for member in members}
-    changes[made] = next((name(new[entry]) for entry in _ENTRIES if entry in methods), ast.Constant(None))
+    changes[made] = next((name(new[entry]) for entry in dialects.ENTRY_METHODS if entry in methods), ast.Constant(None))
     changes |= {parameters(method)[0]: [] for method in methods.values()}
     changes[owner] = [changed(method, name=new[word]) for word, method in methods.items() if word != "__init__"]
 

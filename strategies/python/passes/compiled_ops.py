@@ -31,4 +31,4 @@ def compiled_ops(index: Index) -> Iterator[Rewrite]:
                         yield Rewrite(row, {row: row.elts[0]})
 
 
-COMPILED_OPS = rewriting("compiled ops", compiled_ops, Pace.EACH)
+COMPILED_OPS = rewriting("compiled ops", compiled_ops, Pace.EACH, changes_meaning=True)

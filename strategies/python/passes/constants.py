@@ -6,13 +6,14 @@ from itertools import combinations
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rebuilding import copied
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from ..sites import free_parameters, functions, sites, without_parameter
 from ..syntax import assign, callee, defaults, is_literal, names
 
-MOST_SPELT_OUT = 16  # more copies than this cannot be shorter
+MOST_SPELT_OUT = 16  # More copies than this cannot be shorter.
 
 
 def constants(index: Index) -> Iterator[Rewrite]:
@@ -20,7 +21,7 @@ def constants(index: Index) -> Iterator[Rewrite]:
         statement = index.definition(variable)
         if statement and variable.uses and not isinstance(variable.scope, ast.ClassDef):
             value = statement.value
-            if isinstance(value, ast.Call) and callee(value) == "constexpr" and value.args:
+            if isinstance(value, ast.Call) and callee(value) in dialects.CONSTANT_MARKS and value.args:
                 value = value.args[0]
             if _is_constant(index, value) or isinstance(value, ast.Name):
                 yield Rewrite(statement, {statement: [], **dict.fromkeys(variable.uses, value)})

@@ -6,6 +6,7 @@ from typing import Any
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rebuilding import rebuild, rebuild_all
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
@@ -53,7 +54,7 @@ def _may_inline(index: Index, function: ast.FunctionDef, site: Site) -> bool:
     """A kernel's helper can join that kernel. A kernel cannot join the code that launches it."""
     if not function.decorator_list:
         return True
-    helper = [dotted(mark).rpartition(".")[2] for mark in function.decorator_list] == ["jit"]
+    helper = [dotted(mark).rpartition(".")[2] for mark in function.decorator_list] == [dialects.HELPER_MARK]
     return helper and any(map(is_kernel, index.above(site.call)))
 
 

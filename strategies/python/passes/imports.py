@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from ..syntax import bound_name, expression
@@ -19,7 +20,7 @@ def imports(index: Index) -> Iterator[Rewrite]:
             yield Rewrite(alias, {alias: []})
         parents = [other for other in aliases if full.startswith(index.qualified(other) + ".")]
         # `tl` and `cute` are how these languages are written, whatever they cost.
-        if parents and len(variable.bindings) == 1 and not (alias.asname or full == "cutlass.cute"):
+        if parents and len(variable.bindings) == 1 and not (alias.asname or full in dialects.USUAL_MODULES):
             parent = max(parents, key=lambda other: len(index.qualified(other)))
             path = expression(bound_name(parent) + full.removeprefix(index.qualified(parent)))
             yield Rewrite(alias, {alias: [], **dict.fromkeys(variable.uses, path)})

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from .operands import names_target
-
-SMALLEST_TILE = 16  # matrix units take no less, so it is the likeliest floor
 
 
 def equal_integers(index: Index) -> dict[int, list[ast.Constant]]:
@@ -22,7 +21,7 @@ def equal_integers(index: Index) -> dict[int, list[ast.Constant]]:
 
 def numbers(index: Index) -> Iterator[Rewrite]:
     for value, nodes in sorted(equal_integers(index).items(), reverse=True):
-        for smaller in sorted({1, SMALLEST_TILE, value // 2}):
+        for smaller in sorted({1, dialects.SMALLEST_TILE, value // 2}):
             if 0 < smaller < value:
                 yield Rewrite(nodes[0], dict.fromkeys(nodes, ast.Constant(smaller)), (value, smaller), by_label=True)
     for node in index.every(ast.Constant):
@@ -30,4 +29,4 @@ def numbers(index: Index) -> Iterator[Rewrite]:
             yield Rewrite(node, {node: ast.Constant(1)})
 
 
-NUMBERS = rewriting("numbers", numbers, Pace.EACH)
+NUMBERS = rewriting("numbers", numbers, Pace.EACH, changes_meaning=True)

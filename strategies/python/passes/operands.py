@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from ..syntax import callee, has_call, is_literal
+from .literals import is_long
 
-_LOAD, _STORE = "triton.language.load", "triton.language.store"
-MOST_HOPS = 3  # through variables; `pointer = pointer + step` would go round for ever
+MOST_HOPS = 3  # An address is followed through this many variables, since `p = p + step` goes round for ever.
 
 
 def values(index: Index) -> Iterator[ast.expr]:
@@ -28,7 +29,7 @@ def values(index: Index) -> Iterator[ast.expr]:
 
 def names_target(index: Index, node: ast.AST) -> bool:
     """Whether it says which GPU to compile for. The report must stay one about that GPU."""
-    return any(callee(outer) == "GPUTarget" for outer in (node, *index.above(node)))
+    return any(callee(outer) == dialects.TARGET for outer in (node, *index.above(node)))
 
 
 def is_address(index: Index, node: ast.AST, depth: int = 0) -> bool:
@@ -39,14 +40,14 @@ def is_address(index: Index, node: ast.AST, depth: int = 0) -> bool:
     if isinstance(parent, ast.Assign) and parent.targets[0] in index.variable and depth < MOST_HOPS:
         return any(is_address(index, use, depth + 1) for use in index.variable[parent.targets[0]].uses)
     return (
-        isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in (_LOAD, _STORE)
+        isinstance(parent, ast.Call) and parent.args[:1] == [node] and index.qualified(parent.func) in dialects.ACCESSES
     )
 
 
 def operands(index: Index) -> Iterator[Rewrite]:
     for node in values(index):
         parent = index.parent[node]
-        if isinstance(parent, ast.Attribute) and parent.attr == "launch":
+        if isinstance(parent, ast.Attribute) and parent.attr == dialects.LAUNCH:
             continue
         alone = isinstance(parent, ast.Expr)
         for at, part in enumerate(_parts(index, node)):
@@ -57,14 +58,16 @@ def operands(index: Index) -> Iterator[Rewrite]:
 
 
 def _runs_kernel(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and (not callee(node) or callee(node) in ("compile", "launch"))
+    return isinstance(node, ast.Call) and (not callee(node) or callee(node) in (dialects.COMPILE, dialects.LAUNCH))
 
 
 def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
     match node:
         case ast.BinOp(left, _, right):
             return [left] if is_address(index, node) else [left, right]
-        case ast.Call(args=[_, *_]) if index.qualified(node.func) == _LOAD:
+        case ast.Call(args=[_, *_]) if index.qualified(node.func) in dialects.LOADS:
+            return []
+        case _ if is_long(node):
             return []
         case ast.BoolOp(_, parts) | ast.Tuple(parts) | ast.List(parts):
             return parts
@@ -73,10 +76,10 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
         case ast.IfExp(_, body, orelse):
             return [body, orelse]
         case ast.Attribute(ast.Call(args=[first, *_]) as made):
-            return [made, first]  # a wrapper made and then opened
+            return [made, first]  # It may be a wrapper that is made and then opened.
         case ast.UnaryOp(_, part) | ast.Subscript(part) | ast.Attribute(part) | ast.Await(part):
             return [part]
-        case ast.Call(function, arguments, keywords) if callee(node) != "ASTSource":
+        case ast.Call(function, arguments, keywords) if callee(node) != dialects.SOURCE:
             receiver = [function.value] if isinstance(function, ast.Attribute) else []
             return [*receiver, *(arguments or [keyword.value for keyword in keywords[:1]])]
         case ast.ListComp(part) | ast.GeneratorExp(part):
@@ -84,4 +87,4 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
     return []
 
 
-OPERANDS = rewriting("operands", operands, Pace.EACH)
+OPERANDS = rewriting("operands", operands, Pace.EACH, changes_meaning=True)

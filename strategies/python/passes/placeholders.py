@@ -5,18 +5,17 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
 from ..syntax import callee, has_call, is_kernel, is_literal
 from .operands import is_address, values
 
-_POSITIONS = ("program_id", "block_idx")  # which block of the grid this is
-
 
 def positions(index: Index) -> Iterator[Rewrite]:
     """Most arithmetic in a kernel finds the block's place, and few faults of a compiler need that."""
     for call in index.every(ast.Call):
-        if callee(call) in _POSITIONS:
+        if callee(call) in dialects.POSITIONS:
             zero = ast.Constant(0)
             yield Rewrite(call, {call: zero if call.args or call.keywords else ast.Tuple([zero] * 3, ast.Load())})
 
@@ -41,7 +40,7 @@ def expressions(index: Index) -> Iterator[Rewrite]:
             continue
         is_index = node is getattr(parent, "slice", None)
         if isinstance(parent, ast.Expr | ast.BinOp | ast.Assign | ast.Subscript) and not is_index:
-            continue  # other passes make the same cut
+            continue  # Other passes make the same cut.
         if _is_object(index, node) or (has_call(node) and _is_launched(index, parent)):
             continue
         yield Rewrite(node, {node: ast.Constant(0 if is_index else 1)})
@@ -61,6 +60,6 @@ def _is_launched(index: Index, node: ast.AST) -> bool:
     return target in index.variable and is_kernel(index.variable[target].bindings[0])
 
 
-POSITIONS = rewriting("grid positions", positions, Pace.HALVE, shortcut=True)
-VARIABLES = rewriting("placeholders", variables, Pace.EACH)
-EXPRESSIONS = rewriting("expressions", expressions, Pace.EACH)
+POSITIONS = rewriting("grid positions", positions, Pace.HALVE, shortcut=True, changes_meaning=True)
+VARIABLES = rewriting("placeholders", variables, Pace.EACH, changes_meaning=True)
+EXPRESSIONS = rewriting("expressions", expressions, Pace.EACH, changes_meaning=True)

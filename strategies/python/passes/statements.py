@@ -17,7 +17,7 @@ def statements(index: Index) -> Iterator[Rewrite]:
         member = isinstance(index.parent[node], ast.ClassDef)
         if isinstance(node, ast.Pass | Import) or (isinstance(node, Definition) and not member):
             continue
-        is_only_action = actions == [node]  # without it the script does nothing at all
+        is_only_action = actions == [node]  # Without it the script does nothing at all.
         if not (is_only_action or _is_only_binding(index, node) or _is_wanted_result(index, node)):
             yield Rewrite(node, {node: []})
 
@@ -58,4 +58,4 @@ def _is_wanted_result(index: Index, node: ast.stmt) -> bool:
 STATEMENTS = rewriting("statements", statements, Pace.HALVE)
 LONE_STATEMENTS = rewriting("lone statements", statements, Pace.EACH, calls=False)
 RESULTS = rewriting("results", results, Pace.EACH)
-DECORATORS = rewriting("decorators", decorators, Pace.EACH)
+DECORATORS = rewriting("decorators", decorators, Pace.EACH, changes_meaning=True)

@@ -14,7 +14,7 @@ from ..syntax import has_call
 
 def temporaries(index: Index) -> Iterator[Rewrite]:
     reached = {node: uses for each in index.variables.values() for node, uses in _reached(index, each).items()}
-    grown: dict[ast.AST, int] = {}  # what each statement gains if all the edits before are made
+    grown: dict[ast.AST, int] = {}  # What each statement gains if all the earlier edits are made.
 
     def width(node: ast.AST) -> int:
         return len(ast.unparse(node).partition("\n")[0]) + grown.get(node, 0)
@@ -29,7 +29,7 @@ def temporaries(index: Index) -> Iterator[Rewrite]:
         if has_call(statement.value) and (len(uses) > 1 or index.scope[uses[0]] is not variable.scope):
             continue
         user, gain = index.statement(uses[0]), width(statement) - 2 * len(variable.name) - len(" = ")
-        if len(uses) <= 2 and width(user) + gain <= WIDTH:  # past that, the name is worth its tokens
+        if len(uses) <= 2 and width(user) + gain <= WIDTH:  # Past that width, the name is worth its tokens.
             grown[user] = grown.get(user, 0) + gain
             yield Rewrite(statement, {statement: [], **dict.fromkeys(uses, statement.value)})
 

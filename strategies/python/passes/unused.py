@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from reducer.contracts import Pace
 
+from .. import dialects
 from ..liveness import Liveness
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
@@ -22,7 +23,7 @@ def unused(index: Index) -> Iterator[Rewrite]:
     for key, changes in liveness.idle_parameters().items():
         yield Rewrite(next(iter(changes)), changes, key, by_label=True)
     for test in (node for node in index.every(ast.FunctionDef) if node.name.startswith("test")):
-        for fixture in free_parameters(index, test):  # pytest passes only what a test asks for
+        for fixture in free_parameters(index, test):  # pytest passes only what a test asks for.
             if not index.variable[fixture].uses and not index.variable[test].uses:
                 yield Rewrite(fixture, without_parameter(test, fixture, []))
 
@@ -43,7 +44,7 @@ def trimmings(index: Index) -> Iterator[Rewrite]:
 
 def _binds_early(annotation: ast.expr) -> bool:
     """Such a parameter is all but sure to need its annotation, and goes when its value is put in."""
-    return "constexpr" in ast.unparse(annotation).lower()
+    return any(mark in ast.unparse(annotation).lower() for mark in dialects.CONSTANT_MARKS)
 
 
 UNUSED = rewriting("unused", unused, Pace.HALVE, exact=True)

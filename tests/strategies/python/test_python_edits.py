@@ -15,17 +15,17 @@ from reducer.strategies.python.scopes import _GIVEN
 from reducer.strategies.python.script import Script
 from reducer.strategies.python.variants import variants
 
-from reducer.contracts import Case, Command
+from reducer.contracts import Case, Command, Signature
 from reducer.contracts.tracing import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 SAMPLES = sorted((Path(__file__).parents[3] / "samples/python").glob("*.py"))
 AWKWARD = Path(__file__).with_name("awkward.txt")
-SESSION = SimpleNamespace(oracle=None)
+SESSION = SimpleNamespace(oracle=None, signature=Signature("exception", "", ""))
 BY_NAME = {step.name: step for step in PASSES}
 # These copy a value or add a statement, so they may lengthen a program. The search drops such a candidate unrun.
 TRADES = {"constants", "unpackings", "classes", "slices", "blocks", "other branches", "stores", "helpers"}
-TRADES |= {"placeholders", "grid positions", "temporaries", "repeats", "imports", "twins", "lookalikes"}
+TRADES |= {"placeholders", "grid positions", "temporaries", "repeats", "imports", "twins", "lookalikes", "products"}
 
 
 def applied(name, text, pick=slice(None)):
@@ -214,10 +214,13 @@ def test_protected_masks_and_inputs_are_not_offered_for_editing(samples):
     class Holding:
         trace = settle = script_command = print
 
+        def fails_in_compiler(self):
+            return False
+
         def protected(self):
             return frozenset({"inputs", "masks"})
 
-    session = SimpleNamespace(oracle=Holding())
+    session = SimpleNamespace(oracle=Holding(), signature=SESSION.signature)
     case = Case(Script((samples / "python/gpu_wrong_result.py").read_text()), Command(()))
     step = BY_NAME["keywords"]
     text = step.apply(case, step.edits(case, session), session).program.text

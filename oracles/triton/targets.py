@@ -1,0 +1,23 @@
+"""The GPU that a command compiles for, which one of its words names."""
+
+import re
+from dataclasses import replace
+
+from reducer.contracts import Command
+
+PATTERN = re.compile(r"cuda:\d{2,3}|hip:gfx\w+")
+
+
+def named_in(command: Command) -> str | None:
+    """Only a command of one of our own drivers has such a word."""
+    return next(filter(PATTERN.fullmatch, command.words), None) if command.drivers else None
+
+
+def changed(command: Command, target: str) -> Command:
+    at = command.words.index(named_in(command) or "")
+    return replace(command, words=(*command.words[:at], target, *command.words[at + 1 :]))
+
+
+def unlike(target: str) -> str:
+    """A target of another generation, for which the compiler takes other ways."""
+    return "cuda:80" if re.fullmatch(r"cuda:(?:9\d|\d{3})", target) else "cuda:90"
