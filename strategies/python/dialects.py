@@ -29,6 +29,7 @@ CEILING_DIVISIONS = ("cdiv", "ceil_div")
 # Compiling and launching.
 LAUNCH, COMPILE = "launch", "compile"
 SOURCE = "ASTSource"  # It takes a kernel, then its signature and its constants as tables.
+EXPORT = "export"  # It takes a module, then its arguments as a tuple.
 TARGET = "GPUTarget"  # It names the GPU, which a report must keep.
 ARCHITECTURES = (80, 89, 90, 100)
 LAUNCH_OPTIONS = {"num_warps": (1, 4, 8), "num_stages": (1,)}

@@ -16,7 +16,7 @@ from .project import Project
 from .protection import is_careful
 from .rewrites import pruned
 from .script import Script, parse
-from .syntax import module
+from .syntax import Import, module
 
 MOST_CALLS = 8  # Further out on the stack, a call saves little that deleting statements would not.
 
@@ -55,7 +55,7 @@ def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Mod
     program = case.program
     scripts: Mapping[str, Script] = program.scripts if isinstance(program, Project) else {program.name: program}
     for call in (call for call in trace.calls if not call.file):
-        yield call, pruned(module(parse(call.code).body), ()).tree
+        yield call, pruned(_imports_first(parse(call.code)), ()).tree
     calls = [call for call in trace.calls if call.file in scripts]
     for with_history, inner in ((False, MOST_CALLS - 1), (True, 1)):
         for call in dict.fromkeys([*calls[:inner], *calls[-1:]]):  # The outermost call is the likeliest to hold.
@@ -66,6 +66,11 @@ def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Mod
                 yield call, without_pytest(tree)
             elif (index := pruned(without_pytest(tree), ())).unbound <= scripts[call.file].index.unbound:
                 yield call, index.tree
+
+
+def _imports_first(tree: ast.Module) -> ast.Module:
+    imports = {ast.unparse(node): node for node in tree.body if isinstance(node, Import)}
+    return module([*imports.values(), *(node for node in tree.body if not isinstance(node, Import))])
 
 
 def _joined(case: Case[Any], trace: Trace, plain: Command) -> Iterator[tuple[ast.Module, Command]]:

@@ -1,6 +1,8 @@
 """Where a function gets its arguments, in each of the ways that kernels are called:
 
 f(x)    f[grid](x)    compile(f)(x)    compile(f, x)    Source(f, {"x": ...})    self.f(x)    Class(x)
+
+An instance that is called, compiled or exported stands for its `forward` or `__call__`.
 """
 
 import ast
@@ -47,6 +49,8 @@ def sites(index: Index, function: _Callable) -> list[Site]:
             references = [*index.variable[owner].uses]
         else:
             references = [node for node in index.every(ast.Attribute) if node.attr == function.name]
+        if function.name in dialects.ENTRY_METHODS and not references:
+            references = [use for made in index.variable[owner].uses for use in _instances(index, made)]
     else:
         references = [*index.variable[function].uses]
     found = [_site(index, reference, names) for reference in references]
@@ -66,6 +70,18 @@ def free_parameters(index: Index, function: _Callable) -> list[ast.arg]:
     return parameters(function)[1:] if isinstance(index.parent[function], ast.ClassDef) else parameters(function)
 
 
+def _instances(index: Index, use: ast.Name) -> list[ast.expr]:
+    """Where the instance that is made at this use of a class is used as a whole, and may therefore be called."""
+    made = index.parent[use]
+    if not isinstance(made, ast.Call) or made.func is not use:
+        return [use] if isinstance(made, ast.ClassDef) else []
+    statement = index.parent[made]
+    variable = index.variable.get(statement.targets[0]) if isinstance(statement, ast.Assign) else None
+    if variable and index.definition(variable):
+        return [each for each in variable.uses if not isinstance(index.parent[each], ast.Attribute)]
+    return [made]
+
+
 def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:
     parent = index.parent[reference]
     outer = index.parent.get(parent)
@@ -77,6 +93,9 @@ def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:
         return _bind(outer, outer.args, names) if wrapped else None
     if not first or not isinstance(parent, ast.Call):
         return None
+    if callee(parent) == dialects.EXPORT:
+        given = parent.args[1] if len(parent.args) == 2 else None
+        return _bind(parent, given.elts, names) if isinstance(given, ast.Tuple) else None
     if callee(parent) == dialects.SOURCE:
         return _bind_tables(parent)
     return _bind(parent, parent.args[1:], names) if parent.args[1:] else None

@@ -37,8 +37,9 @@ class Probe:
         self.folder = os.getcwd()
         self.tracing = bool(settings.get("trace"))
         # While a compiler traces the program, its hooks put here the source that would have it trace another call:
-        # a `string.Template` over `$parameters`, `$call` and `$arguments`.
-        self.door: str | None = None
+        # a `string.Template` over `$parameters`, `$call`, `$arguments` and the torch `$modules` among them, or over
+        # a module's `$receiver` and `$arguments`. Several templates are tried in order.
+        self.door: str | tuple[str, ...] | None = None
         self.on_failed_check: Callable[[Any, Any], None] = lambda frame, check: None
         writes = self.tracing or settings.get("checked") is True
         self._journal = os.open(JOURNAL, os.O_WRONLY | os.O_CREAT | os.O_APPEND) if writes else None

@@ -77,6 +77,7 @@ class Lifter(Writer):
         self.read: set[str] = set()  # The attributes that the copied code reads.
         self.libraries: list[str] = []  # The installed modules that code was taken from.
         self.inputs: dict[str, str] | None = None  # While it is a dict, tensors become parameters and go here.
+        self.modules: list[str] = []  # The torch modules among the arguments at that time.
         self._names: dict[Any, tuple[str, object]] = {}  # The value is held so that no other object gets its id.
         self._taken = set(dir(builtins))
 
@@ -232,6 +233,7 @@ class Lifter(Writer):
         try:
             made = self._class(type(value), whole=False)
             name = self._name(id(value), type(value).__name__.lower(), value)
+            self.modules += [name] * (inputs is not None and _is_module(value))
             self.statements.append(f"{name} = {made}()")
             inherited = [base for base in type(value).__mro__ if not self.copies(base.__module__)]
             for attribute in sorted(self.attributes):

@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from string import Template
 from types import CodeType, FrameType
@@ -57,20 +57,27 @@ def opens_gpu() -> bool:
 class Entered:
     """How a frame was entered while a compiler was tracing. It is the frame's trace function, and so dies with it."""
 
-    def __init__(self, frame: FrameType, door: str) -> None:
-        self.given, self.door = dict(frame.f_locals), door
+    def __init__(self, frame: FrameType, door: str | tuple[str, ...]) -> None:
+        self.given, self.doors = dict(frame.f_locals), (door,) if isinstance(door, str) else door
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
         return self
 
-    def writer(self, frame: FrameType) -> Callable[[Lifter], str]:
-        def write(lifter: Lifter) -> str:
-            inputs = lifter.inputs = {}
-            call = lifter.call_of(frame.f_code, frame.f_globals, self.given)
-            arguments = "".join(f"{value}, " for value in inputs.values())
-            return Template(self.door).substitute(parameters=", ".join(inputs), call=call, arguments=arguments)
+    def writers(self, frame: FrameType) -> list[Callable[[Lifter], str]]:
+        code = frame.f_code
 
-        return write
+        def write(door: str, lifter: Lifter) -> str:
+            if "$receiver" in door:
+                if code.co_name != "forward" or code.co_kwonlyargcount:
+                    raise Unwritable
+                receiver, *rest = (lifter.write(self.given[name]) for name in code.co_varnames[: code.co_argcount])
+                return Template(door).substitute(receiver=receiver, arguments="".join(f"{each}, " for each in rest))
+            inputs = lifter.inputs = {}
+            call = lifter.call_of(code, frame.f_globals, self.given)
+            fields = {"parameters": ", ".join(inputs), "call": call, "modules": ", ".join(lifter.modules)}
+            return Template(door).substitute(fields, arguments="".join(f"{value}, " for value in inputs.values()))
+
+        return [partial(write, door) for door in self.doors]
 
 
 class Tracer:
@@ -87,6 +94,16 @@ class Tracer:
         self.raising: tuple[FrameType, BaseException] | None = None
 
     def start(self) -> None:
+        """Importing a library is most of many a run, and tells nothing, so it is not traced."""
+        bootstrap: Any = sys.modules["_frozen_importlib"]
+        load = bootstrap._find_and_load
+        own = {os.path.splitext(name)[0] for _, folders, files in os.walk("repro") for name in (*folders, *files)}
+
+        def loading(name: str, *more: Any) -> Any:
+            with contextlib.nullcontext() if name.partition(".")[0] in (*own, "repro") else self.probe.untraced():
+                return load(name, *more)
+
+        bootstrap._find_and_load = loading
         sys.settrace(self.on_call)
 
     def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
@@ -99,7 +116,7 @@ class Tracer:
             return None
         if (code.co_filename, code.co_name) in self.wanted:
             self.wanted.remove((code.co_filename, code.co_name))
-            self.lift(Entered(frame, self.probe.settings["lift"]["door"]).writer(frame), first=True)
+            self.lift(Entered(frame, self.probe.settings["lift"]["door"]).writers(frame), first=True)
         if not self.own(code.co_filename):
             frame.f_trace_lines = False
             return Entered(frame, self.probe.door) if self.probe.door else None
@@ -165,12 +182,13 @@ class Tracer:
             file = frame.f_code.co_filename
             if left and self.is_program(file) and not self.own(file):
                 entered = frame.f_trace
-                left -= self.lift(entered.writer(frame) if isinstance(entered, Entered) else evaluating(frame, line))
+                left -= self.lift(entered.writers(frame) if isinstance(entered, Entered) else [evaluating(frame, line)])
 
-    def lift(self, write: Callable[[Lifter], str], first: bool = False) -> bool:
-        if call := lifted(self.probe, write):
+    def lift(self, writers: list[Callable[[Lifter], str]], first: bool = False) -> bool:
+        calls = [call for call in (lifted(self.probe, write) for write in writers) if call]
+        for call in calls:
             self.probe.write("lifted", call, first)
-        return bool(call)
+        return bool(calls)
 
     def values(self, frame: FrameType) -> None:
         code = frame.f_code

@@ -88,6 +88,10 @@ class Writer:
         home, name = getattr(value, "__module__", ""), getattr(value, "__name__", "")
         if not isinstance(name, str) or getattr(sys.modules.get(home), name, None) is not value:
             raise Unwritable
+        parts = home.split(".")
+        for public in (".".join(parts[:count]) for count in range(1, len(parts))):  # `torch.nn` also has `Module`.
+            if vars(sys.modules[public]).get(name) is value and parts[0] in ("torch", "numpy"):
+                return f"{self.module(parts[0])}{public[len(parts[0]) :]}.{name}"
         if home != "builtins":
             self.imports.append(f"from {home} import {name}")
         return name

@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from ...python.drivers.probe import Probe
 
 EXPORT_DOOR = (
+    "import torch\ntorch.export.export($receiver, ($arguments))",
     "import torch\nclass Model(torch.nn.Module):\n    def forward(self, $parameters):\n        return $call\n"
-    "torch.export.export(Model(), ($arguments))"
+    "model = Model()\nmodel.parts = torch.nn.ModuleList([$modules])\ntorch.export.export(model, ($arguments))",
 )
 
 
