@@ -69,7 +69,9 @@ class OnnxOracle(CommandOracle):
         super().begin(case, signature, run)
         fed, given = saved_values(run.files.get("fed.npz")), saved_values(case.files.get("repro.npz"))
         # A script that reads its values from the `.npz` will also read what an edit makes of them.
-        self._watched = {name: v for name, v in fed.items() if name not in given or v.tobytes() != given[name].tobytes()}
+        self._watched = {
+            name: v for name, v in fed.items() if name not in given or v.tobytes() != given[name].tobytes()
+        }
         self._input = case
 
     def feeds_by_itself(self, command: Command) -> bool:
