@@ -23,7 +23,6 @@ from reducer.contracts import (
 )
 
 from ..common import gpu
-from ..common.command import starts_python
 from ..python.oracle import PythonOracle, imports, sources
 from . import BACKEND
 
@@ -95,18 +94,10 @@ class CuteOracle(PythonOracle):
         if refused := _REFUSED.search(signature.excerpt):
             accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
             return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
-        return Findings(input_valid=True if self._cut == "binary" else None, facts=self.facts())
+        return replace(super().findings(case, signature), input_valid=True if self._cut == "binary" else None)
 
     def lower(self, case: Case[Any]) -> Lowered | None:
-        found = (
-            self.watch(case, dump=True).unfinished("ir")
-            if self._cut != "traced" and starts_python(case.command)
-            else None
-        )
-        if not found:
-            return None
-        text, _, settings = found
-        return Lowered("kernel.mlir", text.encode(), {"oracle": "cute-ir", "settings": settings})
+        return self.lowered(case, "cute-ir") if self._cut != "traced" else None
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         current = case.command.env.get(ARCH, "the default")

@@ -18,6 +18,7 @@ from reducer.contracts import (
     Command,
     Findings,
     Job,
+    Lowered,
     Program,
     ReducerError,
     Request,
@@ -75,6 +76,7 @@ class PythonOracle(CommandOracle):
         self.first: journal.Journal | None = None  # What the input's first run showed, if this oracle watched it.
         self._watched = ""  # The digest of that input.
         self._origin = ""
+        self._misfit = ""  # Why the back end's hooks could not be installed, or failed as they ran.
         self._in_compiler = False
         self.strict: dict[str, Any] = {}  # The probe gets these settings for each candidate, to refuse false ones.
         self._warm: Warm | None = None
@@ -174,6 +176,7 @@ class PythonOracle(CommandOracle):
         first = self.first if case.digest == self._watched else None
         seen = first if first and self.suffices(first) else self.watch(case)
         self.learn(seen)
+        self._misfit = next((why for (why,) in seen.every("misfit")), self._misfit)
         # Being watched can stop a program early, and its cut would then pass every candidate.
         if self._cut and _last_words(seen.output) != self._last_words and self.run(self.job(case)).ok:
             self._cut = None
@@ -188,11 +191,11 @@ class PythonOracle(CommandOracle):
         if self._is_own_check and starts_python(case.command) and "checked" not in self.strict:
             self.strict["checked"] = self.checked_values(case)
 
-    def checked_values(self, case: Case[Any]) -> list[Any] | None:
+    def checked_values(self, case: Case[Any], **settings: Any) -> list[Any] | None:
         """The values that the program's failing check compares, if they are the same in every run."""
-        seen = journal.Journal(self.run(self.probed(case, {"checked": True}))).every("checked")
+        seen = journal.Journal(self.run(self.probed(case, {**settings, "checked": True}))).every("checked")
         values: list[Any] | None = seen[0][0] if seen else None
-        return values if values and not self.run(self.probed(case, {"checked": values})).ok else None
+        return values if values and not self.run(self.probed(case, {**settings, "checked": values})).ok else None
 
     def ends_alike(self, run: Run) -> bool:
         """Whether a run fails with the input's last words. It is a quick test of a short cut, and no verdict."""
@@ -216,7 +219,17 @@ class PythonOracle(CommandOracle):
         return (f"The code was lifted out of {self._origin}, and then shrunk.",) if self._origin else ()
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        return Findings(facts=self.facts())
+        note = "The hooks into the compiler do not fit this release, which cost speed and may have cost size"
+        return Findings(facts=self.facts(), notes=(f"{note} ({self._misfit}).",) if self._misfit else ())
+
+    def lowered(self, case: Case[Any], oracle: str) -> Lowered | None:
+        """The IR that the failing compilation started from, for this oracle of IR."""
+        found = self.watch(case, dump=True).unfinished("ir") if starts_python(case.command) else None
+        if not found:
+            return None
+        text, name, options = found
+        settings = {key: str(value) for key, value in options["settings"].items()}
+        return Lowered(name, text.encode(), {**options, "oracle": oracle, "settings": settings})
 
     def learn(self, seen: journal.Journal) -> None:
         reached = {name for (name,) in seen.every("reached")}

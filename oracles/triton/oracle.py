@@ -1,7 +1,7 @@
 """Triton kernels in Python: failures of the compiler, faults on the device, and wrong results."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -33,6 +33,7 @@ from .messages import with_refused_op
 
 NO_GPU = "no_gpu.py"
 TARGETS = ("cuda:80", "cuda:89", "cuda:90", "cuda:100")
+_INTERPRETED = {"TRITON_INTERPRET": "1"}
 _REFUSED = re.compile(
     r"(?:only supported|not supported) (?:on|in this arch)|requires? (?:\w+ ){0,3}(?:sm_?\d|capability)"
 )
@@ -84,12 +85,23 @@ class TritonOracle(PythonOracle):
         return [*super().preload(case), *["torch"] * (NO_GPU in case.command.drivers or self.wants_gpu(case))]
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
-        elsewhere = NO_GPU in case.command.drivers or case.command.env.get("TRITON_INTERPRET") == "1"
-        return replace(super().plain_job(case, python), gpu=self.wants_gpu(case) and not elsewhere)
+        return replace(super().plain_job(case, python), gpu=self.wants_gpu(case) and NO_GPU not in case.command.drivers)
 
-    def job(self, case: Case[Any], python: str | None = None) -> Job:
-        job = super().job(case, python)
-        return replace(job, gpu=False) if self.strict.get("stand_in") and not python else job
+    def probed(
+        self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
+    ) -> Job:
+        if NO_GPU in case.command.drivers:  # The probe runs the script itself, so it stands in for the GPU itself too.
+            first, _, target, *rest = case.command.words
+            case, settings = case.with_command(words=(first, *rest)), {"stand_in": target, **settings}
+        # Triton reads this variable as it is imported, so it picks the fork server and is no mere setting.
+        job = super().probed(case, settings, {**env, **_INTERPRETED} if settings.get("interprets") else env, python)
+        return replace(job, gpu=False) if settings.get("stand_in") else job
+
+    def guards(self, case: Case[Any]) -> Sequence[Job]:
+        """The interpreter runs kernels that the compiler refuses."""
+        if not self.strict.get("interprets"):
+            return ()
+        return [self.probed(case, {"stand_in": self.strict["stand_in"], "gpu_bytes": None, "cut": "ttgir"})]
 
     def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
         guessed = "triton" not in imports(case.program) and not self.request.options.oracle
@@ -101,20 +113,27 @@ class TritonOracle(PythonOracle):
         stands_in = NO_GPU in case.command.drivers
         if not stands_in and gpu.is_missed(signature):
             raise ReducerError(f"{gpu.NEEDED}; add --target cuda:90 to compile for one without it.")
-        if stands_in and (gpu.is_missed(signature) or "'Driver' object has no attribute" in signature.message):
+        if stands_in and (gpu.is_missed(signature) or signature.origin.endswith(NO_GPU)):
             raise ReducerError(f"The input needs more of a GPU than --target stands in for ({signature.summary}).")
         super().begin(case, signature, run)
         launched = not self.first or self.first.every("used")
         is_check = launched and (signature.is_own_check or (self.first and self.first.every("check")))
-        if stands_in and signature.kind == "exception" and self.first and not self.fails_in_compiler():
+        runs_kernels = not stands_in or runtime.is_interpreted(case)
+        if not runs_kernels and signature.kind == "exception" and self.first and not self.fails_in_compiler():
             raise ReducerError(
                 f"The input fails outside Triton ({signature.summary}), perhaps only because no kernel runs under "
-                "--target; shrink it on a GPU, or name this failure with --match."
+                "--target; shrink it on a GPU, or name this failure with --match. For a wrong result, set "
+                "TRITON_INTERPRET=1 as well."
+            )
+        compiled_for, asked = _last_kernel(self.first)[2], self.request.options.target
+        if asked and compiled_for not in (None, asked):
+            raise ReducerError(
+                f"The input itself compiles for {compiled_for}; leave out --target, or change the input."
             )
         if starts_python(case.command) and gpu.is_fault(signature):
             self.always["runs"], self._faulting = True, self.watch(case, runs=True)
             self._runtime = runtime.for_fault(self, case, _last_kernel(self._faulting)[0])
-        elif starts_python(case.command) and is_check and not stands_in:
+        elif starts_python(case.command) and is_check and runs_kernels:
             self._runtime = runtime.for_wrong_result(self, case, signature)
             self.strict["checked"] = self._runtime.checked
 
@@ -146,16 +165,16 @@ class TritonOracle(PythonOracle):
         if self._runtime and self._runtime.cut and not call and case.digest == self._watched:
             self._runtime = self._runtime.without_cut()
         target = _last_kernel(self.first)[2]
-        if target and self.fails_in_compiler() and self.plain_job(case).gpu:
-            # The driver starts one process on a card at a time, and compiling needs no card.
-            run = self.run(self._compiled_for(case, target))
-            if self.ends_alike(run):
-                self.strict.update(stand_in=target, gpu_bytes=None)
+        if not target or not self.plain_job(case).gpu or self.strict.get("stand_in"):
+            return
+        # The driver starts one process on a card at a time, so the search leaves the card wherever it can.
+        if self._runtime:
+            self.strict |= runtime.on_interpreter(self, case, self._runtime, target) if self._runtime.swap else {}
+        elif self.fails_in_compiler() and self.ends_alike(self.run(self._compiled_for(case, target))):
+            self.strict.update(stand_in=target, gpu_bytes=None)
 
     def _compiled_for(self, case: Case[Any], target: str) -> Job:
-        if targets.named_in(case.command):
-            case = Case(case.program, targets.changed(case.command, target))
-        return replace(self.probed(case, {"stand_in": target, "gpu_bytes": None, "cut": self._cut}), gpu=False)
+        return self.probed(case, {"stand_in": target, "retarget": True, "gpu_bytes": None, "cut": self._cut})
 
     def _reached(self, milestone: str) -> bool:
         """Whether the compilation that failed got this far."""
@@ -187,22 +206,21 @@ class TritonOracle(PythonOracle):
         return self._width
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
+        usual = super().findings(case, signature)
         if _REFUSED.search(signature.message):
-            return Findings(False, "Triton refuses this feature on this target on purpose.")
+            return replace(
+                usual, input_valid=False, user_fault="Triton refuses this feature on this target on purpose."
+            )
+        if signature.raised == "OutOfResources":
+            return replace(usual, user_fault="The kernel does not fit this GPU; try smaller tiles or fewer stages.")
         if self._runtime:
-            return replace(self._runtime.findings, facts=(*self.facts(), *self._runtime.findings.facts))
+            own = self._runtime.findings
+            return replace(own, facts=(*usual.facts, *own.facts), notes=(*usual.notes, *own.notes))
         # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
-        return Findings(input_valid=True if self._cut in self.milestones[1:] else None, facts=self.facts())
+        return replace(usual, input_valid=True if self._cut in self.milestones[1:] else None)
 
     def lower(self, case: Case[Any]) -> Lowered | None:
-        if self._runtime or not starts_python(case.command):
-            return None
-        found = self.watch(case, dump=True).unfinished("ir")
-        if not found:
-            return None
-        text, target, options = found
-        settings = {name: str(value) for name, value in options.items()}
-        return Lowered("kernel.ttir", text.encode(), {"oracle": "triton-ir", "target": target, "settings": settings})
+        return None if self._runtime else self.lowered(case, "triton-ir")
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         if current := targets.named_in(case.command):

@@ -16,9 +16,9 @@ from ..python.oracle import PythonOracle, sources
 
 # The driver makes contexts one at a time, and stalls them all while it clears up after a fault.
 WORKERS_ON_A_CARD, WORKERS_ON_FAULTS = 8, 2
+INTERPRETER_SECONDS = 10  # A kernel that takes the interpreter longer is quicker on the card.
 SWAP_SECONDS = 60  # Each size that is tried costs a run of the whole input.
 _LIKELY_OWN = "A kernel that faults or miscalculates is more often wrong itself than miscompiled."
-_INTERPRETED = {"TRITON_INTERPRET": "1"}
 _HOST_CODE_ONLY = frozenset[Part]({"inputs", "kernels"})
 
 
@@ -30,10 +30,13 @@ class Safeguards:
     cut: Call | None = None  # One kernel and its part of the reference. The rest holds only once the search has it.
     checked: list[Any] | None = None  # The values that both sides of the check must keep.
     most_workers: int = WORKERS_ON_A_CARD
+    swap: list[int] | None = None  # The check passes with the second of these sizes in the place of the first.
 
     def without_cut(self) -> "Safeguards":
         note = "The kernel and its reference do not fail alike on their own, so the kernels are left as they were."
-        return replace(self, findings=Findings(user_fault=_LIKELY_OWN, notes=(note,)), protected=_HOST_CODE_ONLY)
+        return replace(
+            self, findings=Findings(user_fault=_LIKELY_OWN, notes=(note,)), protected=_HOST_CODE_ONLY, swap=None
+        )
 
 
 def for_fault(oracle: PythonOracle, case: Case[Any], kernel: str | None) -> Safeguards:
@@ -56,9 +59,9 @@ def for_wrong_result(oracle: PythonOracle, case: Case[Any], signature: Signature
     mended = f"with the reference's values in the place of those that {kernel} writes" if cut else ""
 
     def interpreted(each: Case[Any]) -> Job:
-        return oracle.probed(each, {}, _INTERPRETED)
+        return oracle.probed(each, {"interprets": True})
 
-    if not _INTERPRETED.items() <= case.command.env.items() and oracle.run(interpreted(subject)).ok:
+    if not is_interpreted(case) and oracle.run(interpreted(subject)).ok:
         control = Control(mended or "under Triton's interpreter", interpreted, always=True, known_to_pass=True)
         findings = Findings(facts=(*facts, "The result passes under Triton's interpreter."))
         return Safeguards(findings, frozenset({"inputs", "masks"}), control, cut)
@@ -76,15 +79,32 @@ def for_wrong_result(oracle: PythonOracle, case: Case[Any], signature: Signature
         return Safeguards(findings, _HOST_CODE_ONLY, None, cut, values)
 
     def swapped(each: Case[Any]) -> Job:
-        return oracle.probed(each, {"checked": values, "then_swap": swap})
+        return oracle.probed(each, {**oracle.strict, "then_swap": swap})
 
     sizes = f"with {swap[1]} for {swap[0]}"
     fact = f"No edit changed the values of the kernel or of its reference, and {sizes} the check passes."
     control = Control(mended or sizes, swapped, always=True, known_to_pass=True)
+    findings = Findings(user_fault=_LIKELY_OWN, facts=(*facts, fact))
     # A store that loses its mask races, and may win in every run.
-    return Safeguards(
-        Findings(user_fault=_LIKELY_OWN, facts=(*facts, fact)), frozenset({"masks"}), control, cut, values
-    )
+    return Safeguards(findings, frozenset({"masks"}), control, cut, values, swap=swap)
+
+
+def is_interpreted(case: Case[Any]) -> bool:
+    return case.command.env.get("TRITON_INTERPRET") == "1"
+
+
+def on_interpreter(oracle: PythonOracle, case: Case[Any], found: Safeguards, target: str) -> dict[str, Any]:
+    """The probe's settings for a search without the card, or none where the interpreter does not show the same bug.
+
+    Starting on a card takes many times as long as interpreting a small kernel, and the card serves few runs at once.
+    """
+    with_card = oracle.probed(case, {"interprets": True, "checked": found.checked})
+    if not oracle.ends_alike(run := oracle.run(with_card)) or run.seconds > INTERPRETER_SECONDS:
+        return {}
+    settings = {"interprets": True, "stand_in": target, "gpu_bytes": None}
+    values = oracle.checked_values(case, **settings)  # The CPU draws other random numbers.
+    passes = values and oracle.run(oracle.probed(case, {**settings, "checked": values, "then_swap": found.swap})).ok
+    return {**settings, "checked": values} if passes else {}
 
 
 def _guilty(oracle: PythonOracle, case: Case[Any], seen: Journal) -> tuple[Call, str, list[int] | None] | None:

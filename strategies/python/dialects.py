@@ -8,15 +8,20 @@ HELPER_MARK = "jit"  # A function with only this decorator may be written out in
 CONSTANT_MARKS = ("constexpr", "const_expr")  # These wrap a value that is known at compile time.
 USUAL_MODULES = ("cutlass.cute",)  # People import these by name, whatever that costs.
 POSITIONS = ("program_id", "block_idx")  # These say which block of the grid is running.
-LOADS = ("triton.language.load",)
-ACCESSES = (*LOADS, "triton.language.store")  # Their first argument is an address.
+LOADS = ("triton.language.load", "triton.experimental.gluon.language.load")
+# Their first argument is an address.
+ACCESSES = (*LOADS, "triton.language.store", "triton.experimental.gluon.language.store")
 STORE = re.compile(r"store|atomic_(?:add|max|min|and|or|xor|xchg)$")  # Their last argument is the value.
 MASK, MASKED_VALUE = "mask", "other"  # The keywords of a masked access.
 BLANKS_LIKE = ("empty_like", "zeros_like")
 PRODUCTS = ("dot",)  # Each of their first two arguments can stand for the other, once the tiles are square.
 SMALLEST_TILE = 16  # Matrix units take no less, so it is the likeliest floor of a size.
 # For each language's module, a call that keeps a value alive on the device.
-SINKS = {"triton.language": '{}.device_print("", 0)', "cutlass.cute": "{}.printf(0)"}
+SINKS = {
+    "triton.experimental.gluon.language": '{}.device_print("", 0)',
+    "triton.language": '{}.device_print("", 0)',
+    "cutlass.cute": "{}.printf(0)",
+}
 # Triton pipelines a loop by itself only where it holds a product. This keyword asks for it in any loop.
 PIPELINED_RANGES = {"triton.language": "{}.range(num_stages=2)"}
 # These calls only make a size, a position or a filled block, and are seldom at fault.
@@ -28,7 +33,7 @@ CEILING_DIVISIONS = ("cdiv", "ceil_div")
 
 # Compiling and launching.
 LAUNCH, COMPILE = "launch", "compile"
-SOURCE = "ASTSource"  # It takes a kernel, then its signature and its constants as tables.
+SOURCES = ("ASTSource", "GluonASTSource")  # Each takes a kernel, then its signature and its constants as tables.
 EXPORT = "export"  # It takes a module, then its arguments as a tuple.
 TARGET = "GPUTarget"  # It names the GPU, which a report must keep.
 ARCHITECTURES = (80, 89, 90, 100)

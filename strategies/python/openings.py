@@ -70,7 +70,9 @@ def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Mod
 
 def _imports_first(tree: ast.Module) -> ast.Module:
     imports = {ast.unparse(node): node for node in tree.body if isinstance(node, Import)}
-    return module([*imports.values(), *(node for node in tree.body if not isinstance(node, Import))])
+    return module(
+        [*(imports[text] for text in sorted(imports)), *(node for node in tree.body if not isinstance(node, Import))]
+    )
 
 
 def _joined(case: Case[Any], trace: Trace, plain: Command) -> Iterator[tuple[ast.Module, Command]]:

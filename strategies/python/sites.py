@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from . import dialects
 from .rebuilding import Changes
 from .scopes import Index
-from .syntax import Function, callee, defaults, dotted, parameters
+from .syntax import Function, callee, defaults, dotted, is_kernel, parameters
 
 _Callable = Function | ast.Lambda
 
@@ -57,6 +57,22 @@ def sites(index: Index, function: _Callable) -> list[Site]:
     return [site for site in found if site] if all(found) else []
 
 
+def bound_arguments(index: Index) -> set[ast.AST]:
+    """Arguments of the program's own functions. These go with their parameters.
+
+    A kernel's tensors also keep their device: the compiler does not look at it, but a real launch does.
+    """
+    launches = any(map(is_kernel, index.tree.body))
+    found: set[ast.AST] = {
+        keyword for keyword in index.every(ast.keyword) if launches and keyword.arg == dialects.DEVICE
+    }
+    for function in functions(index):
+        own = {parameter.arg for parameter in parameters(function)}
+        for site in sites(index, function):
+            found.update(node for name, given in site.arguments.items() if name in own for node in given.nodes)
+    return found
+
+
 def without_parameter(function: _Callable, parameter: ast.arg, found: list[Site]) -> Changes:
     gone: list[ast.AST] = [parameter]
     if parameter not in function.args.kwonlyargs and (default := defaults(function).get(parameter.arg)):
@@ -96,7 +112,7 @@ def _site(index: Index, reference: ast.expr, names: list[str]) -> Site | None:
     if callee(parent) == dialects.EXPORT:
         given = parent.args[1] if len(parent.args) == 2 else None
         return _bind(parent, given.elts, names) if isinstance(given, ast.Tuple) else None
-    if callee(parent) == dialects.SOURCE:
+    if callee(parent) in dialects.SOURCES:
         return _bind_tables(parent)
     return _bind(parent, parent.args[1:], names) if parent.args[1:] else None
 

@@ -16,7 +16,7 @@ def install(probe: Probe) -> None:
     def compile_(self: Any, module: Any, pipeline: str, *args: Any, **kwargs: Any) -> Any:
         probe.reach("traced")
         if probe.settings.get("dump"):
-            probe.write("ir", module.operation.get_asm(), "", {"pipeline": pipeline})
+            probe.write("ir", module.operation.get_asm(), "kernel.mlir", {"settings": {"pipeline": pipeline}})
         result = inner(self, module, pipeline, *args, **kwargs)
         probe.write("compiled")
         probe.reach("binary")

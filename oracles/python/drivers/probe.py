@@ -129,9 +129,11 @@ def run_checked(probe: Probe, words: list[str]) -> None:
 def main() -> None:
     probe = Probe(json.loads(sys.argv[1]))
     if probe.settings.get("backend"):
-        with contextlib.suppress(ImportError):  # The program itself reports a missing toolchain.
-            hooks = probe.settings["backend"].replace("/", ".drivers.")
+        hooks = probe.settings["backend"].replace("/", ".drivers.")
+        try:
             importlib.import_module(f"...{hooks}", __package__).install(probe)
+        except Exception as error:  # The program runs unwatched. It reports a missing toolchain itself.
+            probe.write("misfit", f"{type(error).__name__}: {error}")
     if probe.settings.get("seed") or probe.settings.get("checked"):
         probe_checks.seed()
     if probe.tracing:

@@ -171,6 +171,8 @@ class Tracer:
         files = (frame.f_code.co_filename for frame in reversed(list(steps)))
         below = list(takewhile(lambda file: not self.is_program(file), files))[::-1]
         self.probe.write("escaped", list(dict.fromkeys(below)))
+        if below and f"{os.sep}{__name__.partition('.')[0]}{os.sep}" in below[-1]:
+            self.probe.write("misfit", f"{type(error).__name__}: {error}")
         if opens_gpu():
             self.probe.write("gpu", 0, 0)
         if not below and failed_check(self.probe, error):

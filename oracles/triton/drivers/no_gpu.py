@@ -1,6 +1,7 @@
 """no_gpu.py TARGET SCRIPT|-m MODULE [ARGUMENT...]: run a Triton program on a machine that has no GPU.
 
-Kernels are compiled for TARGET, such as cuda:90 or hip:gfx942, and never launched. Tensors live on the CPU.
+Kernels are compiled for TARGET, such as cuda:90 or hip:gfx942, and their launches do nothing. Tensors live on the CPU.
+With TRITON_INTERPRET=1, Triton's interpreter runs the kernels instead.
 """
 
 from __future__ import annotations
@@ -18,7 +19,6 @@ import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime import autotuner, driver
-from triton.runtime.jit import JITFunction
 
 # Programs size their grids and tiles by these. They are an H100's, but for the shared memory of other cards.
 PROCESSORS, MEMORY_BYTES, SHARED_BYTES = 132, 80 << 30, 232448
@@ -33,6 +33,11 @@ def time_once(function: Any, *_: Any, quantiles: Any = None, **__: Any) -> Any:
 
 def constant(value: Any) -> Any:
     return lambda *args, **kwargs: value
+
+
+def is_asked_by_torch() -> bool:
+    """Whether the caller of the function that asks this is a part of torch."""
+    return bool(sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] == "torch")
 
 
 def shared_bytes(target: GPUTarget) -> int:
@@ -58,9 +63,10 @@ def compile_only(target: GPUTarget) -> None:
         def get_device_interface(self) -> Any:
             return sys.modules["torch"].cuda
 
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(f"Only a real GPU's driver has {name}.")
+
     driver.set_active(Driver())
-    launch = JITFunction.run
-    JITFunction.run = lambda *args, **kwargs: launch(*args, **{**kwargs, "warmup": True})
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = autotuner.do_bench = time_once
 
 
@@ -69,7 +75,7 @@ def tensors_on_cpu() -> None:
     import torch
     from torch.utils._device import DeviceContext
 
-    card, library = torch.device("cuda", 0), os.path.dirname(torch.__file__)
+    card = torch.device("cuda", 0)
     claims = {"device": card, "is_cuda": True, "is_cpu": False, "get_device": 0}
 
     def moved(value: Any, is_device: bool = False) -> Any:
@@ -81,7 +87,7 @@ def tensors_on_cpu() -> None:
             asked = getattr(function, "__name__", "")
             asked = getattr(function.__self__, "__name__", "") if asked == "__get__" else asked
             if asked in claims and args[:1] and isinstance(args[0], torch.Tensor):
-                if not sys._getframe(1).f_code.co_filename.startswith(library):
+                if not is_asked_by_torch():
                     return claims[asked]
             elif function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
                 return args[0]
@@ -113,6 +119,20 @@ def tensors_on_cpu() -> None:
         """Autocast for the GPU must reach the tensors that stand in for the GPU's."""
         return lambda *args: (setter(*args), setter(*map(moved, args)))[0]
 
+    def implement(owner: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> Any:
+        """The body of a custom op lies within one call too. One that is written for the GPU must serve the CPU."""
+
+        def body(*args: Any, **kwargs: Any) -> Any:
+            with OnCpu():
+                return function(*args, **kwargs)
+
+        key = dispatch_key or owner.dispatch_key
+        is_torchs = owner.ns in ("aten", "prims") or function is torch.library.fallthrough_kernel
+        if is_torchs or not (key in ("", "CUDA") or key.startswith("Composite")):
+            return register(owner, name, function, dispatch_key, **options)
+        return register(owner, name, body, "CPU" if key == "CUDA" else key, **options)
+
+    register, torch.library.Library.impl = torch.library.Library.impl, implement
     engine, generator = torch.autograd.Variable._execution_engine, torch.Generator
     enter, load = DeviceContext.__init__, torch.load
     torch.autograd.Variable._execution_engine = Engine()
@@ -122,8 +142,10 @@ def tensors_on_cpu() -> None:
     for name in ("set_autocast_enabled", "set_autocast_dtype"):
         if hasattr(torch, name):
             setattr(torch, name, for_both(getattr(torch, name)))
-    # No kernel runs, so a check of its results would stop the program short of the later kernels.
-    torch.testing.assert_close, torch.allclose = constant(None), constant(True)
+    if os.environ.get("TRITON_INTERPRET") != "1":
+        # No kernel runs, so a check of its results would stop the program short of the later kernels.
+        torch.testing.assert_close, torch.allclose = constant(None), constant(True)
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"  # Inductor would compile for the CPU, and never reach Triton.
     OnCpu().__enter__()
 
 
@@ -172,12 +194,34 @@ def answer_for_card(target: GPUTarget) -> None:
         else:
             setattr(torch.cuda, name, constant(answer))
 
+    def for_program(real: Any, answer: Any) -> Any:
+        """Torch itself must hear the truth, or it would ask for more of the accelerator."""
+        return lambda *args, **kwargs: real(*args, **kwargs) if is_asked_by_torch() else answer
+
+    answers.update(current_accelerator=torch.device("cuda"), current_device_index=0, set_device_index=None)
+    for name in answers.keys() & vars(getattr(torch, "accelerator", object)).keys():
+        setattr(torch.accelerator, name, for_program(getattr(torch.accelerator, name), answers[name]))
+
+
+def mend_interpreter() -> None:
+    """Up to Triton 3.6, the interpreter's loops turn an array into an integer in a way that NumPy 2.4 refuses."""
+    from triton.runtime import interpreter
+
+    def patch(tensor: Any, *scope: Any) -> None:
+        inner(tensor, *scope)
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    if inner := vars(interpreter).get("_patch_lang_tensor", False):
+        interpreter._patch_lang_tensor = patch
+
 
 def stand_in(name: str, with_torch: bool) -> GPUTarget:
     backend, _, arch = name.partition(":")
     wide = arch.startswith("gfx9")
     target = GPUTarget(backend, int(arch) if arch.isdigit() else arch, 64 if wide else 32)
     compile_only(target)
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        mend_interpreter()
     if with_torch:
         answer_for_card(target)
         tensors_on_cpu()

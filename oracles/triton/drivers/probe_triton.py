@@ -2,11 +2,13 @@
 
 These are its settings, beside those of `probe_reference`:
 
-    dump       Journal the IR of each kernel.
+    dump       Journal the first IR of each kernel that can be compiled by itself.
     runs       The failure comes on the device, so a launch is journalled with its real sizes.
     half_grid  Launch only the first half of each grid.
     gpu_bytes  Cap the memory that torch takes on the card.
-    stand_in   Compile for this target, whatever the program or the machine says, and launch nothing.
+    stand_in   Stand in for a GPU of this target, as `no_gpu.py` does.
+    retarget   Compile for that target even where the program names another.
+    interprets The interpreter was switched on by the reducer, and so must work beside any NumPy.
 """
 
 from __future__ import annotations
@@ -23,6 +25,7 @@ from triton.runtime.jit import JITFunction
 from ...python.drivers.probe_lifting import lifted
 from ...python.drivers.probe_source import top_line
 from ...python.drivers.probe_values import Writer
+from . import no_gpu
 
 if TYPE_CHECKING:
     from ...python.drivers.probe import Probe
@@ -42,14 +45,17 @@ def install(probe: Probe) -> None:
 
         probe_reference.install(probe)
     if probe.settings.get("stand_in"):
-        from . import no_gpu
-
         target, compile_ = no_gpu.stand_in(probe.settings["stand_in"], "torch" in sys.modules), triton.compile
-        triton.compile = triton.compiler.compile = lambda source, target_=None, options=None, **more: compile_(
-            source, **{**more, "target": target, "options": options}
-        )
-    if probe.tracing:
-        wrap(ASTSource, "make_ir", hooks.make_ir)
+
+        def retargeted(source: Any, _: Any = None, options: Any = None, **more: Any) -> Any:
+            return compile_(source, **{**more, "target": target, "options": options})
+
+        if probe.settings.get("retarget"):
+            triton.compile = triton.compiler.compile = retargeted
+    elif probe.settings.get("interprets"):
+        no_gpu.mend_interpreter()
+    if probe.tracing and "triton.runtime.interpreter" in sys.modules:
+        wrap(sys.modules["triton.runtime.interpreter"].GridExecutor, "__call__", hooks.untraced)
     if probe.tracing or probe.settings.get("half_grid") or probe.settings.get("gpu_bytes"):
         wrap(JITFunction, "run", hooks.launch)
 
@@ -65,6 +71,11 @@ class Hooks:
         self.launching: Callable[[], None] | None = None  # It journals the launch that is under way.
         self.target: Any = None
         self.options: dict[str, Any] = {}
+        self.sources: set[type] = set()  # These kinds of source have been hooked.
+
+    def untraced(self, inner: Any, *args: Any, **kwargs: Any) -> Any:
+        with self.probe.untraced():
+            return inner(*args, **kwargs)
 
     def add_stages(self, inner: Any, backend: Any, stages: dict[str, Any], options: Any, *more: Any) -> None:
         inner(backend, stages, options, *more)
@@ -72,16 +83,24 @@ class Hooks:
         self.target = backend.target
         self.options = {k: getattr(options, k) for k in OPTIONS if getattr(options, k, 0) != getattr(usual, k, 0)}
         for name, stage in stages.items():
-            stages[name] = self.watched(name, stage, last=name == list(stages)[-1])
+            stages[name] = self.watched(name, stage, list(stages))
+        # Gluon's kind of source exists only once the program has imported Gluon.
+        for kind in {ASTSource, *ASTSource.__subclasses__()} - self.sources if self.probe.tracing else ():
+            self.sources.add(kind)
+            if "make_ir" in vars(kind):
+                wrap(kind, "make_ir", self.make_ir)
 
-    def watched(self, name: str, stage: Any, last: bool) -> Any:
+    def watched(self, name: str, stage: Any, names: list[str]) -> Any:
         def run(module: Any, metadata: Any) -> Any:
+            if name == names[0] == "ttgir":  # Gluon's front end skips a stage.
+                self.probe.reach("ttir")
             result = stage(module, metadata)
-            if name == "ttir" and self.probe.settings.get("dump"):
-                self.probe.write("ir", str(result), f"{self.target.backend}:{self.target.arch}", self.options)
-            if last:
+            if name == names[0] and self.probe.settings.get("dump"):
+                target = f"{self.target.backend}:{self.target.arch}"
+                self.probe.write("ir", str(result), f"kernel.{name}", {"target": target, "settings": self.options})
+            if name == names[-1]:
                 self.probe.write("compiled")
-            self.probe.reach("binary" if last else name)
+            self.probe.reach("binary" if name == names[-1] else name)
             return result
 
         return run
@@ -91,8 +110,7 @@ class Hooks:
             self.launching()
         else:
             self.note(source.fn, lambda writer, name: self.compilation(writer, name, source))
-        with self.probe.untraced():
-            return inner(source, *args, **kwargs)
+        return self.untraced(inner, source, *args, **kwargs)
 
     def launch(self, inner: Any, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any:
         settings = self.probe.settings
@@ -116,6 +134,10 @@ class Hooks:
         self.launching = note
         try:
             result = inner(kernel, *args, grid=grid, **kwargs)
+        except triton.OutOfResources:  # The kernel has been compiled, and does not fit the card.
+            if self.probe.tracing:
+                note()
+            raise
         finally:
             self.launching = None
             if self.probe.tracing and torch and torch.cuda.is_initialized():
@@ -145,7 +167,9 @@ class Hooks:
 
         def write(value: Any) -> str:
             if hasattr(value, "data_ptr") and hasattr(value, "is_contiguous"):
-                return writer.tensor(value, "cuda", "zeros" if runs else "empty", shaped=runs)
+                made = writer.tensor(value, "cuda", "zeros" if runs else "empty", shaped=runs)
+                # A kernel is compiled anew for a pointer that is not aligned. An empty view would have no address.
+                return made if runs or not value.data_ptr() % 16 else f"{made}.repeat(2)[1:]"
             return writer.write(value)
 
         named = {key: value for key, value in kwargs.items() if key in kernel.arg_names or (key != "warmup" and value)}
@@ -164,8 +188,9 @@ class Hooks:
         if isinstance(source.attrs, dict) and source.attrs:
             tables.append(f"attrs={writer.write(source.attrs)}")
         writer.imports.append("from triton.backends.compiler import GPUTarget")
+        kind = f"{library}.compiler.ASTSource" if type(source) is ASTSource else writer.named(type(source))
         arguments = [
-            f"{library}.compiler.ASTSource({name}, {', '.join(tables)})",
+            f"{kind}({name}, {', '.join(tables)})",
             f"GPUTarget({json.dumps(target.backend)}, {target.arch!r}, {target.warp_size})",
             *([f"options={writer.write(self.options)}"] if self.options else []),
         ]

@@ -9,33 +9,17 @@ from reducer.contracts import Pace
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
-from ..sites import free_parameters, functions, sites
-from ..syntax import callee, is_kernel, is_literal, parameters
+from ..sites import bound_arguments, free_parameters, functions, sites
+from ..syntax import callee, is_kernel, is_literal
 from .literals import is_long
 from .operands import names_target
 
 FEW_PARAMETERS = 4  # A reader can match this many arguments to their parameters without names.
 
 
-def _bound(index: Index) -> set[ast.AST]:
-    """Arguments of the program's own functions. These go with their parameters.
-
-    A kernel's tensors also keep their device: the compiler does not look at it, but a real launch does.
-    """
-    launches = any(map(is_kernel, index.tree.body))
-    found: set[ast.AST] = {
-        keyword for keyword in index.every(ast.keyword) if launches and keyword.arg == dialects.DEVICE
-    }
-    for function in functions(index):
-        own = {parameter.arg for parameter in parameters(function)}
-        for site in sites(index, function):
-            found.update(node for name, given in site.arguments.items() if name in own for node in given.nodes)
-    return found
-
-
 def options(index: Index) -> Iterator[Rewrite]:
     """Keywords, all of one name at a time: they are mostly optional, and mostly alike in that."""
-    bound = _bound(index)
+    bound = bound_arguments(index)
     groups: dict[str | None, list[ast.keyword]] = {}
     for keyword in index.every(ast.keyword):
         if keyword not in bound and not names_target(index, keyword.value):
@@ -46,7 +30,7 @@ def options(index: Index) -> Iterator[Rewrite]:
 
 
 def arguments(index: Index) -> Iterator[Rewrite]:
-    bound = _bound(index)
+    bound = bound_arguments(index)
     for node in index.order:
         if not isinstance(node, ast.Call | ast.Tuple | ast.List | ast.Set | ast.Dict) or names_target(index, node):
             continue
@@ -68,7 +52,8 @@ def arguments(index: Index) -> Iterator[Rewrite]:
             rows = [row for row in beside if isinstance(row, ast.Tuple | ast.List) and len(row.elts) == len(node.elts)]
             if rows and rows[0] is not node:
                 continue  # The first row lists the edits for all.
-            for at, part in reversed(list(enumerate(node.elts))):
+            is_grid = isinstance(index.parent[node], ast.Subscript) and _is_called(index, index.parent[node])
+            for at, part in reversed(list(enumerate(node.elts))[is_grid:]):  # A real launch needs one size.
                 yield Rewrite(part, {part: [], **{row.elts[at]: [] for row in rows}}, len(node.elts))
         elif isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
@@ -77,7 +62,7 @@ def arguments(index: Index) -> Iterator[Rewrite]:
 
 
 def positions(index: Index) -> Iterator[Rewrite]:
-    bound = _bound(index)
+    bound = bound_arguments(index)
     for call in index.every(ast.Call):
         # Among several, the names are what tells a reader which is which.
         keyword = call.keywords[0] if len(call.keywords) == 1 and callee(call) else None
@@ -93,6 +78,10 @@ def positions(index: Index) -> Iterator[Rewrite]:
                     [k for k in call.keywords if k not in moved],
                 )
                 yield Rewrite(call, {call: ast.Call(call.func, arguments, rest)})
+
+
+def _is_called(index: Index, node: ast.AST) -> bool:
+    return getattr(index.parent[node], "func", None) is node
 
 
 def _may_lose_items(node: ast.Tuple | ast.List | ast.Set) -> bool:

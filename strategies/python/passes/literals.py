@@ -7,6 +7,7 @@ from reducer.contracts import Pace
 
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
+from ..sites import bound_arguments
 
 MANY_ITEMS = 8  # The items of a shorter literal are tried one by one, with the arguments of calls.
 LONG_TEXT = 32
@@ -19,10 +20,12 @@ def is_long(node: ast.AST) -> bool:
 
 
 def items(index: Index) -> Iterator[Rewrite]:
-    for node in filter(is_long, index.order):
+    literals = list(filter(is_long, index.order))
+    bound = bound_arguments(index) if literals else set()  # An entry of a kernel's signature goes with its parameter.
+    for node in literals:
         if isinstance(node, ast.Dict):
             pairs = zip(node.keys, node.values, strict=True)
-            yield from (Rewrite(key, {key: [], value: []}) for key, value in pairs if key)
+            yield from (Rewrite(key, {key: [], value: []}) for key, value in pairs if key and key not in bound)
         elif isinstance(node, ast.List | ast.Tuple | ast.Set):
             yield from (Rewrite(item, {item: []}) for item in node.elts)
 
