@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..bundle.folder import is_bundle, is_reserved
-from ..contracts import Files
+from ..contracts import INPUT, Files
 
 EDGE = 1 << 20  # Of a long text only this much of each end is read, since includes and settings stand there.
 SMALL = 1 << 20  # A larger file stays on disk.
@@ -27,7 +27,7 @@ def gather(words: Iterable[str], texts: Iterable[bytes], roots: Iterable[Path], 
     entries = {name: root / name for root in reversed(list(roots)) for name in _listing(root)}
     wanted = {name for text in texts for name in _mentions(_edges(text))}
     pending: list[Path] = []
-    for word in words:
+    for word in (word.partition(f"{INPUT}/")[0] for word in words):  # What follows that lies within the input.
         wanted |= {*_NAME.findall(word), *(flag[2:] for flag in _NAME.findall(word) if flag.startswith("-"))}
         pending += [Path(word)] if os.path.isabs(word) and os.path.isfile(word) else []
     found: dict[str, Path] = {}
