@@ -38,7 +38,7 @@ def repeats(index: Index) -> Iterator[Rewrite]:
         if isinstance(statement, ast.Assign) and statement.value is first and dotted(statement.targets[0]):
             yield Rewrite(first, dict.fromkeys(others, expression(dotted(statement.targets[0]))))
             continue
-        taken.add(new := fresh("x", taken))
+        taken.add(new := fresh(getattr(index.parent[first], "arg", None) or "x", taken))
         uses = dict.fromkeys((first, *others), name(new))
         yield Rewrite(first, {statement: [assign(new, copied(first)), statement], **uses}, exact=not has_call(first))
 

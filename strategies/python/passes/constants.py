@@ -67,6 +67,8 @@ def unpackings(index: Index) -> Iterator[Rewrite]:
 
 
 def _is_constant(index: Index, node: ast.expr) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_constant(index, node.left) and _is_constant(index, node.right)
     return is_literal(node) or index.is_library(node)
 
 

@@ -79,15 +79,16 @@ def test_a_script_brings_only_the_modules_that_it_imports(tmp_path):
     assert set(program.files) == {f"repro/{name}" for name in files}
 
 
-def test_a_folder_leaves_out_environments_and_what_git_ignores(tmp_path, tool):
+def test_a_folder_leaves_out_environments_and_the_data_that_git_ignores(tmp_path, tool):
     subprocess.run([tool("git"), "init", "-q", tmp_path], check=True)
     kept = {
         ".gitignore": "build/\n*.log\n",
         "a.py": "x = 1\n",
         "old.py": "print 'two'\n",
         "data/big.bin": "0" * (2 << 20),
+        "build/generated.py": "",
     }
-    for name, text in {**kept, "build/b.py": "", "run.log": "", "env/pyvenv.cfg": "", "env/c.py": ""}.items():
+    for name, text in {**kept, "build/b.o": "", "run.log": "", "env/pyvenv.cfg": "", "env/c.py": ""}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     files = load(tmp_path).files

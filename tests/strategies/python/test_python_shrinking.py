@@ -86,7 +86,9 @@ def test_a_parametrised_test_with_fixtures_ends_as_one_file(tmp_path):
         "@pytest.mark.parametrize('count', [1, 2])\ndef test_take(jobs, count):\n    module.take(jobs, count)\n",
     }
     write(tmp_path / "project", files)
-    report = shrink(tmp_path / "project", tmp_path, [sys.executable, "-m", "pytest", "{}/tests"])
+    report = shrink(
+        tmp_path / "project", tmp_path, [sys.executable, "-m", "pytest", "--import-mode=importlib", "{}/tests"]
+    )
     assert result(report) == "import collections\n\ncollections.deque().popleft()\n"
     run = subprocess.run(["sh", report.bundle / "run.sh"], capture_output=True, text=True)
     assert "pop from an empty deque" in run.stderr
@@ -141,5 +143,5 @@ def test_an_exception_hook_may_exit(tmp_path):
     hook = "import sys\ndef hook(kind, error, trace):\n    print('error: it broke:', error)\n    sys.exit(4)\n"
     (tmp_path / "in.py").write_text(f"{hook}sys.excepthook = hook\nx = 1\nraise ValueError('boom')\n")
     report = reducer.shrink(tmp_path / "in.py", python=sys.executable, output=tmp_path / "out")
-    assert report.signature.summary == "it broke: boom" and not report.notes
+    assert report.signature.summary == "it broke: boom" and report.status == "minimal"
     assert b"it broke" in subprocess.run([report.bundle / "run.sh"], capture_output=True).stdout
