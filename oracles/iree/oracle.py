@@ -14,6 +14,7 @@ from reducer.contracts import (
     Command,
     Control,
     Culprit,
+    Findings,
     Job,
     Lowered,
     Program,
@@ -107,14 +108,16 @@ class IreeOracle(MlirOracle):
             others = flags.without(case.command.words, flag[2:].partition("=")[0])
             yield Variant(flag, case.with_command(words=(*others, flag)))
 
-    def _facts(self, case: Case[Any], signature: Signature) -> tuple[str, ...]:
+    def _blame(self, case: Case[Any], signature: Signature) -> Findings:
         if signature.kind == "mismatch":
-            return super()._facts(case, signature) or _differing_flags(case.command.words, self.request.options.against)
+            blamed, reference = super()._blame(case, signature), self.request.options.against
+            return blamed if blamed.facts else Findings(facts=_differing_flags(case.command.words, reference))
         if not _compiles(case.command) or signature.kind == "custom":
-            return super()._facts(case, signature)
+            return super()._blame(case, signature)
         found = self._descent(case).culprit
         phase = f"It fails in the phase {self._failing_phase}." if self._failing_phase else None
-        return tuple(filter(None, (phase, found.sentence if found else None)))
+        facts = tuple(filter(None, (phase, found.sentence if found else None)))
+        return Findings(facts=facts, culprit=found.name if found else None)
 
     def _descent(self, case: Case[Any]) -> Descent:
         return self._descents.setdefault(case.digest, Descent(self, case))

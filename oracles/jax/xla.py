@@ -84,7 +84,7 @@ class XlaOracle(CommandOracle):
         if self.reprint(case, "readable") is None:
             return Findings(False, f"This release of JAX cannot parse or verify the reproducer: {signature.summary}")
         found = None if signature.kind in ("hang", "mismatch") else self.culprit(case)
-        return Findings(True, facts=(found.sentence,) if found else ())
+        return Findings(True, facts=(found.sentence,), culprit=found.name) if found else Findings(True)
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         return last_pass(self, case)

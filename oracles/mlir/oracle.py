@@ -161,7 +161,7 @@ class MlirOracle(CommandOracle):
         versions = tuple(filter(None, map(self._version, tools or case.command.words[:1])))
         parsed = self._parsed(case, "readable")
         if parsed and parsed.ok:
-            return Findings(True, versions=versions, facts=self._facts(case, signature))
+            return replace(self._blame(case, signature), input_valid=True, versions=versions)
         if not parsed or parsed.status != 1:  # A crash of the parser says nothing about the input.
             return Findings(versions=versions)
         reason = re.search(r"error: (.*)", parsed.output)
@@ -209,19 +209,19 @@ class MlirOracle(CommandOracle):
         count = self._first_failing(case, min(GLANCE_SECONDS, self.request.options.timeout or GLANCE_SECONDS))[0]
         return set(names[:count]) - set(names[count:])
 
-    def _facts(self, case: Case[Any], signature: Signature) -> tuple[str, ...]:
+    def _blame(self, case: Case[Any], signature: Signature) -> Findings:
         """Name the pass at fault in a result that is known to be valid."""
         steps = self._steps(case.command)
-        names = [step.lstrip("-") for step in steps.names]
+        names = [_bare(step) for step in steps.names]
         if not names or steps.ends_in_tool or signature.kind == "custom" or not role(self._reader(case.command)[0]):
-            return ()
+            return Findings()
         if self._compares and not self.request.options.against:  # Both sides run every pass.
-            return ()
+            return Findings()
         if len(names) == 1:
             does = "changes the results" if signature.kind == "mismatch" else "fails"
-            return (f"The pass that {does} is {_bare(names[0])}.",)
+            return Findings(facts=(f"The pass that {does} is {names[0]}.",), culprit=names[0])
         found = None if signature.kind == "hang" else self.culprit(case)
-        return (found.sentence,) if found else ()
+        return Findings(facts=(found.sentence,), culprit=_bare(found.name)) if found else Findings()
 
     @property
     def _compares(self) -> bool:

@@ -24,8 +24,11 @@ SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification
 
 def render(report: Report, listing: tuple[str, str]) -> str:
     text, language = listing
-    summary = report.signature.summary  # Escapes would show in the tracker's title field, which takes plain text.
-    parts = [f"# {summary if markdown.plain(summary) == summary else markdown.code(summary)}"]
+    summary = title = report.signature.summary
+    if report.culprit and report.signature.kind in ("mismatch", "hang", "signal"):  # These say little by themselves.
+        title = f"{report.culprit}: {summary}"
+    # Escapes would show in the tracker's title field, which takes plain text.
+    parts = [f"# {title if markdown.plain(title) == title else markdown.code(title)}"]
     if report.user_fault:
         fault = markdown.plain(report.user_fault)[:SECTION_LIMIT]
         parts.append(f"**This is probably not a bug of the toolchain.** {fault}")
@@ -45,8 +48,8 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     parts += ["## To reproduce", markdown.block(_commands(report)[:SECTION_LIMIT], "sh"), *_facts(report)]
     error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
     parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:14])[:2500])]
-    for title in SECTION_ORDER:
-        parts += [f"## {title}", report.sections[title][:SECTION_LIMIT]] if title in report.sections else []
+    for name in SECTION_ORDER:
+        parts += [f"## {name}", report.sections[name][:SECTION_LIMIT]] if name in report.sections else []
     parts += ["## Environment", _environment(report)]
     issue = "\n\n".join(parts) + "\n"
     return render(report, (" " * (INLINE_LIMIT + 1), "")) if inline and len(issue) > ISSUE_LIMIT else issue
