@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from reducer.contracts import Case, Control, Culprit, Job, Lowered, Program, Request, Runner, Signature, Variant
+from reducer.contracts.jobs import POISONED_HEAP
 
 from ..common import drivers
 from ..python.oracle import PythonOracle, imports
@@ -18,7 +19,7 @@ class JaxOracle(PythonOracle):
     flags = ("target",)
     entries = ("jax/_src/compiler.py:compile_or_get_cached",)
     warm_up = tuple(f"import {name}" for name in xla.PRELOADED)
-    warm_env: ClassVar = {**PythonOracle.warm_env, **xla.SHARED_GPU, **xla.POISONED}
+    warm_env: ClassVar = {**PythonOracle.warm_env, **xla.SHARED_GPU, **POISONED_HEAP}
 
     def __new__(cls, request: Request, run: Runner) -> Any:
         """The name `jax` serves for IR too, which needs none of the machinery for scripts."""

@@ -22,6 +22,7 @@ from reducer.contracts import (
     TextProgram,
     Variant,
 )
+from reducer.contracts.jobs import POISONED_HEAP
 
 from ..common import drivers
 from ..common.command import CommandOracle, command_imports
@@ -32,8 +33,6 @@ COMPILE, COMPILE_HLO, PRINT, OUTPUT = "xla_compile.py", "xla_hlo.py", "xla_print
 PLATFORMS = ("cpu", "cuda", "rocm", "gpu", "tpu")
 PRELOADED = ("jax", "jax.extend")  # Importing JAX starts no device and none of XLA's threads, so a fork is safe.
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # Otherwise the first worker takes most of a GPU's memory.
-# What a read of freed memory finds differs from one fork to the next. With this it always finds the same bytes.
-POISONED = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 _PASS = re.compile(r"\] +HLO pass (?!pipeline )(\S+)")
 _NEIGHBOURS = ("--xla_backend_optimization_level=0", "--xla_disable_hlo_passes=fusion")
 
@@ -71,7 +70,9 @@ class XlaOracle(CommandOracle):
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
         job = super().job(case, python)
-        return replace(job, env={**SHARED_GPU, **POISONED, **job.env}, gpu=case.command.words[-1] in PLATFORMS[1:4])
+        return replace(
+            job, env={**SHARED_GPU, **POISONED_HEAP, **job.env}, gpu=case.command.words[-1] in PLATFORMS[1:4]
+        )
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         words, sources = (PYTHON, PRINT, INPUT, form), {PRINT: drivers.source(f"jax/{PRINT}")}

@@ -6,7 +6,9 @@ from ..contracts import Case, Signature
 from ..verdicts.judge import Judge
 
 
-def _basis(signature: Signature) -> str:
+def _basis(signature: Signature, places: int) -> str:
+    if places > 1:
+        return f"die of a bad pointer, which was seen to fault at {places} places"
     if signature.kind == "signal":
         return "die of the same signal" if signature.is_bare_signal else "die at the same place of the native stack"
     return {
@@ -21,7 +23,7 @@ def _basis(signature: Signature) -> str:
 
 def evidence(case: Case[Any], judge: Judge) -> str:
     signature, controls = judge.target.signature, judge.controls.checked_on(case)
-    sentence = f"The original input and this reproducer both {_basis(signature)}"
+    sentence = f"The original input and this reproducer both {_basis(signature, len(judge.target.signatures))}"
     sentence += f", and both pass {' and '.join(control.name for control in controls)}." if controls else "."
     if signature.is_weak and signature.kind != "custom" and not any(control.vouches for control in controls):
         sentence += (

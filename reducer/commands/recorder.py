@@ -61,7 +61,12 @@ class Recorder:
         session.judge.keep_verdicts(VerdictStore(folder.path / VERDICTS), self._toolchain, self._keep_other_crash)
 
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
-        case, request = self._session.best, self._bench.request
+        case, request, target = self._session.best, self._bench.request, self._session.judge.target
+        with self._lock:  # Another place of a bad pointer may have turned out to be the target's own.
+            own = {key for key, (_, signature) in self._others.items() if target.matches(signature)}
+            self._others = {key: each for key, each in self._others.items() if key not in own}
+            self._unsaved -= own
+        self._written |= {f"other/{key}" for key in own}
         owned = {**case.files, **(extra or {})}
         shared = [name for name in owned if name not in case.command.drivers and not name.startswith(LOCAL)]
         report = replace(self._report(status, shared), **details)

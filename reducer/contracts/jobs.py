@@ -11,6 +11,8 @@ Accident = Literal["memory", "processes", "disk", "output", "lost worker", "budg
 # variable names. It is unset outside the sandbox. A failed run with the record `{"kind": "difference", "sides": ...,
 # "detail": ..., "excess": ...}` has the signature that `signature.difference` makes of those fields.
 RECORDS = "REDUCER_RECORDS"
+# With these variables glibc fills freed and new memory with one byte, so a stray read always finds the same thing.
+POISONED_HEAP = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..contracts import Case, DoesNotFail, Job, Oracle, Run
+from ..contracts import Case, Control, DoesNotFail, Job, Oracle, Run, Signature
+from ..contracts.jobs import POISONED_HEAP
 from ..sandbox.executor import Cancel
 from .calls import Calls
 from .controls import Controls
@@ -138,7 +139,7 @@ class Judge:
 
         def shows() -> bool:
             run = self.calls.run(job, purpose, cancel)
-            self._look_for_place(self.verdict(run))
+            self._look_for_place(case, self.verdict(run))
             seen.append((self.observe(run), run))
             return seen[-1][0].interesting
 
@@ -187,7 +188,7 @@ class Judge:
             self._outage = True
             raise Outage
 
-    def _look_for_place(self, outcome: Outcome) -> None:
+    def _look_for_place(self, case: Case[Any], outcome: Outcome) -> None:
         """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""
         found = outcome.signature
         if found and not outcome.interesting and found.kind == self._target.signature.kind == "signal":
@@ -195,7 +196,32 @@ class Judge:
             # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
             sightings = self._places[found.id] - (max(list(self._failing), default=0) > DEAR_SECONDS)
             if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
-                self._sample(self._last_failing, 2)
+                self._sample(self._last_failing, 2, shuffled=True)
+                if sightings == 1 and not self._target.matches(found):
+                    self._compare_poisoned(case, found)
+
+    def _compare_poisoned(self, case: Case[Any], found: Signature) -> None:
+        """Where a stray read faults depends on what lies in the heap, and so on the rest of the program.
+
+        If poison moves the candidate's fault to the target's place, it has the target's bug. Its own place then counts
+        too, but only for candidates that poison moves in the same way.
+        """
+        target = self._target
+
+        def poisoned(each: Case[Any]) -> Job:
+            return replace(job := self.job(each), env={**job.env, **POISONED_HEAP})
+
+        def at_the_target(run: Run) -> bool:
+            return bool((signature := self.criterion.read(run)) and target.matches(signature))
+
+        control = Control("the check that they fault alike once freed memory is poisoned", poisoned)
+        is_moved = at_the_target(
+            self.calls.run(replace(poisoned(case), timeout=self._timeout(False, False)), "sampling")
+        )
+        if is_moved and (
+            control.name in self.controls.promoted or self.controls.add(control, at_the_target, self._last_failing)
+        ):
+            self._target = self._target.widened(found)
 
     def _fails_again(self, job: Job) -> bool:
         return any(self.observe(self.calls.run(job, "sampling")).interesting for _ in range(self.most_tries))
@@ -225,8 +251,9 @@ class Judge:
             hits, runs = hits + self._sample(case, count), runs + count
         return hits / runs
 
-    def _sample(self, case: Case[Any], count: int) -> int:
-        job = self.job(case)
+    def _sample(self, case: Case[Any], count: int, shuffled: bool = False) -> int:
+        """How many of these runs fail alike. `shuffled` runs get random addresses, as in the user's own shell."""
+        job = replace(self.job(case), fixed_addresses=False) if shuffled else self.job(case)
         with ThreadPoolExecutor(count) as threads:
             runs = list(threads.map(lambda _: self.calls.run(job, "sampling"), range(count)))
         for run in runs:

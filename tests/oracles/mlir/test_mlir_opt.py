@@ -71,6 +71,11 @@ def test_two_crashes_in_one_pass_are_told_apart(opt, shrink, samples, tmp_path):
     assert text.startswith("func.func private @f(") and text.count("\n") == 1
 
 
+def test_a_stray_read_is_followed_to_the_place_where_a_smaller_heap_faults(opt, shrink, samples):
+    report, text = shrink(samples / "mlir/stray-read.mlir", opt, "{}", "--remove-dead-values")
+    assert "arith" not in text and "func.func private" in text and report.culprit == "remove-dead-values"
+
+
 def test_a_hang_in_a_cycle_of_blocks(opt, shrink, samples, tmp_path):
     report, text = shrink(
         unpack(samples / "mlir/hang.mlir.xz", tmp_path), opt, "{}", "--cse", "--canonicalize", timeout=3
