@@ -13,7 +13,7 @@ from pathlib import Path
 
 import reducer
 
-LAYERS = 200  # of ten ops each
+LAYERS = 200  # Each layer has ten ops.
 SCRIPT = """import mirage as mi
 
 g = mi.new_kernel_graph()

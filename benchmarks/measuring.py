@@ -57,7 +57,7 @@ def measure(
     usage.seconds = time.monotonic() - started
     _look(usage, [top])
     usage.status = job.poll()
-    for process in seen:  # psutil checks that an id still belongs to the process that it saw
+    for process in seen:  # psutil checks that an id still belongs to the process that it saw.
         with contextlib.suppress(psutil.Error):
             process.kill()
     job.wait()

@@ -41,7 +41,7 @@ TARGETS = {"triton": "cuda:90", "cute": "cuda:100"}
 
 def measure(bench: Workbench, job: Job) -> tuple[float, str]:
     """The median wall time, sandbox included, and the failure."""
-    failure = bench.criterion.read(bench.calls.run(job))  # this one starts the server and fills the page cache
+    failure = bench.criterion.read(bench.calls.run(job))  # This run starts the server and fills the page cache.
     seconds = []
     for _ in range(RUNS):
         started = time.perf_counter()

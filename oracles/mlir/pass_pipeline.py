@@ -6,7 +6,7 @@ from itertools import groupby
 
 from reducer.contracts import INPUT
 
-Nested = tuple[tuple[str, ...], str]  # the ops that a pass is nested under, and the pass with its options
+Nested = tuple[tuple[str, ...], str]  # This is the ops that a pass is nested under, and the pass with its options.
 
 _PIPELINE = re.compile(r"--?(?:pass-pipeline|p)(?:=|$)")
 _SETTING = re.compile(
@@ -17,7 +17,7 @@ _MARK = re.compile(r"\"[^\"]*\"|'[^']*'|[(){},]")
 
 
 def joined(words: Sequence[str]) -> list[str]:
-    """With `--pass-pipeline X` as one word."""
+    """The same words, with `--pass-pipeline X` joined into one."""
     result: list[str] = []
     for word in words:
         if result and _PIPELINE.fullmatch(result[-1]) and not result[-1].endswith("="):

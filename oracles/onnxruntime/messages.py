@@ -28,7 +28,7 @@ def _cause(signature: Signature, text: str) -> Signature | None:
     said = _ORT.search(signature.excerpt)
     if not said:
         return None
-    whole = _ORT.search(text, max(0, text.find(said[0][:400]))) or said  # the excerpt may be cut short
+    whole = _ORT.search(text, max(0, text.find(said[0][:400]))) or said  # The excerpt may be cut short.
     message = _ORT_NAMES.sub("", _ORT_SOURCE.sub(r"\1: ", (whole[1] or whole[2] or "")[:4000]))
     summary = " ".join(message.split())
     if len(summary) > 160 and " was false. " in summary:

@@ -138,7 +138,7 @@ class Oracle(ABC):
         return None
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
-        """For `reducer bisect --passes`."""
+        """The stage at fault, which `reducer bisect --passes` reports."""
         return None
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:

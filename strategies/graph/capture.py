@@ -39,7 +39,8 @@ def _is_literal(value: Any) -> bool:
 class _Builders:
     def __init__(self) -> None:
         self.ops: defaultdict[int, list[Op]] = defaultdict(list)
-        self.blocks: dict[int, dict[str, Any]] = {}  # the arguments with which each threadblock graph was made
+        # These are the arguments with which each threadblock graph was made.
+        self.blocks: dict[int, dict[str, Any]] = {}
 
     def customized(self, name: str, block: int, results: Sequence[Value], suffix: str) -> Op:
         """One threadblock graph may serve several ops, so each gets its own names inside."""
@@ -53,7 +54,7 @@ class _Builders:
         return Op(name, attrs=self.blocks[block], body=tuple(body))
 
     def op(self, call: BuilderCall) -> Op | None:
-        """None for a call that neither takes nor makes a tensor."""
+        """The call as an op, or None if it neither takes nor makes a tensor."""
         results, given = _tensors(call.result), call.arguments
         for value in given.values():
             if isinstance(value, dict) and value.get("graph") in self.blocks:

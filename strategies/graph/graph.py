@@ -12,8 +12,9 @@ from typing import Any
 
 INPUT, OUTPUT, ACCUMULATE = "input", "output", "forloop_accum"
 MIRAGE = "mirage"
-DEFAULT_DTYPE = "float16"  # of Mirage's inputs
-BLOCK_ATTRIBUTES = ("grid_dim", "block_dim", "forloop_range", "reduction_dimx")  # in the order that Mirage takes them
+DEFAULT_DTYPE = "float16"  # Mirage's inputs have this type unless they are given another.
+# Mirage takes these arguments in this order.
+BLOCK_ATTRIBUTES = ("grid_dim", "block_dim", "forloop_range", "reduction_dimx")
 
 Shape = tuple[int, ...]
 
@@ -25,7 +26,7 @@ class Value:
     name: str
     shape: Shape = ()
     dtype: str = ""
-    extra: Mapping[str, Any] = field(default_factory=dict, compare=False)  # fields of a file that only pass through
+    extra: Mapping[str, Any] = field(default_factory=dict, compare=False)  # These fields of a file only pass through.
 
     @property
     def type(self) -> tuple[Shape, str]:
@@ -39,9 +40,10 @@ class Op:
     outputs: tuple[Value, ...] = ()
     attrs: Mapping[str, Any] = field(default_factory=dict)
     body: tuple["Op", ...] | None = None
-    operands: tuple[str, ...] = ()  # the parameter of each input, where they cannot simply be passed first
+    # This names the parameter of each input, where the inputs are not the first arguments.
+    operands: tuple[str, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict)
-    id: int = field(default_factory=lambda: next(_ids))  # stays through edits
+    id: int = field(default_factory=lambda: next(_ids))  # An op keeps its id through edits.
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
@@ -82,7 +84,7 @@ class Call:
 
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    function: bool = False  # it takes the graph as an argument, and is no method of it
+    function: bool = False  # It takes the graph as an argument, and is no method of it.
 
 
 def everything(ops: Iterable[Op]) -> Iterator[Op]:

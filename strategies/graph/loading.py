@@ -13,8 +13,8 @@ from .graph import MIRAGE, Call
 from .program import COMPANION, Form, GraphProgram
 from .script import DERIVED
 
-LARGEST_FILE = 256 << 20  # parsed JSON takes some ten times its size in memory
-DEFAULT_CAPABILITY = 80  # the first that Mirage's transpiler supports
+LARGEST_FILE = 256 << 20  # Parsed JSON takes some ten times its size in memory.
+DEFAULT_CAPABILITY = 80  # This is the oldest GPU that Mirage's transpiler supports.
 
 
 def parse(path: Path) -> GraphProgram:

@@ -65,7 +65,7 @@ class _Reader:
                 for key in BLOCK_ATTRIBUTES
             }
             ports, listed = (list(inputs), list(outputs)), enumerate(field(block, "operators", list, inner, []))
-            own_scope = f"{len(self.places)}:"  # two bodies may use the same guids
+            own_scope = f"{len(self.places)}:"  # Two bodies may use the same guids.
             body = tuple(self.op(each, f"{inner}.operators[{at}]", own_scope, ports) for at, each in listed)
             extra["bgraph"] = others(block, (*BLOCK_ATTRIBUTES, "operators"))
             inputs = outputs = ()
@@ -85,7 +85,8 @@ class _Reader:
         elif along := _ALONG.fullmatch(kind):
             kind, attrs = along[1] + (along[3] or ""), {"dim": int(along[2])}
         elif kind == "rms_norm" and not outer and inputs:
-            attrs = {"normalized_shape": list(inputs[0].shape[-1:])}  # the file does not say, and this is the usual one
+            # The file does not hold this shape, and the last dimension is the usual one.
+            attrs = {"normalized_shape": list(inputs[0].shape[-1:])}
         elif kind not in _KNOWN:
             attrs, extra = {word(key, f"a key of {place}"): value for key, value in extra.items()}, {}
         op = Op(kind, tuple(value.name for value in inputs), outputs, attrs, body, extra=extra)

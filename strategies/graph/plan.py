@@ -37,7 +37,7 @@ def _capture(session: Session) -> bool:
 def shrink(session: Session) -> None:
     if isinstance(session.best.program, GraphProgram) or _capture(session):
         session.search(PASSES)
-        session.search([FLAGS, VARIABLES])  # last, since each other environment starts a fork server
+        session.search([FLAGS, VARIABLES])  # These come last, since each new environment starts a fork server.
     else:
         session.note("The recorded graph does not fail as the script does, so the script is shrunk as plain Python.")
         PythonStrategy().shrink(session)

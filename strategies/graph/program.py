@@ -69,7 +69,7 @@ class GraphProgram(TextProgram):
 
 
 def _total(value: Any) -> int:
-    """Of the integers in an attribute."""
+    """The sum of the integers in an attribute."""
     if isinstance(value, list):
         return sum(map(_total, value))
     return abs(value) if type(value) is int else 0
@@ -80,7 +80,7 @@ def with_graph(case: Case[GraphProgram], graph: Graph) -> Case[GraphProgram]:
 
 
 def with_ops(case: Case[GraphProgram], ops: Sequence[Op]) -> Case[GraphProgram] | None:
-    """None where the builder would refuse them."""
+    """The case with these ops, or None where the builder would refuse them."""
     graph = case.program.graph
     legal = rules.settled(graph, ops) if graph.dialect == MIRAGE else tuple(ops)
     return None if legal is None else with_graph(case, replace(graph, ops=legal))

@@ -39,7 +39,7 @@ def _splits(op: Op, block: Op) -> list[tuple[int, int]]:
 
 
 def _shape(op: Op, shapes: Sequence[Shape], block: Op | None) -> Shape | None:
-    """None for an op that these rules do not know."""
+    """The shape of the op's result, or None for an op that these rules do not know."""
     first = shapes[0] if shapes else ()
     if op.is_port and block:
         for axis, parts in _splits(op, block):
@@ -108,7 +108,8 @@ class _Walk:
         for op in ops:
             try:
                 op = self._op(op, block, after)
-            except (Illegal, LookupError, ValueError, TypeError, ZeroDivisionError):  # attributes are the user's JSON
+            # Attributes come from the user's JSON, so they may have any type.
+            except (Illegal, LookupError, ValueError, TypeError, ZeroDivisionError):
                 self.illegal.add(op.id)
             self.values.update((value.name, value) for value in op.outputs)
             done.append(op)

@@ -8,8 +8,9 @@ from typing import Any
 from .graph import BLOCK_ATTRIBUTES, DEFAULT_DTYPE, INPUT, OUTPUT, Call, Graph, Op
 from .rules import dense
 
-FED_STRIDES = "fed_strides"  # an input's strides as the transpiler is told them, where the builder was told others
-DERIVED = "of the inputs"  # the value of the option `input_strides`, where it has one entry for each input
+# This attribute holds the strides that the transpiler is told for an input, where the builder was told others.
+FED_STRIDES = "fed_strides"
+DERIVED = "of the inputs"  # The option `input_strides` has this value where it has one entry for each input.
 # The parameters after the tensors, which are passed by position for as long as none is left out.
 _POSITIONAL = {
     INPUT: ("input_map", "forloop_dim"),
@@ -85,7 +86,7 @@ class _Printer:
         else:
             method = f"new_{op.kind}" if op.is_port else op.kind
             arguments = _arguments(self.operands(op), op.attrs, () if op.operands else _POSITIONAL.get(op.kind, ()))
-            results = () if op.kind == OUTPUT else op.writes  # those of a body come from the op that holds it
+            results = () if op.kind == OUTPUT else op.writes  # The results of a body come from the op that holds it.
             self.emit(op, f"{builder}.{method}({arguments})", "y" if top else "t", results)
 
     def call(self, call: Call) -> None:

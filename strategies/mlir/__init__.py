@@ -32,7 +32,7 @@ class MlirStrategy(Strategy):
     flags = ()
 
     def __init__(self) -> None:
-        self._printed: dict[str, str | None] = {}  # the generic form, by the digest of its case
+        self._printed: dict[str, str | None] = {}  # This keeps each case's generic form under its digest.
 
     def claims(self, request: Request) -> int:
         if not request.input.is_file():

@@ -8,8 +8,8 @@ from .ir import Block, Generic, Op, Region, inputs, rewrite, walk
 from .mend import mended
 from .module import Module
 
-Edge = tuple[str, list[tuple[str, str]]]  # a block's label, and the values passed to it
-Place = tuple[int, str]  # the op that owns a block, and the block's label
+Edge = tuple[str, list[tuple[str, str]]]  # This is a block's label, and the values that are passed to it.
+Place = tuple[int, str]  # This is the op that owns a block, and the block's label.
 SEGMENTS = "operandSegmentSizes|operand_segment_sizes"
 
 

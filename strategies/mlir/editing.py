@@ -9,7 +9,7 @@ from .module import Module
 
 E = TypeVar("E", bound=Hashable)
 
-FINE_UP_TO = 2000  # ops; on a larger module a run is too dear to spend on one operand or number
+FINE_UP_TO = 2000  # On a module of more ops, a run is too dear to spend on one operand or number.
 
 
 def once(edits: Callable[[Case[Module], Session], Sequence[E]]) -> Callable[[Case[Module], Session], Sequence[E]]:

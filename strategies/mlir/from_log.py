@@ -17,8 +17,8 @@ _SINGLE_OP = re.compile(
 )
 _ALIAS_LINE = re.compile(r"[#!][\w.$-]+ = ")
 _IR_LINE = re.compile(
-    r'[%^})\]"]|[a-z_]\w*(?:\.\w| [%@^{])|(?:return|yield|call|module)\b|//'  # a region's own dialect needs no prefix
-    r"|case -?\d|(?:-?\d+|default): \^"  # the arms of a switch have lines of their own
+    r'[%^})\]"]|[a-z_]\w*(?:\.\w| [%@^{])|(?:return|yield|call|module)\b|//'  # A region's own dialect needs no prefix.
+    r"|case -?\d|(?:-?\d+|default): \^"  # The arms of a switch have lines of their own.
 )
 _ELIDED = re.compile(r"^\s*(?:\.{3}|…|\[?\.{3}.*(?:truncated|omitted|snip).*|<snip>)\s*$")
 
@@ -69,7 +69,7 @@ def _read(log: str, position: int) -> tuple[int, list[str], bool]:
             break
         position = len(log) if end < 0 else end + 1
         if _ELIDED.match(line) or (line and end < 0 and not line.startswith("}")):
-            whole = False  # a line that was cut in two is of no use either
+            whole = False  # A line that was cut in two is of no use either.
         elif line:
             lines.append(line)
             closed = opened.pop() if line.startswith("}") and opened else None

@@ -13,8 +13,8 @@ _READS, _ELEMENT = (".load", ".extract"), re.compile(r"(?:memref|tensor)<(?:[\d?
 
 
 class Block(NamedTuple):
-    label: str  # empty for an entry block that has no header
-    arguments: tuple[tuple[str, str], ...]  # name and type
+    label: str  # It is empty for an entry block that has no header.
+    arguments: tuple[tuple[str, str], ...]  # Each is a name and a type.
     ops: tuple["Op", ...]
 
     @property
@@ -36,7 +36,7 @@ class Op:
     ):
         self.uid, self.results, self.name, self.operands, self.parts = uid, results, name, operands, parts
         self.regions: tuple[Region, ...] = ()
-        self.binds: tuple[str, ...] = ()  # names that its header defines for its regions
+        self.binds: tuple[str, ...] = ()  # Its header defines these names for its regions.
         self._text: str | None = None
         self._captures: frozenset[str] | None = None
         self._count = 0
@@ -61,7 +61,7 @@ class Op:
 
     @property
     def count(self) -> int:
-        """Of ops, itself included."""
+        """The number of ops in it, itself included."""
         if not self._count:
             self._count = 1 + sum([op.count for op in self.children()]) if self.regions else 1
         return self._count
@@ -101,7 +101,7 @@ class Op:
         return hit[0] if defines and (hit := syntax.SYMBOL.search(self.parts[0])) else None
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """With other operands. Its regions are left alone."""
+        """The same op with other operands. Its regions are left alone."""
         parts = tuple(syntax.VALUE.sub(lambda hit: names.get(hit[0], hit[0]), part) for part in self.parts)
         return self.but(operands=tuple(names.get(name, name) for name in self.operands), parts=parts)
 
@@ -171,7 +171,7 @@ class Generic(Op):
 
 
 def fresh_uid(seed: str) -> int:
-    """For an op that an edit makes. Parsed ops count up from 0."""
+    """An id for an op that an edit makes. The ids of parsed ops count up from 0."""
     return -2 - zlib.crc32(seed.encode())
 
 

@@ -20,7 +20,8 @@ def _log(request: Request) -> str:
 
 def from_file(request: Request) -> Source:
     refuse_if_huge(request)
-    text = re.sub(r"\x1b\[[\d;]*m", "", read_text(request.input))  # a dump saved from a terminal keeps its colours
+    # A dump that was saved from a terminal keeps its colour codes.
+    text = re.sub(r"\x1b\[[\d;]*m", "", read_text(request.input))
     return Source(text, _suffix(text, request.suffix.removesuffix("bc"), request))
 
 

@@ -30,8 +30,8 @@ _ALIAS, _UNSETTLED = "reducer.alias", "%?"
 
 
 class Fill(Enum):
-    ARGUMENT = auto()  # a new argument of the function: the compiler can assume nothing about it
-    NEAREST = auto()  # the closest dominating value
+    ARGUMENT = auto()  # The function gains an argument, about which the compiler can assume nothing.
+    NEAREST = auto()  # The closest dominating value stands in.
     # A value that lost its last use, else an argument. Other such values are given a use. A compiler drops dead code
     # before it gets to the bug, so what stays must stay alive.
     ORPHAN = auto()
@@ -133,14 +133,15 @@ class _Mender:
                         and not is_terminator(op, block, parent)
                         and self._untyped(op, outer, renames)
                     ):
-                        outer.difference_update(op.results)  # with no type there is no stand-in: its users go too
+                        # Nothing can stand in for a value of unknown type, so its users go too.
+                        outer.difference_update(op.results)
                         continue
                     op, waiting, self._stand_ins = self.op(op, outer, renames, offers), self._stand_ins, []
                     ops += waiting
                 ops.append(op)
                 if lost is None or not lost.isdisjoint(op.results):
                     self._offer(outputs(op), offers, lost)
-            inherited = inherited if blocks else offers  # the entry block dominates the rest
+            inherited = inherited if blocks else offers  # The entry block dominates the rest.
             blocks.append(block._replace(ops=tuple(ops)))
         outer -= local
         return tuple(blocks)
@@ -176,7 +177,7 @@ class _Mender:
     def _value(
         self, name: str, kind: str, user: Op, scope: set[str], renames: ChainMap[str, str], offers: dict[str, list[str]]
     ) -> str:
-        for _ in range(len(renames.maps) + sum(map(len, renames.maps))):  # aliases may chain, or loop
+        for _ in range(len(renames.maps) + sum(map(len, renames.maps))):  # Aliases may form a chain, or a loop.
             if name in scope or name not in renames:
                 break
             name = renames[name]

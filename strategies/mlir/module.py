@@ -13,9 +13,9 @@ from ..text.program import Text
 from . import syntax
 from .ir import Generic, Op
 
-INDENTED_UP_TO = 3000  # ops; a larger module is not for reading, and indenting would cost more than printing
+INDENTED_UP_TO = 3000  # Nobody reads a module of more ops, and indenting it would cost more than printing it.
 _OP = re.compile(r'[ \t]*[%"A-Za-z](?![\w.]*: ["{])')
-_OP_LINE = re.compile(rf"\n{_OP.pattern}")  # a literal is found ten times sooner than a line's start
+_OP_LINE = re.compile(rf"\n{_OP.pattern}")  # A literal is found ten times sooner than a line's start.
 _BLOB = re.compile(r'^\s*"?([^\s":]+)"?: "0x[^\n]*\n', re.MULTILINE)
 _RESOURCE = re.compile(r'resource<"?([^">]+)')
 
@@ -56,9 +56,9 @@ class Bytecode(Program):
 
 @dataclass(frozen=True, eq=False)
 class Module(TextProgram):
-    root: Op  # nameless; its one block holds the file's top-level ops
+    root: Op  # It has no name, and its one block holds the file's top-level ops.
     aliases: dict[str, str]
-    resources: str  # the `{-# ... #-}` section
+    resources: str  # This is the `{-# ... #-}` section.
     suffix: str
     runs: bool = False  # The program is executed, so whoever starts it has fixed the arguments of its functions.
     language = "mlir"
@@ -83,7 +83,8 @@ class Module(TextProgram):
     @cached_property
     def size(self) -> tuple[Any, ...]:
         units, marks, *rest = super().size
-        return units, self.data.count(b"^"), marks - 2 * self.data.count(b"()"), *rest  # an empty list holds nothing
+        # An empty list holds nothing, so its brackets do not count.
+        return units, self.data.count(b"^"), marks - 2 * self.data.count(b"()"), *rest
 
     @cached_property
     def _mentions(self) -> Counter[str]:
@@ -110,7 +111,7 @@ class Module(TextProgram):
 
 def used_aliases(aliases: dict[str, str], body: str) -> dict[str, str]:
     used = set(syntax.ALIAS.findall(body)) if aliases else set()
-    for name in reversed(aliases):  # an alias can only use earlier ones
+    for name in reversed(aliases):  # An alias can only use earlier ones.
         if name in used:
             used.update(syntax.ALIAS.findall(aliases[name]))
     return {name: value for name, value in aliases.items() if name in used}

@@ -17,7 +17,7 @@ from . import syntax
 from .ir import Block, Generic, Op, Region, walk
 from .module import Module
 
-DEEPEST = 2000  # regions; MLIR's own parser overflows its stack not far beyond
+DEEPEST = 2000  # MLIR's own parser overflows its stack on regions that nest a little deeper.
 
 _RESULTS = re.compile(r"(%[\w.$-]+(?::\d{1,6})?(?>(?:\s*,\s*%[\w.$-]+(?::\d{1,6})?)*))\s*=\s*")
 _GENERIC = re.compile(r'"([^"]+)"\(([^()]*)\)(?:\s*\[([^\]]*)\])?')
@@ -59,11 +59,11 @@ class _Open:
 
 
 def parse(text: str, suffix: str = ".mlir", uids: Iterator[int] | None = None) -> Module:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEEPEST))  # edits recurse a few frames a region
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 12 * DEEPEST))  # Edits recurse by a few frames for each region.
     cut = syntax.metadata_start(text)
     body, resources = _OP_AFTER_LABEL.sub("\\1\n", text[:cut]), text[cut:].rstrip()
     collecting = gc.isenabled()
-    gc.disable()  # a million new objects would be scanned over and over, and none of them is garbage
+    gc.disable()  # A million new objects would be scanned over and over, and none of them is garbage.
     try:
         root, aliases = _Parser(uids or count()).read(body)
         if root.count > 50_000:
@@ -93,7 +93,7 @@ def _statements(text: str) -> Iterator[str]:
     depth = 0
     for line, following in pairwise(lines):
         if not pending and following[0] in '%"}^' and _WHOLE_GENERIC.match(line) and line[-1] not in ",({[:=":
-            yield line  # by far the commonest kind
+            yield line  # This is by far the commonest kind of line.
             continue
         if not pending and line.startswith("}"):
             depth = 2 if line.startswith(("})", "}, {")) else 1

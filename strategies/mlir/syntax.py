@@ -12,7 +12,7 @@ LABEL = re.compile(r"\^[\w.$-]+")
 SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
 ALIAS = re.compile(r"[#!](?<![\w.$-]#)[\w.$-]+")  # `#0` may be one, but not in `%v#0`
 _MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
-CODE = re.compile(rf'(?>(?:{STRING}|[^"/]++|/(?!/))*)')  # a line up to its comment
+CODE = re.compile(rf'(?>(?:{STRING}|[^"/]++|/(?!/))*)')  # This matches a line up to its comment.
 _VALUE_OR_STRING = re.compile(rf"{STRING}|({VALUE.pattern})")
 
 

@@ -52,7 +52,7 @@ def keeping(case: Case[Model], kept: Sequence[Node], session: Session, constant:
     graph.input.extend(port for port in source.input if stays(port.name))
     graph.initializer.extend(tensor for name, tensor in model.initializers.items() if stays(name))
     graph.sparse_initializer.extend(each for each in source.sparse_initializer if stays(each.values.name))
-    if len(graph.input) < len(source.input):  # a driver would now make up other values for those that stay
+    if len(graph.input) < len(source.input):  # A driver would now make up other values for the inputs that stay.
         values.update({p.name: array for p in protos.fed(graph) if (array := known.array(p.name)) is not None})
     lost = {name for node in model.nodes for name in node.writes if name in wanted}
     if not all(stand_in(graph, name, known, values, constant) for name in reads if name in lost):

@@ -57,7 +57,7 @@ def loosen(draft: ModelProto) -> None:
             if graph is draft.graph:
                 for dim in port.type.tensor_type.shape.dim:
                     dim.Clear()
-            elif protos.extents(port.type):  # a scalar stays one, and Loop insists on those that it counts with
+            elif protos.extents(port.type):  # A scalar stays one, as Loop insists on scalars to count with.
                 port.type.tensor_type.ClearField("shape")
 
 
@@ -80,6 +80,6 @@ def retyped(
         new = found.types.get(port.name, old)
         port.type.CopyFrom(old if protos.extents(new) is None and old.HasField("tensor_type") else new)
         for dim in port.type.tensor_type.shape.dim:
-            if dim.HasField("dim_param") and dim.dim_param not in symbols:  # made up by the inference
+            if dim.HasField("dim_param") and dim.dim_param not in symbols:  # The inference made this name up.
                 dim.Clear()
     return case.with_program(model.revised(draft, values))

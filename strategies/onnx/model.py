@@ -13,8 +13,8 @@ from reducer.contracts import Files, Program, Stats
 from . import protos, tensors
 from .tensors import Array, Plainness
 
-LISTED_ELEMENTS = 64  # a longer constant is left out of the text form
-INPUTS_APART = 4  # the first IR version in which an initializer need not also be an input
+LISTED_ELEMENTS = 64  # A longer constant is left out of the text form.
+INPUTS_APART = 4  # From this IR version on, an initializer need not also be an input.
 
 
 class Model(Program):
@@ -22,7 +22,7 @@ class Model(Program):
 
     def __init__(self, proto: ModelProto, values: Mapping[str, Array], links: Files) -> None:
         self.proto, self.values, self.links = proto, values, links
-        self.learnt: dict[str, Any] = {}  # what `facts` has found out about it
+        self.learnt: dict[str, Any] = {}  # This keeps what `facts` has found out about the model.
 
     @property
     def name(self) -> str:

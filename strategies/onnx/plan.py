@@ -27,14 +27,14 @@ from .passes.weights import WEIGHTS
 
 STRUCTURE = (SYMBOLS, GUESS, CONSTANTS, LIFT_LARGE, NODES, LIFT, FUNCTIONS, NESTED, BYPASS, REWIRE, OUTPUTS, FREEZE)
 PASSES: tuple[Pass[Any, Any], ...] = (*STRUCTURE, DIMENSIONS, EMBED, ATTRIBUTES, WEIGHTS, *VALUES, TIDY, PACK)
-NAMED = 8  # tensors to name in a note
+NAMED = 8  # A note names at most this many tensors.
 
 
 def shrink(session: Session) -> None:
     best: Case[Model] = session.best
     if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(best)):
         session.attempt("driver", Case(best.program, command))
-    if functions := list_functions(session.best, session):  # this may add nodes, so no search would try it
+    if functions := list_functions(session.best, session):  # Inlining may add nodes, so no search would try it.
         session.attempt("functions", inline(session.best, functions, session))
     interface = needed_interface(session)
     session.search([*(map(interface.kept_by, PASSES) if interface else PASSES), FLAGS, VARIABLES])

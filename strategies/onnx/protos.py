@@ -8,7 +8,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto,
 
 from ..common import dataflow
 
-DEFAULT_DOMAIN = ("", "ai.onnx")  # two names of one domain
+DEFAULT_DOMAIN = ("", "ai.onnx")  # These are two names of one domain.
 _PLAIN_ATTRIBUTES = {AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING}
 
 

@@ -13,11 +13,11 @@ from reducer.contracts import ReducerError
 from . import protos, tensors, wire
 from .model import Model
 
-LARGEST_FILE = 2 << 30  # protobuf's own limit
-DEEPEST = 30  # protobuf stops at 100 nested messages, and a body takes three
+LARGEST_FILE = 2 << 30  # This is protobuf's own limit.
+DEEPEST = 30  # Protobuf stops at 100 nested messages, and a body takes three.
 TEST_DATA = "test_data_set_0"  # ONNX's own tests and its model zoo keep a model's inputs in this folder.
 LFS_POINTER = b"version https://git-lfs"
-INLINE_BYTES = 1024  # shape inference reads small constants, and cannot read external ones
+INLINE_BYTES = 1024  # Shape inference reads small constants, and cannot read external ones.
 
 
 def read_model(path: Path, inputs: str | Path | None) -> Model:

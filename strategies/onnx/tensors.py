@@ -17,8 +17,8 @@ from reducer.contracts import Files
 Array = NDArray[Any]
 
 SMALL_INTEGER = 9
-PORTABLE_BYTES = 8 << 20  # data up to this size is cheap enough to write out for each candidate
-STRUCTURE_ELEMENTS = 16  # an int64 constant this short is a shape, axes or pads, and no weight
+PORTABLE_BYTES = 8 << 20  # Data up to this size is cheap enough to write out for each candidate.
+STRUCTURE_ELEMENTS = 16  # An int64 constant this short is a shape, axes or pads, and no weight.
 # By name, since older releases of ONNX lack some of these types.
 _PACKED_BITS = {"INT2": 2, "UINT2": 2, "INT4": 4, "UINT4": 4, "FLOAT4E2M1": 4, "FLOAT6E2M3": 6, "FLOAT6E3M2": 6}
 
@@ -102,7 +102,7 @@ def array_of(tensor: TensorProto, links: Files) -> Array | None:
     try:
         if is_external(tensor) and byte_size(tensor) == math.prod(tensor.dims) * dtype_of(tensor.data_type).itemsize:
             return external_bytes(tensor, links).view(dtype_of(tensor.data_type)).reshape(tuple(tensor.dims))
-        if is_external(tensor):  # several elements to a byte
+        if is_external(tensor):  # Such a type packs several elements into a byte.
             tensor = TensorProto.FromString(tensor.SerializeToString())
             embed(tensor, links)
         return numpy_helper.to_array(tensor)
@@ -117,7 +117,8 @@ def assign(tensor: TensorProto, array: Array) -> None:
 def to_npz(values: Mapping[str, Array]) -> bytes:
     """`numpy.savez` takes names as keywords, and so cannot store an input called `file`."""
     buffer = io.BytesIO()
-    small = sum(array.nbytes for array in values.values()) <= 1 << 18  # above this, deflating outlasts a run
+    # Compressing more than this takes longer than a run.
+    small = sum(array.nbytes for array in values.values()) <= 1 << 18
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED) as archive:
         for name, array in values.items():
             with archive.open(f"{name}.npy", "w", force_zip64=not small) as member:

@@ -21,7 +21,7 @@ import mirage
 LOG = os.open("calls", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 DTYPES = {value: name for name, value in vars(mirage).items() if type(value) is mirage.dtype}
 serials = itertools.count()
-graphs: dict[int, Any] = {}  # kept alive, so that no id is used twice
+graphs: dict[int, Any] = {}  # The graphs are kept alive, so that no id is used twice.
 under_way: list[int] = []
 
 
@@ -39,7 +39,7 @@ def encode(value: Any) -> Any:
         return {"dtype": DTYPES[value]}
     if isinstance(value, (mirage.DTensor, mirage.STensor)) and value.tensor is not None:
         shape = [value.dim(axis) for axis in range(value.num_dims)]
-        dtype = DTYPES.get(value.dtype, "")  # types that Mirage cannot represent come back as None
+        dtype = DTYPES.get(value.dtype, "")  # Types that Mirage cannot represent come back as None.
         return {"tensor": value.tensor.value, "shape": shape, "dtype": dtype}
     inner = getattr(value, "cygraph", value)
     if isinstance(inner, (mirage.CyKNGraph, mirage.CyTBGraph)):
@@ -52,7 +52,7 @@ def arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     try:
         signature = inspect.signature(function)
         bound = signature.bind(*args, **kwargs).arguments
-    except (TypeError, ValueError):  # compiled without a signature, or called wrongly
+    except (TypeError, ValueError):  # The function was compiled without a signature, or is called wrongly.
         return {name: encode(value) for name, value in [*enumerate(args), *kwargs.items()]}  # type: ignore[misc]
     found = {}
     for name, value in bound.items():

@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 
-OVERLAP = 200  # a match may span two reads
+OVERLAP = 200  # A match may span two reads.
 
 
 def watch(child: int, source: int, seconds: float, pattern: bytes) -> int:

@@ -27,7 +27,8 @@ import run_model  # type: ignore[import-not-found]
 
 Runner = Callable[[Any], Any]  # It takes the inputs by name, and gives the outputs by name.
 
-TOLERANCES = {"float16": (5e-2, 1e-2), "float32": (1e-2, 1e-3), "float64": (1e-3, 1e-4)}  # relative, absolute
+# Each pair is a relative and an absolute tolerance.
+TOLERANCES = {"float16": (5e-2, 1e-2), "float32": (1e-2, 1e-3), "float64": (1e-3, 1e-4)}
 KINDS = ("values", "shape", "emptiness", "finiteness")
 RANDOM_REPEATS = 20  # One random bit stays the same through this many runs once in a million times.
 CLEAR_EXCESS = 10  # A smaller excess is checked against more neighbours.

@@ -10,9 +10,9 @@ from ..graph import INPUT, MIRAGE, Graph, mapped
 from ..mending import swept
 from ..program import GraphProgram, with_ops
 
-Bypass = tuple[str, str]  # a value, and the one that takes its place
+Bypass = tuple[str, str]  # This is a value, and the one that takes its place.
 
-FEW = 40  # every operand of every op is tried only in a graph this small
+FEW = 40  # Every operand of every op is tried only in a graph this small.
 
 
 def _choices(graph: Graph) -> dict[str, tuple[str, ...]]:

@@ -13,16 +13,16 @@ from ..program import GraphProgram, with_ops
 Axis = tuple[str, int]
 
 CAPS = (1, 2, 8, 16, 64)  # 8 and 16 are what vector loads and tensor cores need; 64 is the usual tile
-FEW_AXES = 6  # up to this many of one size, each axis and each pair is also tried alone
+FEW_AXES = 6  # Where at most this many axes have one size, each axis and each pair is also tried alone.
 DIVIDERS = ("grid_dim", "forloop_range")
-USUAL = {"block_dim": [128, 1, 1], "reduction_dimx": 64}  # a smaller block is outside what Mirage's kernels assume
+USUAL = {"block_dim": [128, 1, 1], "reduction_dimx": 64}  # Mirage's kernels assume a block of at least this size.
 
 
 @dataclass(frozen=True)
 class Resize:
     sizes: tuple[tuple[Axis, int], ...] = ()
-    cap: int | None = None  # the most parts into which a grid or a loop divides
-    only: tuple[int, str] | None = None  # the op and attribute to which the cap applies, if not all
+    cap: int | None = None  # A grid or a loop is divided into at most this many parts.
+    only: tuple[int, str] | None = None  # The cap applies to this op and attribute, or else to all.
 
 
 def axes(graph: Graph) -> dict[int, list[Axis]]:
@@ -48,7 +48,7 @@ def _resizes(graph: Graph) -> Iterator[Resize]:
     for size, group in groups.items():
         targets = [new for new in dict.fromkeys((1, 2, size // 8, size // 2)) if 0 < new < size]
         parts = [group]
-        if graph.dialect == MIRAGE and len(group) <= FEW_AXES:  # the rules refuse a wrong guess for free
+        if graph.dialect == MIRAGE and len(group) <= FEW_AXES:  # Mirage's rules refuse a wrong guess without a run.
             parts += [[one] for one in group] + [[one, other] for at, one in enumerate(group) for other in group[:at]]
         yield from (Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets)
 

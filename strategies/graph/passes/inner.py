@@ -11,7 +11,7 @@ from ..mending import mended, swept
 from ..program import GraphProgram, with_ops
 from ..rules import accumulated
 
-WHOLE = [-1, -1, -1]  # every block of the grid sees the whole tensor
+WHOLE = [-1, -1, -1]  # With this map, every block of the grid sees the whole tensor.
 
 
 def list_inner(case: Case[GraphProgram], session: Session) -> list[int]:
@@ -23,7 +23,7 @@ class _Cut:
         self.graph, self.body, self.names = graph, body, names
         self.mirage = graph.dialect == MIRAGE
         self.after = accumulated(body) if self.mirage else set()
-        self.before: list[Op] = []  # new ports of the level around the body
+        self.before: list[Op] = []  # These are new ports of the level around the body.
         self.behind: list[Op] = []
 
     def like(self, value: Value) -> Value:

@@ -10,7 +10,7 @@ from ..graph import INPUT, OUTPUT, Op, everything
 from ..mending import mended
 from ..program import GraphProgram, with_ops
 
-Guess = tuple[str, int]  # the clue, and how many edges to go from the ops that it gives
+Guess = tuple[str, int]  # This is the clue, and how many edges to go from the ops that it gives.
 
 GUESSES = (("nothing", 0), ("named", 0), ("named", 2), ("rare", 0), ("rare", 2))
 WORTH_GUESSING = 8
@@ -27,7 +27,7 @@ def list_ops(case: Case[GraphProgram], session: Session) -> list[int]:
 def remove(case: Case[GraphProgram], ids: Collection[int], session: Session) -> Case[GraphProgram] | None:
     graph, gone = case.program.graph, set(ids)
     ops = mended([op for op in graph.ops if op.id not in gone], graph)
-    if not ops:  # one tensor passes through, since an empty graph takes other paths than any that a user builds
+    if not ops:  # One tensor passes through, since an empty graph takes other paths than any that a user builds.
         output = next((op for op in graph.ops if op.kind == OUTPUT), None)
         ops = (Op(INPUT, (), (graph.values[output.inputs[0]],)), output) if output else ()
     return with_ops(case, ops)

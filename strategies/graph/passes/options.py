@@ -8,7 +8,7 @@ from reducer.contracts import Case, Pass, Session
 
 from ..program import GraphProgram, with_graph
 
-Option = tuple[str, str, str]  # a call, one of its options, and one entry of that or "" for all
+Option = tuple[str, str, str]  # This is a call, one of its options, and one entry of that or "" for all.
 
 _REQUIRED = ("target_cc", "input_strides")
 

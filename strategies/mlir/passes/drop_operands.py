@@ -13,7 +13,7 @@ from ..ir import Block, Generic, Op, inputs, outputs, rewrite, walk, with_blocks
 from ..mend import Fill, alias, mended
 from ..module import Module
 
-Slot = tuple[int, int, int]  # an op, a position, and how many it has now
+Slot = tuple[int, int, int]  # This is an op, a position, and how many positions the op has now.
 
 
 def without_operands(op: Generic, positions: Collection[int]) -> Generic:
@@ -41,13 +41,13 @@ def without_results(op: Generic, positions: Collection[int]) -> list[Op]:
 
 def _without_argument(block: Block, from_end: int, kind: str) -> Block:
     at = len(block.arguments) - from_end
-    if at < 0 or block.arguments[at][1] not in kind:  # a scalar stands for the tensor of its type
+    if at < 0 or block.arguments[at][1] not in kind:  # A scalar stands for the tensor of its type.
         return block
     return block._replace(arguments=block.arguments[:at] + block.arguments[at + 1 :])
 
 
 def operands(module: Module) -> Iterator[Slot]:
-    """Only where the op can plausibly do with fewer."""
+    """Operands are listed only where the op can plausibly do with fewer."""
     for op in walk([module.root]):
         if (
             not isinstance(op, Generic)

@@ -16,8 +16,9 @@ from ..keep_alive import with_orphans_public
 from ..mend import Fill, mended
 from ..module import Module
 
-WORTH_IT = 60  # ops; halving deals with fewer in as few calls
-Guess = tuple[frozenset[int], int]  # the suspects, and how many steps of their producers stay; -1 also drops their nest
+WORTH_IT = 60  # Halving deals with fewer ops in as few calls.
+# This is the suspects, and how many steps of their producers stay. With -1 the ops around them go too.
+Guess = tuple[frozenset[int], int]
 
 
 def guesses(case: Case[Module], session: Session) -> list[Guess]:

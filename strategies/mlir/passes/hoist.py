@@ -11,14 +11,15 @@ from ..ir import Block, Generic, Op, defined_in, inputs, is_container, is_termin
 from ..mend import Fill, alias, mended
 from ..module import Module
 
-Place = tuple[int, int]  # an op, and which of its regions
+Place = tuple[int, int]  # This is an op, and the number of one of its regions.
 
 
 def bodies(module: Module) -> Iterator[Place]:
     only = module.root.children() if len(module.root.children()) == 1 else []
     for op in walk(module.root.children()):
         if op.binds or (op in only and is_container(op)):
-            continue  # the custom form hides the types of a region's arguments; the tool puts a lone module back
+            # The custom form hides the types of a region's arguments, and the tool would put a lone module back.
+            continue
         for at, region in enumerate(op.regions):
             if (
                 len(region) == 1

@@ -15,7 +15,7 @@ from ..module import Source
 _DEFINITION = re.compile(r"^([#!][\w.$-]+) = (.*)\n", re.MULTILINE)
 _TYPE_OR_ATTRIBUTE = re.compile(r"(?:\b(?:tensor|memref|vector)|[#!]\w+\.\w+)(?=<)|#\w+\.\w+")
 _BLOB = re.compile(r"(?<=dense_resource<)[^>]+")
-WORTH_AN_ALIAS = 4  # tokens saved; for less, the type reads better in place
+WORTH_AN_ALIAS = 4  # Where an alias saves fewer tokens, the type reads better in place.
 
 
 def _tokens(text: str) -> int:

@@ -18,7 +18,7 @@ from ..functions import PRIVATE
 from ..locations import without_suffixes, without_unused_aliases
 from ..module import Source
 
-WORTH_IT = 2000  # lines; fewer are parsed in the time of one run
+WORTH_IT = 2000  # Fewer lines are parsed in the time of one run.
 _MODULE = re.compile(r'(?:module\b|"builtin\.module").*\{\n')
 _OP_NAME = re.compile(r'\n +(?:%[^=\n]*+= )?"?([\w.]+)')
 _DEFINED = re.compile(r'sym_name = "([\w.$-]+)"|^[^@\n]*@([\w.$-]+)')

@@ -12,10 +12,10 @@ from ..ir import Generic
 from ..module import Module
 from ..parser import reparsed
 
-Step = tuple[str, int]  # its text, and how many equal ones stand before it
+Step = tuple[str, int]  # This is its text, and how many equal steps stand before it.
 Prefix = tuple[tuple[Step, ...], bool]  # These steps are run once. The flag keeps their IR in the custom form.
-Alone = tuple[int, int]  # how many steps are run once beforehand, and the position of the one that stays
-WORTH_ASKING = 4  # steps; halving deals with fewer in as few calls
+Alone = tuple[int, int]  # This is how many steps are run once beforehand, and the position of the one that stays.
+WORTH_ASKING = 4  # Halving deals with fewer steps in as few calls.
 _WITH_OPTIONS = re.compile(r"[\w-]+[={]")
 _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|$)")
 
@@ -30,7 +30,7 @@ def steps(case: Case[Module], session: Session) -> list[Step]:
     for step in pipeline.steps(case.command) if pipeline else ():
         found.append((step, seen[step]))
         seen[step] += 1
-    return found[::-1]  # those after the crash never run, so the last are the likeliest to go
+    return found[::-1]  # Steps after the crash never run, so the last are the likeliest to go.
 
 
 def drop_steps(case: Case[Module], chosen: Sequence[Step], session: Session) -> Case[Module] | None:

@@ -30,7 +30,7 @@ def _simpler(text: str) -> Iterator[Change]:
         element, *rest = syntax.items(whole[len(hit[0]) : -1]) or [""]
         if not rest:
             yield whole, element
-        if hit[2] and not (rest and hit[1] == "tensor"):  # an encoding fixes the rank
+        if hit[2] and not (rest and hit[1] == "tensor"):  # An encoding fixes the rank.
             yield whole, f"{hit[1]}<{whole[len(hit[0]) :]}"
             yield whole, f"{hit[1]}<{hit[2].partition('x')[2]}{whole[len(hit[0]) :]}"
         if rest:
@@ -95,7 +95,7 @@ def renumber(module: Module, edits: Sequence[tuple[frozenset[str], str]]) -> Mod
     standing = re.compile(rf"{_DIMENSION.pattern}|{_CONSTANT.pattern}|(?<=end = )\d+|(?<=[\[ ])\d+(?=[,\]>])")
 
     def line_of(line: str) -> str:
-        pattern = _CONSTANT if line.startswith("#") else standing  # a layout's numbers are no sizes
+        pattern = _CONSTANT if line.startswith("#") else standing  # A layout's numbers are no sizes.
         parts = re.split(r"(egmentSizes = array<[^>]*>)", line)
         return "".join(
             p if at % 2 else pattern.sub(lambda n: smaller if n[0] in values else n[0], p) for at, p in enumerate(parts)

@@ -10,7 +10,7 @@ from ..module import Module
 from .drop_operands import without_operands, without_results
 from .drop_symbols import members
 
-Slot = tuple[int, int, str]  # a function, a position, and what stands there now
+Slot = tuple[int, int, str]  # This is a function, a position, and what stands there now.
 
 
 def _arguments(op: Op) -> list[tuple[str, str]]:

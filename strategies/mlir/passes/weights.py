@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...text.program import Span
 from ...text.splicing import text_pass
 
-LARGE = 1 << 14  # characters
+LARGE = 1 << 14  # A literal of this many characters counts as a weight.
 _ELEMENT = re.compile(r"> : \w+<[\dx]*(complex<)?(bf|tf|f)?")
 
 
@@ -19,10 +19,10 @@ def large_literals(text: str) -> Iterator[Span]:
         if element := _ELEMENT.match(text, position):
             zero = "0.0" if element[2] else "0"
             yield Span(start, position, f"({zero},{zero})" if element[1] else zero)
-        elif text.startswith(",\n", position):  # a resource is still valid without its blob
+        elif text.startswith(",\n", position):  # A resource is still valid without its blob.
             yield Span(text.rfind("\n", 0, start), position + 1)
         else:
-            yield Span(start, position, '"0x04000000"')  # the last of a list: only the blob's alignment stays
+            yield Span(start, position, '"0x04000000"')  # The last blob of a list keeps only its alignment.
 
 
 WEIGHTS = text_pass("weights", large_literals)

@@ -10,7 +10,7 @@ from .. import protos
 from ..inference import retyped
 from ..model import Model
 
-Part = tuple[str, str, str]  # a node, the field of it, and the name in that field
+Part = tuple[str, str, str]  # This is a node, one of its fields, and a name in that field.
 
 _SINGLE = defs.OpSchema.FormalParameterOption.Single
 _OPTIONAL = defs.OpSchema.FormalParameterOption.Optional
@@ -21,7 +21,7 @@ def _schema(node: NodeProto, model: ModelProto) -> defs.OpSchema | None:
     version = next((each.version for each in model.opset_import if each.domain in domains), 0)
     try:
         return defs.get_schema(node.op_type, version, domains[0])
-    except defs.SchemaError:  # a vendor's op: only a run can tell
+    except defs.SchemaError:  # Only a run can tell what a vendor's op needs.
         return None
 
 
@@ -54,7 +54,7 @@ def without(model: Model, parts: Sequence[Part]) -> ModelProto:
                     continue
                 option = formals[min(at, len(formals) - 1)].option
                 if option == _OPTIONAL:
-                    names[at] = ""  # later operands keep their places
+                    names[at] = ""  # Later operands keep their places.
                 elif option != _SINGLE and len(names) > len(formals):
                     del names[at]
             while names and not names[-1]:

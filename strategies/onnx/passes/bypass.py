@@ -11,9 +11,9 @@ from .. import protos
 from ..inference import inferred, retyped
 from ..model import Model
 
-Bypass = tuple[str, str]  # a result, and the operand that takes its place
+Bypass = tuple[str, str]  # This is a result, and the operand that takes its place.
 
-FEW = 24  # every operand of every node is tried only in a graph this small
+FEW = 24  # Every operand of every node is tried only in a graph this small.
 
 
 def _passable(model: Model) -> Iterator[NodeProto]:
@@ -46,7 +46,7 @@ def bypassed(model: Model, bypasses: Sequence[Bypass]) -> ModelProto | None:
         computed = {name for node in graph.node for name in node.output} | set(protos.stored(graph))
         outputs = [port.name for port in graph.output]
         if len(set(outputs)) < len(outputs) or not computed.issuperset(set(outputs) & set(aliases.values())):
-            return None  # runtimes want each output to come from a node of its own graph
+            return None  # Runtimes want each output to come from a node of its own graph.
     protos.sweep(draft, model.used)
     return draft
 

@@ -23,15 +23,15 @@ from ..tensors import Array, Plainness
 
 Axis = tuple[str, int]
 
-PAIRED_UP_TO = 6  # the pairs of more axes than this are too many to try
+PAIRED_UP_TO = 6  # More axes than this have too many pairs to try.
 SIZE_ATTRIBUTES = ("kernel_shape", "group", "hidden_size", "split", "shape")
 
 
 @dataclass(frozen=True)
 class Resize:
     sizes: tuple[tuple[Axis, int], ...]
-    constants: tuple[tuple[int, int], ...] = ()  # old and new size, in shape constants and attributes
-    tail: bool = False  # keep the last elements and not the first
+    constants: tuple[tuple[int, int], ...] = ()  # Each is an old and a new size, for shape constants and attributes.
+    tail: bool = False  # The last elements are kept, and not the first.
 
 
 def axes(model: Model) -> dict[int, list[Axis]]:
@@ -65,7 +65,7 @@ def list_resizes(case: Case[Model], session: Session) -> list[Resize]:
             whole = tied(groups, {size: new})
             found += [whole, Resize(whole.sizes)]
         found += [Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets]
-        if particular:  # the element that matters may lie in the second half
+        if particular:  # The element that matters may lie in the second half.
             found.append(Resize(tuple((axis, (size + 1) // 2) for axis in group), tail=True))
     if session.careful:  # Under weak evidence no attribute may change.
         nodes = protos.all_nodes(model.proto.graph.node)

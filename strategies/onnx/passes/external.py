@@ -7,7 +7,7 @@ from reducer.contracts import Case, Pace, Pass, Session
 from .. import protos, tensors
 from ..model import Model
 
-PACKED_BYTES = 128 << 20  # the most that is held in memory to spare the bundle a copy of the whole file
+PACKED_BYTES = 128 << 20  # At most this much is held in memory to spare the bundle a copy of the whole file.
 ALIGNMENT = 64
 
 

@@ -11,7 +11,7 @@ Function = tuple[str, str]
 
 
 def inlined(model: Model, functions: Collection[Function]) -> Model | None:
-    import onnx_ir  # slow to import, and few models have functions
+    import onnx_ir  # It is slow to import, and few models have functions.
     from onnx_ir.passes.common import InlinePass, RemoveUnusedFunctionsPass
 
     try:
@@ -19,7 +19,7 @@ def inlined(model: Model, functions: Collection[Function]) -> Model | None:
         InlinePass(criteria=lambda function: (function.domain, function.name) in functions)(parsed)
         RemoveUnusedFunctionsPass()(parsed)  # type: ignore[no-untyped-call]
         draft = onnx_ir.to_proto(parsed)
-    except (ValueError, RuntimeError):  # its opsets differ from the model's, or it calls itself
+    except (ValueError, RuntimeError):  # The function's opsets differ from the model's, or it calls itself.
         return None
     make_names_unique(draft.graph)
     return model.revised(draft)

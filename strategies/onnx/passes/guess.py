@@ -11,10 +11,10 @@ from ..cutting import keeping
 from ..facts import facts
 from ..model import Model
 
-Guess = tuple[str, int]  # the clue, and how many edges to go from the nodes that it gives
+Guess = tuple[str, int]  # This is the clue, and how many edges to go from the nodes that it gives.
 
 GUESSES = (("name", 0), ("name", 3), ("stop", 0), ("op", 0), ("op", 2), ("rare", 1), ("rare", 4))
-WORTH_GUESSING = 12  # halving is as quick on fewer nodes
+WORTH_GUESSING = 12  # Halving is as quick on fewer nodes.
 
 
 def list_guesses(case: Case[Model], session: Session) -> Sequence[Guess]:

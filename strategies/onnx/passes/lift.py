@@ -30,7 +30,7 @@ def _ties(node: NodeProto, body: GraphProto) -> tuple[dict[str, str], dict[str, 
     """The body's inputs that are the node's operands, and the node's results that are the body's outputs."""
     inputs, outputs = [port.name for port in body.input], [port.name for port in body.output]
     operands, results = list(node.input), list(node.output)
-    if node.op_type == "Loop":  # the count and the condition come first
+    if node.op_type == "Loop":  # The count and the condition come first.
         inputs, operands, outputs = inputs[2:], operands[2:], outputs[1:]
         carried = len(inputs)
     elif node.op_type == "Scan":

@@ -7,7 +7,7 @@ from reducer.contracts import Case, Pace, Pass, Session
 from ..cutting import keeping
 from ..model import Model
 
-FEW = 12  # removing a node in both ways doubles the runs, which only a graph this small can afford
+FEW = 12  # Removing a node in both ways doubles the runs, which only a graph this small can afford.
 
 
 def list_nodes(case: Case[Model], session: Session) -> list[str]:
