@@ -85,10 +85,10 @@ def _packed(case: Case[Any], bench: Workbench) -> Case[Any] | None:
             if is_script and (at in (0, tool) or path.suffix in (".py", ".sh") or os.access(path, os.X_OK)):
                 drivers[name] = _scrubbed(path.read_bytes())
                 data.pop(name, None)
-                data |= side_files.loaded(side_files.gather([word], (), [path.parent], bench.request.input))
+                data |= side_files.loaded(side_files.gather([word], (), [path.parent], bench.request))
                 data = {key: each for key, each in data.items() if key not in drivers}
             else:
-                found = side_files.gather([path.name], (), [path.parent], bench.request.input)
+                found = side_files.gather([path.name], (), [path.parent], bench.request)
                 data |= side_files.loaded(found)
                 name = "./" * (path.is_file() and os.access(path, os.X_OK)) + path.name if found else str(path)
             words[at] = f"./{name}" if at in (0, tool) and is_script else words[at].replace(str(path), name)

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..bundle.folder import is_bundle, is_reserved
-from ..contracts import INPUT, Files
+from ..contracts import INPUT, Files, Request
 
 EDGE = 1 << 20  # Of a long text only this much of each end is read, since includes and settings stand there.
 SMALL = 1 << 20  # A larger file stays on disk.
@@ -22,9 +22,14 @@ _QUOTED = re.compile(r"""(?<=["'/<])[\w.+@*-]+|(?<![\w.+@*-])[\w.+@*-]+(?=/)""")
 _IMPORTED = re.compile(r"^\s*(?:from|import) +(\w+)", re.MULTILINE)
 
 
-def gather(words: Iterable[str], texts: Iterable[bytes], roots: Iterable[Path], source: Path) -> dict[str, Path]:
-    """The entries of `roots` that are mentioned, by their relative names. `source` is the input, which stays out."""
-    entries = {name: root / name for root in reversed(list(roots)) for name in _listing(root)}
+def gather(words: Iterable[str], texts: Iterable[bytes], roots: Iterable[Path], request: Request) -> dict[str, Path]:
+    """The entries of `roots` that are mentioned, by their relative names.
+
+    The input stays out, and so do the `--writable` folders, which all runs are meant to share.
+    """
+    source, shared = request.input, {Path(os.path.abspath(path)) for path in request.options.writable}
+    listed = (root / name for root in reversed(list(roots)) for name in _listing(root))
+    entries = {path.name: path for path in listed if path not in shared}
     wanted = {name for text in texts for name in _mentions(_edges(text))}
     pending: list[Path] = []
     for word in (word.partition(f"{INPUT}/")[0] for word in words):  # What follows that lies within the input.

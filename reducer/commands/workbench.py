@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,10 @@ class Workbench:
         extra_env: Mapping[str, str],
         executor: Executor,
         threads: ThreadPoolExecutor,
-        scratch: Path,
+        stack: ExitStack,
     ) -> None:
         """A stored bundle gives its plug-ins and its command. For a new input they are chosen."""
-        self.threads, self.scratch, self.is_new, self._extra_env = threads, scratch, not stored, extra_env
+        self.threads, self._stack, self.is_new, self._extra_env = threads, stack, not stored, extra_env
         self.notes: list[str] = []
         self.side_files: dict[str, Path] = {}
         self.calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT)
@@ -47,6 +48,11 @@ class Workbench:
     @property
     def request(self) -> Request:
         return self.oracle.request
+
+    @cached_property
+    def scratch(self) -> Path:
+        """It is made only when needed, because nothing removes it after `kill -9`."""
+        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="reducer-")))
 
     def first_run(self, searching: bool = False, hasty: bool = False) -> tuple[Run, Way]:
         """Run the input. A back end that then knows a better way to run it gets its way."""
@@ -98,7 +104,9 @@ class Workbench:
         if self.is_new:
             command, source = self.criterion.applied_to(command, program), self.request.input
             texts = (content for content in program.files.values() if isinstance(content, bytes))
-            found = side_files.gather(command.line, texts, [Path.cwd(), *[source.parent] * source.is_file()], source)
+            found = side_files.gather(
+                command.line, texts, [Path.cwd(), *[source.parent] * source.is_file()], self.request
+            )
             self.side_files = {name: path for name, path in found.items() if name not in command.drivers}
             data = {**side_files.loaded(self.side_files), **command.data}
             command = replace(command, env={**command.env, **self._extra_env}, data=data)
@@ -115,7 +123,6 @@ def workbench(
 ) -> Iterator[Workbench]:
     """An `executor` that is given is shared with others, and stays open."""
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reducer-")))
         runner = executor or make_executor(request.options)
         threads = ThreadPoolExecutor(2 * runner.width + 4)  # Cancelled runs take a moment to leave.
         stack.callback(threads.shutdown, cancel_futures=True)
@@ -123,6 +130,6 @@ def workbench(
             stack.enter_context(closing(runner))
             if not stored:  # The workers start while a new input is read. Most commands on a bundle need only one.
                 runner.prepare(Job(("true",)))
-        bench = Workbench(request, stored, extra_env or {}, runner, threads, scratch)
+        bench = Workbench(request, stored, extra_env or {}, runner, threads, stack)
         stack.callback(bench.calls.end_all)
         yield bench

@@ -1,5 +1,6 @@
 """A Ray actor with a local executor of its own, so that the sandbox on a node is the same as here."""
 
+import os
 import shutil
 import tempfile
 import threading
@@ -16,6 +17,11 @@ from .local import LocalExecutor
 StoredFile = tuple[str, list[Any]]  # A large file has an identity, and references to its pieces.
 
 
+def _with_own_path(job: Job) -> Job:
+    folders = filter(None, (job.env.get("PATH"), os.environ.get("PATH", os.defpath)))
+    return replace(job, env={**job.env, "PATH": os.pathsep.join(folders)})
+
+
 class Actor:
     def __init__(self, width: int, limits: Limits) -> None:
         self._executor = LocalExecutor(width, limits)
@@ -27,11 +33,11 @@ class Actor:
         pass
 
     def prepare(self, job: Job) -> None:
-        self._executor.prepare(job)
+        self._executor.prepare(_with_own_path(job))
 
     def run(self, serial: int, job: Job, stored: dict[str, StoredFile]) -> Run | str | None:
-        """A string says what this node lacks; None that the run was cancelled."""
-        tool = job.argv[0]
+        """A string says what this node lacks, and None says that the run was cancelled."""
+        job, tool = _with_own_path(job), job.argv[0]
         if tool.removeprefix("./") not in job.files and not shutil.which(tool, path=job.env.get("PATH")):
             return f"The Ray node {ray.util.get_node_ip_address()} lacks the toolchain: it has no {tool}."
         files = {**job.files, **{name: self._unpack(*file) for name, file in stored.items()}}

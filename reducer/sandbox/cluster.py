@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import queue
 import threading
 from collections import OrderedDict
@@ -13,7 +14,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ..contracts import Job, ReducerError, Run
+from ..contracts import Files, Job, ReducerError, Run
 from .actor import Actor, StoredFile
 from .executor import Cancel, Cancelled, Limits
 
@@ -52,6 +53,12 @@ def placements(nodes: list[dict[str, Any]], width: int, gpu: bool) -> list[Place
     return chosen
 
 
+def _for_a_node(job: Job, files: Files) -> Job:
+    """A node has a PATH of its own, so only what the job puts in front of this machine's is sent."""
+    front = (job.env.get("PATH") or "").removesuffix(os.environ.get("PATH", os.defpath))
+    return replace(job, files=files, env={**job.env, "PATH": front.rstrip(os.pathsep)})
+
+
 class RayExecutor:
     def __init__(self, address: str, width: int | None, limits: Limits) -> None:
         self._limits, self._ours = limits, not ray.is_initialized()
@@ -69,7 +76,7 @@ class RayExecutor:
     def run(self, job: Job, cancel: Cancel) -> Run:
         large = {name: each for name, each in job.files.items() if isinstance(each, Path) or len(each) > LARGE}
         stored = {name: self._put(content) for name, content in large.items()}
-        job = replace(job, files={name: each for name, each in job.files.items() if name not in large})
+        job = _for_a_node(job, {name: each for name, each in job.files.items() if name not in large})
         for _ in range(ATTEMPTS):  # A lost node's work is done again, on a slot that is left.
             placement = self._take(job.gpu, cancel)
             try:
@@ -87,7 +94,7 @@ class RayExecutor:
 
     def prepare(self, job: Job) -> None:
         for placement in self._started(job.gpu):
-            placement.actor.prepare.remote(replace(job, files={}))
+            placement.actor.prepare.remote(_for_a_node(job, {}))
 
     def close(self) -> None:
         with self._lock:

@@ -36,6 +36,8 @@ def test_the_actions_script_treats_its_inputs_as_text(tmp_path):
         "options": "-j 1",
         "output": "out",
         "budget": "60",
+        "triage": "false",
+        "known": "",
     }
     env = {name: inputs[value.split(".")[1].split()[0]] for name, value in steps[-1]["env"].items()}
     env |= {
