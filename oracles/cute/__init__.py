@@ -8,3 +8,6 @@ BACKEND = Backend(
     caches=("CUTE_DSL_CACHE_DIR",),
     tracker="https://github.com/NVIDIA/cutlass/issues",
 )
+# Every run gets this. The cache has a fixed place under /tmp, where it could hide a failure, and where the sandbox bars
+# even the import of the library from writing.
+NO_CACHE = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"}

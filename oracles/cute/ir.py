@@ -3,12 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Findings, Form, Program, ReducerError, Request, Signature
+from reducer.contracts import (
+    INPUT,
+    PYTHON,
+    Case,
+    Command,
+    Findings,
+    Form,
+    Job,
+    Program,
+    ReducerError,
+    Request,
+    Signature,
+)
 
 from ..common import drivers
 from ..common.command import CommandOracle
-from . import BACKEND
-from .oracle import NO_CACHE
+from . import BACKEND, NO_CACHE
 
 DRIVER = "cute_ir.py"
 
@@ -24,7 +35,11 @@ class CuteIrOracle(CommandOracle):
     def command(self, program: Program) -> Command:
         if not (pipeline := self.request.options.settings.get("pipeline")):
             raise ReducerError("Give the passes that fail: --set 'pipeline=builtin.module(cute-to-nvvm{...})'.")
-        return Command((PYTHON, DRIVER, INPUT, pipeline), NO_CACHE, {DRIVER: drivers.source(f"cute/{DRIVER}")})
+        return Command((PYTHON, DRIVER, INPUT, pipeline), {}, {DRIVER: drivers.source(f"cute/{DRIVER}")})
+
+    def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
+        job = super().plain_job(case, python)
+        return replace(job, env={**job.env, **NO_CACHE})
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         printing = case.with_command(words=(PYTHON, DRIVER, INPUT, "--generic" if form == "explicit" else "--custom"))

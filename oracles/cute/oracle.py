@@ -24,10 +24,9 @@ from reducer.contracts import (
 
 from ..common import gpu
 from ..python.oracle import PythonOracle, imports, sources
-from . import BACKEND
+from . import BACKEND, NO_CACHE
 
 ARCH = "CUTE_DSL_ARCH"
-NO_CACHE = {"CUTE_DSL_DISABLE_FILE_CACHING": "1"}
 ARCHES = ("sm_80", "sm_90a", "sm_100a", "sm_120a")
 _REFUSED = re.compile(r"expects arch to be one of \[(.*?)\], but got (\S+)")
 _ERROR_CODE = re.compile(r"Error Code:(?:\x1b\[0m)? (\w+)")
@@ -62,7 +61,6 @@ class CuteOracle(PythonOracle):
         return replace(command, env={**command.env, ARCH: f"sm_{named[1]}{suffix}"})
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
-        """Its cache has a fixed place under /tmp, where it could hide a failure, and where the sandbox bars writing."""
         job = super().plain_job(case, python)
         return replace(job, env={**job.env, **NO_CACHE}, gpu=self.wants_gpu(case))
 

@@ -34,6 +34,8 @@ from .messages import with_refused_op
 NO_GPU = "no_gpu.py"
 TARGETS = ("cuda:80", "cuda:89", "cuda:90", "cuda:100")
 _INTERPRETED = {"TRITON_INTERPRET": "1"}
+# A launch then waits for its kernel, so that a fault is raised by the launch that caused it.
+_WAITING = {"CUDA_LAUNCH_BLOCKING": "1"}
 _REFUSED = re.compile(
     r"(?:only supported|not supported) (?:on|in this arch)|requires? (?:\w+ ){0,3}(?:sm_?\d|capability)"
 )
@@ -68,9 +70,8 @@ class TritonOracle(PythonOracle):
     def command(self, program: Program) -> Command:
         command, options = super().command(program), self.request.options
         if not options.target:
-            # A launch then waits for its kernel, so that a fault is raised by the launch that caused it.
             waits = gpu.is_present() or (options.ray and any(map(gpu.is_named, sources(program))))
-            return replace(command, env={**command.env, "CUDA_LAUNCH_BLOCKING": "1"}) if waits else command
+            return replace(command, env={**command.env, **_WAITING}) if waits else command
         if not targets.PATTERN.fullmatch(options.target):
             raise ReducerError(f"--target {options.target} names no GPU; write it as cuda:90 or hip:gfx942.")
         if not starts_python(command):
@@ -93,8 +94,11 @@ class TritonOracle(PythonOracle):
         if NO_GPU in case.command.drivers:  # The probe runs the script itself, so it stands in for the GPU itself too.
             first, _, target, *rest = case.command.words
             case, settings = case.with_command(words=(first, *rest)), {"stand_in": target, **settings}
-        # Triton reads this variable as it is imported, so it picks the fork server and is no mere setting.
-        job = super().probed(case, settings, {**env, **_INTERPRETED} if settings.get("interprets") else env, python)
+        if settings.get("interprets"):  # Triton reads this variable as it is imported, so it is no mere setting.
+            env = {**env, **_INTERPRETED}
+        if settings.get("stand_in") and gpu.is_present():  # It means nothing here, and dropping it starts a new server.
+            env = {**env, **_WAITING}
+        job = super().probed(case, settings, env, python)
         return replace(job, gpu=False) if settings.get("stand_in") else job
 
     def guards(self, case: Case[Any]) -> Sequence[Job]:
