@@ -35,6 +35,10 @@ def fixed_nodes(index: Index, parts: frozenset[Part]) -> set[ast.AST]:
     roots: list[ast.AST] = [keyword for keyword in index.every(ast.keyword) if keyword.arg in words]
     if "masks" in parts:  # An output that gave way to the input that it is shaped like would race with that input.
         roots += (call for call in index.every(ast.Call) if callee(call) in dialects.BLANKS_LIKE)
+        for call in (call for call in index.every(ast.Call) if index.qualified(call.func) in dialects.ACCESSES):
+            roots += call.args[
+                1 if index.qualified(call.func) in dialects.LOADS else 2 :
+            ]  # A mask may have no keyword.
     if "tolerances" in parts:  # A check may also hold its tolerance as a plain number.
         checks = [*index.every(ast.Assert), *(call for call in index.every(ast.Call) if "close" in callee(call))]
         roots += (node for check in checks for node in ast.walk(check) if _is_fraction(node))

@@ -126,11 +126,12 @@ def tensors_on_cpu() -> None:
             with OnCpu():
                 return function(*args, **kwargs)
 
-        key = dispatch_key or owner.dispatch_key
-        is_torchs = owner.ns in ("aten", "prims") or function is torch.library.fallthrough_kernel
+        key, home = dispatch_key or owner.dispatch_key, getattr(function, "__module__", None) or "torch."
+        is_torchs = home.startswith("torch.") and home != "torch._library.custom_ops"
         if is_torchs or not (key in ("", "CUDA") or key.startswith("Composite")):
             return register(owner, name, function, dispatch_key, **options)
-        return register(owner, name, body, "CPU" if key == "CUDA" else key, **options)
+        # The dispatcher tries this key just before the CPU's, so an op may have a body for the CPU as well.
+        return register(owner, name, body, "BackendSelect" if key == "CUDA" else key, **options)
 
     register, torch.library.Library.impl = torch.library.Library.impl, implement
     engine, generator = torch.autograd.Variable._execution_engine, torch.Generator

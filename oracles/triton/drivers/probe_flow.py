@@ -114,7 +114,8 @@ class Flow(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             launch.wrapper = self._wrapper(sys._getframe(2))
             result = run(*args, **kwargs)
             for before, tensor in tensors.items():
-                if not torch.equal(*(each.flatten().contiguous().view(torch.uint8) for each in (before.data, tensor))):
+                bits = (each.flatten().contiguous().view(torch.uint8) for each in (before.data, tensor))
+                if "empty" in before.op or not torch.equal(*bits):  # A wrong kernel may write only zeros, or nothing.
                     launch.outputs[before] = self._keep(tensor, Value(tensor, True))
                 if before.op not in _BLANK:
                     launch.inputs.append(before)

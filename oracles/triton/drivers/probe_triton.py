@@ -91,11 +91,13 @@ class Hooks:
                 wrap(kind, "make_ir", self.make_ir)
 
     def watched(self, name: str, stage: Any, names: list[str]) -> Any:
+        first = "ttir" if "ttir" in names else "ttgir"
+
         def run(module: Any, metadata: Any) -> Any:
-            if name == names[0] == "ttgir":  # Gluon's front end skips a stage.
+            if name == first == "ttgir":  # Gluon's front end skips a stage.
                 self.probe.reach("ttir")
             result = stage(module, metadata)
-            if name == names[0] and self.probe.settings.get("dump"):
+            if name == first and self.probe.settings.get("dump"):
                 target = f"{self.target.backend}:{self.target.arch}"
                 self.probe.write("ir", str(result), f"kernel.{name}", {"target": target, "settings": self.options})
             if name == names[-1]:

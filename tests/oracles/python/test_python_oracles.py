@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 from reducer.oracles.common.function import CallableOracle
+from reducer.oracles.cute.oracle import CuteOracle
 from reducer.oracles.triton.oracle import TritonOracle
 from reducer.strategies.python.script import Script
 
-from reducer.contracts import Options, ReducerError, Request, Run
+import reducer
+from reducer.contracts import Case, Options, ReducerError, Request, Run
 
 
 def asking(*words, **options):
@@ -35,3 +37,25 @@ def test_a_target_is_refused_with_flags_of_the_interpreter():
 def test_a_callable_may_print_as_its_process_ends():
     run = Run(1, "the oracle returns true for this input\n" + "closing\n" * 100, 0)
     assert CallableOracle(asking(), print).read(run, None).kind == "custom"
+
+
+@pytest.mark.parametrize(
+    "kind, text, target, needed",
+    [
+        (TritonOracle, 'x = torch.ones(1, device="cuda")', None, True),
+        (TritonOracle, 'x = torch.ones(1, device="cuda")', "cuda:90", False),
+        (TritonOracle, 'triton.compile(source, GPUTarget("cuda", 90, 32))', None, False),
+        (CuteOracle, "x = torch.ones(1).cuda()", None, True),
+        (CuteOracle, "cute.compile(kernel)", "sm_100a", False),
+    ],
+)
+def test_a_job_says_whether_it_needs_a_gpu(kind, text, target, needed):
+    oracle = kind(asking(target=target), print)
+    case = Case(Script(text), oracle.command(Script(text)))
+    assert oracle.job(case).gpu is oracle.plain_job(case).gpu is needed
+
+
+def test_a_target_that_no_back_end_would_read_is_refused(tmp_path):
+    (tmp_path / "a.py").write_text("1 / 0\n")
+    with pytest.raises(ReducerError, match="--target"):
+        reducer.shrink(tmp_path / "a.py", oracle="python", target="cuda:90", output=tmp_path / "out")

@@ -1,0 +1,71 @@
+"""Small real crashes of CuTe DSL."""
+
+import subprocess
+import sys
+
+from support.scripts import install, passing, shrink
+
+LIBRARY = """import cutlass
+import cutlass.cute as cute
+
+class Fill:
+    @cute.kernel
+    def kernel(self, p):
+        thread, _, _ = cute.arch.thread_idx()
+        cute.make_tensor(p + cutlass.Int64(thread), 1)[0] = 0.0
+
+    @cute.jit
+    def __call__(self, p):
+        self.kernel(p).launch()
+
+def build(dtype):
+    return cute.compile(Fill(), cute.runtime.make_ptr(dtype, 0))
+
+def fill():
+    build(cutlass.Float32)
+"""
+TENSOR_CORES = """import cutlass
+from cutlass.cute.nvgpu import tcgen05
+
+def operation(dtype, rows):
+    major, source = tcgen05.OperandMajorMode.K, tcgen05.OperandSource.SMEM
+    return tcgen05.MmaF16BF16Op(dtype, cutlass.Float32, (rows, 64, 16), tcgen05.CtaGroup.ONE, source, major, major)
+
+operation(cutlass.Float16, 64)
+"""
+
+
+def test_an_internal_error_is_lifted_out_of_its_library_and_goes_down_to_ir(tmp_path, toolchain, monkeypatch):
+    python = toolchain("cute-4.2")
+    install(tmp_path, monkeypatch, "fills", LIBRARY)
+    report, text = shrink(tmp_path, "import fills\n\nfills.fill()\n", python, target="sm_100a")
+    assert "unrealized_conversion_cast" in report.signature.summary
+    assert "class" not in text and "fills" not in text
+    assert "fills in fills 1.0" in (report.bundle / "issue.md").read_text()
+    replay = subprocess.run(["sh", report.bundle / "ir/run.sh"], capture_output=True, text=True)
+    assert "unrealized_conversion_cast" in replay.stderr
+    assert "cold run" not in (report.bundle / "ir/report.json").read_text()
+
+
+def test_a_refused_architecture_is_the_users_fault(tmp_path, toolchain, monkeypatch):
+    monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
+    report, _ = shrink(tmp_path, TENSOR_CORES, toolchain("cute-4.2"))
+    assert report.after.units == 3
+    assert "on purpose" in report.user_fault
+    assert "CUTE_DSL_ARCH=sm_121a" in (report.bundle / "run.sh").read_text()
+    assert passing(report) == ["target sm_121a -> sm_100a"]
+
+
+def test_the_newest_cute_refuses_an_architecture_through_a_hook_that_exits(tmp_path, toolchain, samples, monkeypatch):
+    monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
+    report, _ = shrink(tmp_path, (samples / "python/cute_wrong_arch.py").read_text(), toolchain("cute-4.9"))
+    assert report.after.units == 3 and "it needs one of sm_100a, " in report.user_fault
+
+
+def test_a_release_that_the_hooks_do_not_fit_gets_a_note_and_a_true_result(tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, "cutlass", "def compile(size):\n    assert size != 3, 'no tile of three'\n")
+    report, text = shrink(
+        tmp_path, "import cutlass\n\nfor size in (1, 3):\n    cutlass.compile(size)\n", sys.executable
+    )
+    assert text == "import cutlass\n\ncutlass.compile(3)\n"
+    assert any("do not fit this release" in note for note in report.notes)

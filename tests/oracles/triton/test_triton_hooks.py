@@ -1,0 +1,104 @@
+"""The hooks into Triton's internals, on the oldest and the newest release, and the stand-in for a GPU."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from reducer.oracles.triton.oracle import TritonOracle
+from reducer.strategies.python.script import Script
+from support.scripts import install
+
+from reducer.contracts import Case, Options, Request, Run
+
+LIBRARY = """import triton, triton.language as tl
+
+@triton.jit
+def garble(value):
+    return tl.inline_asm_elementwise("garble $0, $1;", "=r,r", [value], tl.int32, False, 1)
+
+@triton.heuristics({"SIZE": lambda given: 2 * given["count"]})
+@triton.jit
+def kernel(count, SIZE: tl.constexpr):
+    garble(tl.arange(0, SIZE) + count)
+
+def run():
+    kernel[1,](8, num_warps=2)
+"""
+GLUON = (
+    LIBRARY.replace("triton, triton.language as tl", "triton\nfrom triton.experimental import gluon")
+    .replace("\n\n@", "\nfrom triton.experimental.gluon import language as tl\n\n@", 1)
+    .replace("triton.jit", "gluon.jit")
+    .replace("(0, SIZE)", "(0, SIZE, tl.BlockedLayout([1], [32], [2], [0]))")
+)
+HABITS = """import torch, triton, triton.language as tl
+
+@triton.jit
+def square(p, SIZE: tl.constexpr):
+    at = p + tl.arange(0, SIZE)[:, None] * SIZE + tl.arange(0, SIZE)
+    tl.store(at, tl.dot(tl.load(at), tl.load(at + 8)))
+
+@torch.library.custom_op("mine::blank", mutates_args=(), device_types="cuda")
+def blank(x: torch.Tensor) -> torch.Tensor:
+    assert x.is_cuda
+    return torch.zeros(2, device="cuda")
+
+blank.register_kernel("cpu", lambda x: 1 / 0)
+assert torch.ones(1, device=0).is_cuda and torch.ones(1).to(0).device == torch.device("cuda", 0)
+assert torch.cuda.get_device_capability() == (7, 5) and torch.accelerator.current_accelerator().type == "cuda"
+torch.set_default_device("cuda")
+layer = torch.nn.Linear(2, 2)
+x = blank(torch.randn(2, generator=torch.Generator("cuda").manual_seed(0)))
+layer.weight.register_hook(lambda gradient: gradient + torch.ones(1, device="cuda"))
+with torch.autocast("cuda", torch.bfloat16):
+    assert layer(x).dtype == torch.bfloat16
+torch.compile(layer)(x).sum().backward()
+torch.optim.AdamW(layer.parameters()).step()
+compiled = square.warmup(x.half(), 16, grid=(1,))
+compiled._init_handles()
+print("registers:", compiled.n_regs)
+triton.compiler.compiler.max_shared_mem = lambda device: 16
+square[1,](x.half(), 32)
+"""
+
+
+def run(job):
+    """Run a job cold, and with no sandbox."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in job.files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        env = {**os.environ, **job.env, "TRITON_CACHE_DIR": folder}
+        done = subprocess.run(job.argv, cwd=folder, env=env, capture_output=True, text=True)
+        files = {name: Path(folder, name).read_bytes() for name in job.collect if Path(folder, name).exists()}
+        return Run(done.returncode, done.stdout + done.stderr, 0, files)
+
+
+def prepared(python, text, target):
+    oracle = TritonOracle(Request(Path("/a.py"), (), python, Options(target=target)), run)
+    return oracle, Case(Script(text), oracle.command(Script(text)))
+
+
+@pytest.mark.parametrize(
+    "release, library, suffix",
+    [("triton-3.1", LIBRARY, "ttir"), ("triton-3.9", LIBRARY, "ttir"), ("triton-3.9", GLUON, "ttgir")],
+    ids=["oldest", "newest", "gluon"],
+)
+def test_the_failing_kernel_and_its_ir_are_found(tmp_path, toolchain, monkeypatch, release, library, suffix):
+    oracle, case = prepared(toolchain(release), "import garbles\ngarbles.run()\n", "cuda:90")
+    install(tmp_path, monkeypatch, "garbles", library)
+    seen = oracle.watch(case, dump=True)
+    assert not seen.every("misfit") and {"ttir", "ttgir", "llir"} <= {name for (name,) in seen.every("reached")}
+    text, name, options = seen.unfinished("ir")
+    assert "garble $0" in text and name == f"kernel.{suffix}"
+    assert options == {"target": "cuda:90", "settings": {"num_warps": 2}}
+    call = seen.trace().calls[0]
+    assert call.origin == "garbles in garbles 1.0" and "garbles" not in call.code
+    assert "ptxas" in run(oracle.plain_job(oracle.script(case, call.code))).output
+
+
+def test_a_target_stands_in_for_a_gpu(toolchain):
+    oracle, case = prepared(toolchain("triton-3.6"), HABITS, "cuda:75")
+    output = run(oracle.plain_job(case)).output
+    assert "registers: 32" in output and "OutOfResources" in output.splitlines()[-1], output
