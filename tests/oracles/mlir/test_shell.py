@@ -41,15 +41,15 @@ def test_joined_stages_are_read_back(flags):
 
 @given(st.sets(st.integers(0, 3)))
 def test_any_subset_of_the_steps_of_several_tools(kept):
-    steps = Steps(("sh", "-c", "a-opt {} --p --q | b-opt '--pass-pipeline=m(r,f(s))' | b-translate --to | llc"))
-    assert steps.names == ["--p", "--q", "r", "s", "b-translate --to | llc"]
+    steps = Steps(("sh", "-c", "a-opt {} --cse --q | b-opt '--pass-pipeline=m(r,f(s))' | b-translate --to | llc"))
+    assert steps.names == ["--cse", "--q", "r", "s", "b-translate --to | llc"]
     shorter = steps.keeping(kept)
     assert Steps(shorter).names[:-1] == [steps.names[at] for at in sorted(kept)]
     assert shorter[2].count("{}") == 1 and shorter[2].endswith("--to | llc")
 
 
 def test_passes_that_the_reference_has_too_are_no_steps():
-    assert Steps(("sh", "-c", "a-opt {} --cse --p --cse | runner"), "a-opt {} -cse | runner").names == ["--cse", "--p"]
+    assert Steps(("sh", "-c", "a-opt {} --cse --q --cse | runner"), "a-opt {} -cse | runner").names == ["--cse", "--q"]
 
 
 def test_lits_directives():

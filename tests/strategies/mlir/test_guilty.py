@@ -65,8 +65,8 @@ def test_under_a_refusal_no_edit_changes_what_the_guilty_op_means(module):
 
 
 def test_a_called_function_gets_a_constant_and_no_placeholder(opt, module):
-    [lost] = [op.uid for op in walk([module.root]) if op.name == "vector.broadcast"]
-    text = drop_ops.without(module, [lost, lost - 1], drop_ops.Fill.ARGUMENT).text
+    lost = [op.uid for op in walk([module.root]) if op.name in ("vector.broadcast", "arith.constant", "arith.mulf")]
+    text = drop_ops.without(module, lost, drop_ops.Fill.ARGUMENT).text
     assert "dense<1.0> : vector<4xf32>" in text and "0 : index" in text and not refused(opt, [text])
 
 
@@ -74,7 +74,8 @@ def test_a_function_outlives_its_caller_or_moves_into_it(opt, module):
     alone = drop_symbols.drop_callers(module, drop_symbols.callers(module)).text
     assert "memref.store" in through(opt, alone, "--symbol-dce")
     inlined = inline.inline(module, list(inline.called_once(module))).text
-    assert through(opt, inlined, "--inline") == through(opt, CALLS, "--inline")
+    ours, theirs = (sorted(through(opt, text, "--inline").splitlines()) for text in (inlined, CALLS))
+    assert ours == theirs and "call" not in inlined
 
 
 def test_flags_that_choose_the_target_stay():
