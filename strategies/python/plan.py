@@ -59,6 +59,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     placeholders.VARIABLES,
     operands.OPERANDS,
     blocks.ALTERNATIVES,
+    blocks.HEADS,
     statements.DECORATORS,
     statements.LONE_STATEMENTS,
     temporaries.TEMPORARIES,

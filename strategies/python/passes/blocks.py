@@ -7,7 +7,7 @@ from reducer.contracts import Pace
 
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
-from ..syntax import Loop, assign, callee, name
+from ..syntax import Loop, assign, callee, is_kernel, name
 
 
 def bodies(index: Index) -> Iterator[Rewrite]:
@@ -28,6 +28,27 @@ def alternatives(index: Index) -> Iterator[Rewrite]:
         elif isinstance(node, ast.Match):
             for at, case in enumerate(node.cases):
                 yield _unwrap(node, case.body, at)
+
+
+def heads(index: Index) -> Iterator[Rewrite]:
+    """A tracing compiler may stop at the head of a block alone. As an expression, that head can go into a lambda."""
+    for node in index.every(ast.stmt):
+        function, head = index.parent[node], _head(node)
+        if head and not any(map(is_kernel, index.above(node))):
+            if isinstance(function, ast.FunctionDef):
+                rest = function.body[function.body.index(node) + 1 :]
+                yield Rewrite(node, {node: ast.Return(head), **{line: [] for line in rest}})
+            else:
+                yield Rewrite(node, {node: ast.Expr(head)})
+
+
+def _head(node: ast.stmt) -> ast.expr | None:
+    match node:
+        case ast.If(test, [_], []) | ast.While(test, [_], []):
+            return ast.BoolOp(ast.And(), [test, ast.Constant(0)])
+        case ast.For(_, items, [ast.Pass()], []):
+            return ast.List([ast.Starred(items, ast.Load())], ast.Load())
+    return None
 
 
 def _one_turn(loop: ast.For, turn: int) -> list[ast.stmt]:
@@ -68,3 +89,4 @@ def _unwrap(node: ast.stmt, body: list[ast.stmt], label: object) -> Rewrite:
 
 BODIES = rewriting("blocks", bodies, Pace.HALVE)
 ALTERNATIVES = rewriting("other branches", alternatives, Pace.EACH)
+HEADS = rewriting("heads of blocks", heads, Pace.EACH)

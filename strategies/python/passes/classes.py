@@ -14,14 +14,15 @@ from ..syntax import assign, callee, changed, defaults, dotted, fresh, name, par
 
 
 def classes(index: Index) -> Iterator[Rewrite]:
+    claimed: set[str] = set()  # Several classes may be unwrapped at once, so no two may be given the same name.
     for node in index.tree.body:
         if isinstance(node, ast.ClassDef) and len(uses := index.variable[node].uses) == 1:
             made = index.parent[uses[0]]
             if isinstance(made, ast.Call) and made.func is uses[0] and node not in index.above(made):
-                yield Rewrite(node, _unwrapped(index, node, made), (node.name, len(node.body)), by_label=True)
+                yield Rewrite(node, _unwrapped(index, node, made, claimed), (node.name, len(node.body)), by_label=True)
 
 
-def _unwrapped(index: Index, owner: ast.ClassDef, made: ast.Call) -> dict[ast.AST, Any]:
+def _unwrapped(index: Index, owner: ast.ClassDef, made: ast.Call, claimed: set[str]) -> dict[ast.AST, Any]:
     methods = {node.name: node for node in owner.body if isinstance(node, ast.FunctionDef) and parameters(node)}
     selves = [use for method in methods.values() for use in index.variable[parameters(method)[0]].uses]
     instance = index.parent[made]
@@ -30,7 +31,8 @@ def _unwrapped(index: Index, owner: ast.ClassDef, made: ast.Call) -> dict[ast.AS
     members = [node for use in (*selves, made) if isinstance(node := index.parent[use], ast.Attribute)]
     taken = {variable.name for variable in index.variables.values() if variable.scope is not owner}
     words = dict.fromkeys([*methods, *(member.attr for member in members)])
-    new = {word: fresh(dialects.ENTRY_METHODS.get(word, word), taken) for word in words}
+    new = {word: fresh(dialects.ENTRY_METHODS.get(word, word), taken | claimed) for word in words}
+    claimed |= set(new.values())
 
     changes: dict[ast.AST, Any] = {member: ast.Name(new[member.attr], member.ctx) for member in members}
     changes[made] = next((name(new[entry]) for entry in dialects.ENTRY_METHODS if entry in methods), ast.Constant(None))

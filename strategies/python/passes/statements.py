@@ -49,9 +49,10 @@ def _is_only_binding(index: Index, node: ast.stmt) -> bool:
 
 def _is_wanted_result(index: Index, node: ast.stmt) -> bool:
     function = index.scope[node]
-    if not isinstance(node, ast.Return) or index.parent[node] is not function:
+    if not isinstance(node, ast.Return) or index.parent[node] is not function or ast.unparse(node) == "return None":
         return False
-    calls = (index.parent[use] for use in index.variable[function].uses)
+    uses = index.variable[function].uses
+    calls = (index.parent[use] for use in uses if getattr(index.parent[use], "func", None) is use)
     return any(not isinstance(index.parent[call], ast.Expr) and callee(call) for call in calls if call in index.parent)
 
 
