@@ -12,7 +12,7 @@ VALUES = "reducer_values"
 MOST_GRAPHS = 3  # Each that is tried in vain costs a compilation.
 _COMPILING = ("compiling", "generating", "building")
 _NODE_FIELDS = [field.name for field in fields(Node)]
-_USER_FRAME = re.compile(r'^(?:E +)?\s*File "([^"]+)", line \d+, in (\w+)', re.MULTILINE)
+_USER_FRAME = re.compile(r'^(?:E +)?\s*File "([^"]+)", line (\d+), in (\w+)', re.MULTILINE)
 
 
 class Events:
@@ -20,6 +20,7 @@ class Events:
         self.run = run
         self.stages: list[tuple[int, str]] = [(told["number"], told["stage"]) for told in run.told("stage")]
         self._described = {told["number"]: told for told in run.told("graph")}
+        self._blamed = next((set(told["origins"]) for told in run.told("blamed")[::-1] if told["origins"]), set())
         self.difference = next(iter(run.told("graph difference")), None)
 
     @property
@@ -37,12 +38,31 @@ class Events:
         return not self.is_compiling and "from user code:" in self.run.output
 
     @property
+    def calls(self) -> int:
+        return sum(stage == "running" for _, stage in self.stages)
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether some results differed from those of eager mode, but none by more than noise."""
+        return not self.difference and not all(told["is_exact"] for told in self.run.told("compared"))
+
+    @property
     def has_gradients(self) -> bool:
         return any(node.get("gradient") for told in self._described.values() for node in told["nodes"])
 
-    def traced_functions(self) -> list[tuple[str, str]]:
-        """The file and name of each function that Dynamo was in when it stopped, the innermost first."""
+    def traced_functions(self) -> list[tuple[str, str, str]]:
+        """The file, line and name of the functions that Dynamo was in when it stopped, the innermost first."""
         return _USER_FRAME.findall(self.run.output.rpartition("from user code:")[2])[::-1]
+
+    def dynamo_doors(self) -> list[str]:
+        """Templates of scripts in which Dynamo traces a lifted call as it did when it stopped. See `Probe.door`."""
+        usual: Mapping[str, Any] = {"settings": [], "contexts": [], "fullgraph": True}
+        told = [usual, *self.run.told("dynamo stopped")][-1]
+        head = ["import torch", *told["settings"], "def traced($parameters):", "    return $call"]
+        within = f"with {', '.join(told['contexts'])}: " * bool(told["contexts"])
+        options = [", fullgraph=True" * told["fullgraph"]]
+        options += [f"{options[0]}, dynamic=True"] * bool(self.stages)  # It may have been compiling for new sizes.
+        return ["\n".join([*head, f"{within}torch.compile(traced{each})($arguments)"]) for each in options]
 
     def wrong_graph(self) -> Iterator[Graph]:
         if not self.difference or not (told := self._described.get(self.difference["number"])):
@@ -52,7 +72,7 @@ class Events:
         first = next((at for at, node in enumerate(nodes) if node["fx"][0] in differing), 0)
         # A value may have been right when it was made, and spoilt by a later node that changed it in place.
         spoilers = [node["name"] for node in nodes[first:] if node.get("mutates")]
-        suspects = [nodes[first]["name"]] * (part == "output") + spoilers[:1] * (part != "gradient")
+        suspects = [nodes[first]["name"]] * (part == "output") + spoilers * (part != "gradient")
         use = "backward" if part == "gradient" else "forward"
         yield self._graph(told, suspects=tuple(suspects), use=use, is_wrong=True)
 
@@ -68,16 +88,18 @@ class Events:
             uses = []
         for number, use in uses[:MOST_GRAPHS]:
             if told := self._described.get(number):
-                yield self._graph(told, suspects=self._suspects(told), use=use)
+                region = tuple(node["name"] for node in told["nodes"] if node["fx"][1] in self._blamed)
+                found = self._graph(told, suspects=self._suspects(told), region=region, use=use)
+                yield replace(found, fails_running=self.stage == "running")
 
     def lone_op(self) -> Iterator[Graph]:
-        return (self._graph(told) for told in self._described.values())
+        return (self._graph(told, fails_running=True) for told in self._described.values())
 
     def _suspects(self, told: Mapping[str, Any]) -> tuple[str, ...]:
         """Each node carries its name in the FX graph, the call that it came from, and the name of its op."""
         clues = (
             set(re.findall(r"While executing %(\w+)", self.run.output)),
-            {failed["origin"] for failed in self.run.told("failed node")[-1:] if failed["origin"]},
+            self._blamed if len(self._blamed) == 1 else set(),
             set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", self.run.output)),
         )
         named = (node for at in (1, 0, 2) for node in told["nodes"] if node["code"] and node["fx"][at] in clues[at])

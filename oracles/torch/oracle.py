@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 from reducer.contracts import (
@@ -24,7 +25,7 @@ from reducer.contracts import (
 )
 from reducer.contracts.graphs import Graph
 from reducer.contracts.signature import difference
-from reducer.contracts.tracing import Trace
+from reducer.contracts.tracing import Call, Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
@@ -36,13 +37,25 @@ from .events import VALUES, Events
 COMPARER, LOADER, OP_COUNTER = "compare_eager.py", "compile_exported.py", "reducer_op"
 SIDES = "compiled and eager"
 _SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor", b"torch.export")
-_DYNAMO_DOOR = (
-    "import torch\ndef traced($parameters):\n    return $call\ntorch.compile(traced, fullgraph=True)($arguments)"
+_ROUNDING = (
+    "Its compiled graphs differ from eager mode by no more than rounding or other random numbers explain, so its own "
+    "check is probably too strict."
+)
+# torch imports these during its first compilation, which would otherwise be a third of a small candidate's time.
+_LOADED_LATE = (
+    *(f"torch._dynamo.{name}" for name in ("backends.inductor", "repro.after_dynamo", "dce_extra_outputs")),
+    *(f"torch._inductor.{name}" for name in ("compile_fx", "scheduler", "fx_passes.mkldnn_fusion")),
+    *(f"torch._inductor.codegen.{name}" for name in ("cpp", "halide", "pallas", "cpp_wrapper_gpu", "wrapper_fxir")),
+    *(f"torch.{name}" for name in ("export._trace", "distributed.tensor.experimental", "fx.experimental.validator")),
+    "sympy.tensor.tensor",
 )
 # A graph that gets past the stage where the input failed is run in eager mode, because the rest is the dear part.
 _SKIPPED_AFTER = {"compiling": "generating", "generating": "building"}
 # A training script may run for hours in eager mode. It has passed once it has outlived the input by this much.
 OUTLIVES, OUTLIVES_SECONDS = 3, 10
+FRAMES = ((0, 1), (1, 4), (4, 7), (7, 12))  # These frames are lifted together. The innermost is number 0.
+LAST_CALLS = 8  # A fault on a GPU may come to light some calls after the one that caused it.
+FIRST_WORDS = 24  # So many characters of a message show whether a lifted function is worth a verdict.
 GROWTH, GROWTH_PARAMETERS = 4, 1 << 22  # A candidate's model may be this much larger than the input's.
 
 
@@ -57,8 +70,8 @@ class TorchOracle(PythonOracle):
     # Inductor would otherwise start a pool of compiler processes for every candidate.
     warm_env: ClassVar = {**PythonOracle.warm_env, "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     warm_up = (
-        "import torch._dynamo, torch._inductor.compile_fx, torch._inductor.lowering, torch._dynamo.backends.inductor",
-        "import torch._inductor.codegen.cpp, torch._inductor.scheduler, torch.export._trace, torch.testing",
+        *(f"import {name}" for name in _LOADED_LATE),
+        "torch._dynamo.list_backends()",
         "torch._inductor.codecache.torch_key()",  # This hashes all of torch's source.
         "import torch._inductor.codegen.triton; torch._inductor.runtime.triton_compat.triton_key()",
         # This traces some 150 patterns. Before 2.11 it takes no device, and would start CUDA where there is a GPU.
@@ -69,6 +82,7 @@ class TorchOracle(PythonOracle):
     def __init__(self, request: Request, run: Runner) -> None:
         super().__init__(request, run)
         self.always["tolerance"] = request.options.tolerance
+        self.always["frames"] = FRAMES[0]
         self._setup = shared_setup.SharedSetup()
         self._input: tuple[str, Events, Signature] | None = None  # Its digest, its watched run and its failure.
         self._launched: tuple[Command, Signature] | None = None  # The launcher's command, while one process is tried.
@@ -115,7 +129,11 @@ class TorchOracle(PythonOracle):
         return job
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        return self.probed(case, {} if python else {**self._compared, **self._shortcuts}, python=python)
+        return self.probed(case, {} if python else {**self._compared, **self._shortcuts, **self.strict}, python=python)
+
+    def checked_values(self, case: Case[Any], **settings: Any) -> list[Any] | None:
+        """Where the compiler causes the difference, eager mode is the better test, and the values may change."""
+        return super().checked_values(case, **settings) if self._fails_eagerly else None
 
     def probed(
         self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
@@ -187,10 +205,14 @@ class TorchOracle(PythonOracle):
             self._compared = {"compare": "gradients" if events.difference["part"] == "gradient" else "values"}
         self._setup.learn(run)
         self._input = case.digest, events, signature
+        if signature.kind == "mismatch" and events.stages and not (events.difference or self._fails_eagerly):
+            # Where Dynamo alone shows the difference, candidates need no back end, and so no rounding can imitate it.
+            alone = self.run(self.probed(case, {"skip": "compiling"}))
+            self._shortcuts = {"skip": "compiling"} if self.ends_alike(alone) else {}
 
     def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
         # Without a guilty graph, eager mode cannot tell the input's difference from a lost seed or tolerance.
-        vouches = signature.kind != "mismatch" or bool(self._compared)
+        vouches = signature.kind != "mismatch" or bool(self._compared or self._shortcuts.get("skip"))
         yield Control("in eager mode", self._eager, True, self._passes_eagerly == case.digest, vouches)
         if signature.is_weak and starts_python(case.command) and self._input and self._input[1].stages:
             yield Control('with backend="aot_eager"', self._without_inductor, vouches=vouches)
@@ -210,6 +232,9 @@ class TorchOracle(PythonOracle):
         if signature.kind == "mismatch":
             yield from events.wrong_graph()
             return
+        if events.calls and not events.is_compiling and (signature.kind == "signal" or gpu.is_fault(signature)):
+            # Such a crash leaves no values behind, so they are recorded before each of the last calls.
+            events = self._events(case, record_from=events.calls - LAST_CALLS)
         yield from events.failing_graphs()
         if gpu.is_fault(signature) or (not events.stages and not events.is_in_dynamo and _may_be_one_op(signature)):
             counter = self.run(self.probed(case, {"op": 0})).files.get(OP_COUNTER, b"")
@@ -217,18 +242,35 @@ class TorchOracle(PythonOracle):
                 yield from Events(self.run(self.probed(case, {"op": number}))).lone_op()
 
     def trace(self, case: Case[Any]) -> Trace:
-        """Dynamo does not run the functions that it traces, so an eager run must show how they were called."""
-        trace = super().trace(case)
-        if not self._input or case.digest != self._input[0] or not self._input[1].is_in_dynamo:
-            return trace
-        lift = {"door": _DYNAMO_DOOR, "functions": self._input[1].traced_functions()}
-        lifted = self.watch(case, eager=True, enough=self._enough_seconds, lift=lift).trace().calls
-        return replace(trace, calls=(*(call for call in lifted if not call.file), *trace.calls))
+        """Lifts ever more of the failing stack, until a function fails alone. The outer ones are slow to lift."""
+        if not self._input or not starts_python(case.command):
+            return super().trace(case)
+        digest, events, signature = self._input
+        # Dynamo does not run the functions that it traces, so an eager run must show what they do.
+        eagerly = partial(self.watch, case, eager=True, enough=self._enough_seconds)
+        if case.digest != digest:
+            return eagerly().trace() if events.is_in_dynamo else super().trace(case)
+        trace, lifted = super().trace(case), list[Call]()
+        functions = events.traced_functions() if events.is_in_dynamo else []
+        for start, stop in FRAMES:
+            if functions[start:stop]:
+                calls = eagerly(lift={"door": events.dynamo_doors(), "functions": functions[start:stop]}).trace().calls
+            elif not functions and (not start or (self.first and self.first.every("frames left"))):
+                calls = self.watch(case, frames=(start, stop - start)).trace().calls if start else trace.calls
+            else:
+                break
+            new = [call for call in calls if not call.file and call not in lifted]
+            lifted[:0] = new
+            outputs = (self.run(self.job(self.script(case, call.code))).output for call in new)
+            if any(signature.message[:FIRST_WORDS] in output for output in outputs):
+                break
+        return replace(trace, calls=tuple(dict.fromkeys((*lifted, *trace.calls))))
 
     def findings(self, case: Case[Any], signature: Signature) -> Findings:
         told = self._input[1].run.told("misfit") if self._input else []
         notes = [f"This release of torch has no hook for {each['purpose']}, so the search was slower." for each in told]
-        facts = list(self.facts())
+        general = super().findings(case, signature)
+        notes, facts = [*notes, *general.notes], list(general.facts)
         if self._input and (found := self._input[1].difference):
             facts.append(f"In the input, {found['detail']}.")
         valid = None
@@ -236,6 +278,8 @@ class TorchOracle(PythonOracle):
             eager = self.run(self._eager(case))
             valid = None if eager.timed_out or eager.accident else eager.ok
         fault = "The result fails in eager mode too, so the compiler is not the cause." if valid is False else None
+        if not fault and self._may_be_rounding(signature) and self._events(case, compare="gradients").is_rounded:
+            fault = _ROUNDING
         return Findings(valid, fault, tuple(dict.fromkeys(notes)), facts=tuple(facts))
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
@@ -249,6 +293,11 @@ class TorchOracle(PythonOracle):
             return done
 
         return workarounds.culprit(case, run) if self._compiles(case) else None
+
+    def _may_be_rounding(self, signature: Signature) -> bool:
+        """Whether the program's own check fails only with a back end, though no graph was found to be wrong."""
+        has_graphs = bool(self._input and self._input[1].stages)
+        return signature.kind == "mismatch" and has_graphs and not (self._compared or self._shortcuts.get("skip"))
 
     def _compiles(self, case: Case[Any]) -> bool:
         return starts_python(case.command) and any(b"compile" in text for text in sources(case.program))

@@ -27,6 +27,7 @@ class Graph:
     nodes: tuple[Node, ...]
     outputs: tuple[str, ...]
     suspects: tuple[str, ...] = ()  # The nodes that the error points at, or whose values are wrong.
+    region: tuple[str, ...] = ()  # The nodes that the compiler was working on together, as when it fused them.
     compiler: Literal["compile", "export", "none"] = "compile"
     options: Mapping[str, str] = field(default_factory=dict)  # The keywords of torch.compile, as source.
     consumer: str = "{}"  # The source of the call that failed on an exported program, which `{}` stands for.
@@ -34,6 +35,7 @@ class Graph:
     contexts: tuple[str, ...] = ()  # The context managers which were in force.
     symbolic: bool = False  # Some of its sizes were symbolic.
     use: Literal["forward", "backward", "double backward"] = "forward"
+    fails_running: bool = False  # It compiles, and fails as it runs, so its values may matter.
     is_wrong: bool = False  # It does not crash, but its results differ from those of eager mode.
     files: Mapping[str, bytes] = field(default_factory=dict)  # Recorded tensors that the nodes' values load.
 

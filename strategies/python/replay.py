@@ -59,12 +59,12 @@ class Replay:
         uses_math = any("math" in reads(node.code) for node in self.kept)
         head = [*["import math"] * uses_math, "import torch", *graph.settings]
         if graph.compiler == "none":
-            lines = self._in_eager_mode()
+            lines = [*self._assignments(), *self._in_context(*self._statements())]
         elif graph.compiler == "export":
             lines = self._exported()
         else:
             lines = [*self._function(), *(self._compared() if graph.is_wrong else self._used())]
-        return "\n".join([*head, *lines])
+        return "\n".join([*head, *lines, *self._waiting()])
 
     @cached_property
     def _needed(self) -> frozenset[str]:
@@ -72,8 +72,19 @@ class Replay:
 
     @cached_property
     def _results(self) -> list[str]:
-        ends = (n for n in self.kept if n.has_result and (n.name in self.graph.outputs or n.name not in self._needed))
-        return [node.name for node in ends if node.gradient or self.graph.use == "forward"]
+        ends = [n for n in self.kept if n.has_result and (n.name in self.graph.outputs or n.name not in self._needed)]
+        if self.graph.use != "forward":
+            return [node.name for node in ends if node.gradient]
+        if not (self.graph.is_wrong and self._mutates):
+            return [node.name for node in ends]
+        # Any input may have been written to, so all are returned, and a write to one is no result of its own.
+        given = {node.name for node in self.inputs}
+        made = [node.name for node in ends if not (node.mutates and reads(node.code) <= {*given, "torch"})]
+        return made + [node.name for node in self.inputs if node.is_tensor]
+
+    @property
+    def _mutates(self) -> bool:
+        return any(node.mutates for node in self.kept)
 
     @property
     def _leaves(self) -> list[str]:
@@ -91,7 +102,8 @@ class Replay:
         return node.values[self.level(node)]
 
     def _statements(self) -> list[str]:
-        return [f"{node.name} = {node.code}" if node.has_result else node.code for node in self.kept]
+        named = {*self._needed, *self._results}
+        return [f"{node.name} = {node.code}" if node.name in named else node.code for node in self.kept]
 
     def _function(self, receiver: str = "") -> list[str]:
         body, results = self._statements(), self._results
@@ -108,7 +120,7 @@ class Replay:
 
     def _assignments(self) -> list[str]:
         """Values may decide a failure that comes at run time, so random ones get a seed there."""
-        is_seeded = (self.graph.is_wrong or self.graph.compiler == "none") and "torch.rand" in self._values
+        is_seeded = (self.graph.is_wrong or self.graph.fails_running) and "torch.rand" in self._values
         lines = ["torch.manual_seed(0)"] * (is_seeded or (self.graph.is_wrong and self.graph.use != "forward"))
         for node in self.inputs:
             lines.append(f"{node.name} = {self._value(node)}")
@@ -125,7 +137,7 @@ class Replay:
         return f"sum({term.format('each')}.sum() for each in result)"
 
     def _used(self) -> list[str]:
-        if self.graph.use == "forward" and not self.marks:
+        if self.graph.use == "forward" and not (self.marks or self.graph.fails_running):
             return self._in_context(f"{self._compiled()}({self._values})")
         lines = [*self._assignments(), *self._in_context(f"result = {self._compiled()}({self._names})")]
         if self.graph.use == "backward":
@@ -137,20 +149,19 @@ class Replay:
 
     def _compared(self) -> list[str]:
         more = ", equal_nan=True" * any(node.has_nan for node in self.kept)
-        mutates = any(node.mutates for node in self.kept)
-        if self.graph.use == "forward" and not mutates:
+        if self.graph.use == "forward" and not self._mutates:
             check = f"torch.testing.assert_close({self._compiled()}({self._names}), forward({self._names}){more})"
             return [*self._assignments(), *self._in_context(check)]
-        body = [*self._assignments(), *self._in_context(f"{'result = ' * bool(self._results)}function({self._names})")]
         if self.graph.use == "forward":
-            seen = ["result"] * bool(self._results) + [node.name for node in self.inputs if node.is_tensor]
+            body = [*self._assignments(), *self._in_context(f"return function({self._names})")]
         else:
+            body = [*self._assignments(), *self._in_context(f"result = function({self._names})")]
             # A plain sum would hide the gradient of anything that is normalised.
             device = ", device={0}.device" * ("device=" in self._values or bool(self.files))
             body.append(f"{self._total(f'({{0}} * torch.randn({{0}}.shape{device}))')}.backward()")
-            seen = [f"{name}.grad" for name in self._leaves]
+            body.append(f"return {', '.join(f'{name}.grad' for name in self._leaves)}")
         check = f"torch.testing.assert_close(run({self._compiled()}), run(forward){more})"
-        return ["def run(function):", *_indented([*body, f"return {', '.join(seen)}"]), check]
+        return ["def run(function):", *_indented(body), check]
 
     def _exported(self) -> list[str]:
         sizes = ("{" + ", ".join(f"{at}: torch.export.Dim.AUTO" for at in node.dynamic) + "}" for node in self.inputs)
@@ -158,10 +169,10 @@ class Replay:
         call = self.graph.consumer.format(f"torch.export.export(Model(), ({self._values}){dynamic})")
         return ["class Model(torch.nn.Module):", *_indented(self._function("self, ")), *self._in_context(call)]
 
-    def _in_eager_mode(self) -> list[str]:
-        on_gpu = '"cuda"' in self._values or bool(self.files)
-        wait = ["if torch.cuda.is_initialized():", "    torch.cuda.synchronize()"] * on_gpu
-        return [*self._assignments(), *self._in_context(*self._statements()), *wait]
+    def _waiting(self) -> list[str]:
+        """A fault on a GPU shows only once the program waits for its kernels."""
+        may_use_gpu = self.graph.fails_running and ('"cuda"' in self._values or bool(self.files))
+        return ["if torch.cuda.is_initialized():", "    torch.cuda.synchronize()"] * may_use_gpu
 
 
 def _indented(lines: list[str] | tuple[str, ...]) -> list[str]:

@@ -18,7 +18,7 @@ import itertools
 import sys
 from functools import lru_cache
 from importlib import metadata
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, Callable
 
 from .probe_source import definition, source
@@ -137,9 +137,12 @@ class Lifter(Writer):
         function = plain_function(namespace.get(code.co_name))
         if function and function.__code__ is code:
             return f"{self.function(function)}({self.call(code, given)})"
-        receiver = given[code.co_varnames[0]]
-        if not hasattr(type(receiver), code.co_name):
-            raise Unwritable
+        receiver = given.get(code.co_varnames[0]) if code.co_argcount else None
+        if not hasattr(type(receiver), code.co_name):  # It was defined inside another function.
+            if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+                raise Unwritable  # It is a decorator's wrapper, which adds nothing to the function that it calls.
+            cells = tuple(CellType(given.get(name)) for name in code.co_freevars)
+            return f"{self.function(FunctionType(code, namespace, closure=cells))}({self.call(code, given)})"
         self.read.add(code.co_name)
         method = "" if code.co_name in ("forward", "__call__") else f".{code.co_name}"
         return f"{self.write(receiver)}{method}({self.call(code, given, skip=1)})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dis
 import inspect
 import os
 import sys
@@ -36,6 +37,10 @@ def chains_of(code: CodeType, filename: str, names: frozenset[str]) -> dict[str,
     function = definition(code)
     found = chains(function, names) if function else ()
     return {source(filename).between(start(node), end(node)): node for node in found}
+
+
+def runs_at(code: CodeType, file: str, line: int, name: str) -> bool:
+    return (code.co_filename, code.co_name) == (file, name) and any(at == line for _, at in dis.findlinestarts(code))
 
 
 def causes(error: BaseException) -> list[BaseException]:
@@ -86,7 +91,8 @@ class Tracer:
         self.own = lru_cache(maxsize=None)(probe.own_file)
         self.is_program = lru_cache(maxsize=None)(probe.is_program)
         self.entries: dict[str, list[list[str]]] = probe.settings.get("entries", {})
-        self.wanted = {tuple(each) for each in probe.settings.get("lift", {}).get("functions", ())}
+        places = probe.settings.get("lift", {}).get("functions", ())  # Each is a file, a line and a function's name.
+        self.wanted = {(os.path.abspath(file), int(line), name) for file, line, name in places}
         self.lines: set[tuple[str, int]] = set()
         self.calls: Counter[Any] = Counter()
         self.events = 0
@@ -114,9 +120,11 @@ class Tracer:
                 self.probe.write("used", back_end)
         if not self.is_program(code.co_filename):
             return None
-        if (code.co_filename, code.co_name) in self.wanted:
-            self.wanted.remove((code.co_filename, code.co_name))
+        if places := {place for place in self.wanted if runs_at(code, *place)}:
+            self.wanted -= places
             self.lift(Entered(frame, self.probe.settings["lift"]["door"]).writers(frame), first=True)
+            if not self.wanted:
+                os._exit(0)  # The run was only for these, and the program may have hours to go.
         if not self.own(code.co_filename):
             frame.f_trace_lines = False
             return Entered(frame, self.probe.door) if self.probe.door else None
@@ -179,12 +187,15 @@ class Tracer:
             self.probe.write("check")
         if not self.probe.settings.get("backend") or not below:
             return  # A library's own error, once lifted, would be nothing but a `raise`.
-        left = MOST_LIFTED
-        for frame, line in reversed(list(steps.items())):
-            file = frame.f_code.co_filename
-            if left and self.is_program(file) and not self.own(file):
-                entered = frame.f_trace
-                left -= self.lift(entered.writers(frame) if isinstance(entered, Entered) else [evaluating(frame, line)])
+        skipped, left = self.probe.settings.get("frames", (0, MOST_LIFTED))
+        files_of = ((frame, frame.f_code.co_filename) for frame in reversed(list(steps)))
+        for frame in [frame for frame, file in files_of if self.is_program(file) and not self.own(file)][skipped:]:
+            if not left:
+                return self.probe.write("frames left")
+            entered = frame.f_trace
+            left -= self.lift(
+                entered.writers(frame) if isinstance(entered, Entered) else [evaluating(frame, steps[frame])]
+            )
 
     def lift(self, writers: list[Callable[[Lifter], str]], first: bool = False) -> bool:
         calls = [call for call in (lifted(self.probe, write) for write in writers) if call]

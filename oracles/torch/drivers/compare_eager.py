@@ -10,9 +10,9 @@ every intermediate value by about its last digit.
 from __future__ import annotations
 
 import contextlib
-import copy
 import json
 import math
+import operator
 import os
 import runpy
 import sys
@@ -28,6 +28,8 @@ LEAST_SINGLE_ERROR = 1e-4
 HALVES = (torch.float16, torch.bfloat16)
 TF32_EPSILON = 2.0**-10
 LARGEST_EXACT = 64  # Whole numbers up to this are taken to be exact, as they are in masks, counts and positions.
+# These higher-order ops only call the graph that is their first argument.
+WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap", "invoke_subgraph")
 
 
 class Difference(NamedTuple):
@@ -65,6 +67,35 @@ def copies(values: Sequence[Any], gradients: bool = False) -> list[Any]:
         return new.requires_grad_(gradients and value.requires_grad)
 
     return [copied(value) for value in values]
+
+
+def flattened(module: Any) -> Any:
+    """A copy of a graph, in which the nodes of each activation checkpoint or nested region stand in its place."""
+    graph = torch.fx.Graph()
+
+    def copy_nodes(owner: Any, prefix: str, given: list[Any] | None) -> Any:
+        made: dict[Any, Any] = {}
+        for node in owner.graph.nodes:
+            args = torch.fx.map_arg(node.args, made.get)
+            name = (
+                getattr(node.target, "__name__", "") if isinstance(node.target, torch._ops.HigherOrderOperator) else ""
+            )
+            if node.op == "output":
+                return args[0]
+            if node.op == "placeholder" and given is not None:
+                made[node] = given.pop(0)
+            elif name in WRAPPERS:
+                path, operands = node.args[0].target, args[2 if name == "invoke_subgraph" else 1 :]
+                made[node] = copy_nodes(owner.get_submodule(path), f"{prefix}{path}.", list(operands))
+            elif node.target is operator.getitem and isinstance(args[0], (tuple, list)):
+                made[node] = args[0][args[1]]
+            else:
+                made[node] = graph.node_copy(node, made.get)
+                if node.op in ("get_attr", "call_module"):
+                    made[node].target = prefix + node.target
+
+    graph.output(copy_nodes(module, "", None))
+    return torch.fx.GraphModule(module, graph)
 
 
 def distance(value: Any, reference: Any, forgive_overflow: bool = False) -> float:
@@ -144,8 +175,9 @@ class Comparison:
     """Compares the calls of one compiled graph. Make it before the back end runs, since that changes the graph."""
 
     def __init__(self, module: Any, gradients: bool, tolerance: float | None) -> None:
-        self.module = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
+        self.module = flattened(module)
         self.gradients, self.tolerance, self.calls = gradients, tolerance, 0
+        self.is_exact = True  # No result has differed so far, not even in its last digit.
         nodes = list(self.module.graph.nodes)
         self.inputs = [node.name for node in nodes if node.op == "placeholder"]
         self.outputs = [getattr(node, "name", "") for node in nodes[-1].args[0]]
@@ -165,7 +197,7 @@ class Comparison:
                     found = self.in_values(before, [*outputs, *arguments])
                     if not found and self.gradients and any(getattr(each, "requires_grad", 0) for each in outputs):
                         found = self.in_gradients(before, compiled)
-                    tell("compared")
+                    tell("compared", is_exact=self.is_exact)
                 if found:
                     with unnoticed(grad_enabled):
                         report(found, before)
@@ -200,6 +232,7 @@ class Comparison:
         is_random = not all(map(torch.equal, state, random_state()))
         # Compiled code keeps half-precision intermediates in float32, so it may stay finite where eager overflows.
         errors = [distance(value, wanted, plain.has_halves) for value, wanted in zip(got, reference)]
+        self.is_exact &= not any(errors)
         noise = {at: 0.0 for at, error in enumerate(errors) if error and error > self.least_error(reference[at])}
         for _ in range(RANDOM_RUNS if is_random else NOISY_RUNS):
             if noise:

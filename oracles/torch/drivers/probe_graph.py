@@ -8,6 +8,8 @@ import keyword
 import math
 import operator
 import re
+import traceback
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -101,6 +103,33 @@ def origin(node: Any) -> str:
     return str(stack[-1][0]) if stack else ""
 
 
+def blamed(error: BaseException) -> list[str]:
+    """The origins of the nodes that the compiler was working on, from the innermost frame that holds any."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        held = dict(frame.f_locals)
+        values = [held["n"]] if frame.f_code.co_name == "run_node" and "n" in held else held.values()
+        if origins := {origin(node) for value in values for node in nodes_in(value)} - {""}:
+            return sorted(origins)
+    return []
+
+
+def nodes_in(value: Any) -> list[Any]:
+    """The FX nodes behind a node, a pattern's match, or a node of Inductor's scheduler."""
+    kinds = {kind.__name__ for kind in type(value).__mro__ if kind.__module__.startswith("torch.")}
+    with contextlib.suppress(AttributeError):
+        if "BaseSchedulerNode" in kinds:
+            return [node for part in value.get_nodes() for node in part.node.get_origins()]
+        if "Match" in kinds:
+            return list(value.nodes)
+    return [value] if isinstance(value, torch.fx.Node) else []
+
+
+def is_wrapped_number(node: Any) -> bool:
+    """Dynamo passes a float that varies as a tensor, and the graph's first act is to take the float out again."""
+    argument = node.args[0].meta.get("grapharg") if node.target == "item" else None
+    return bool(getattr(argument, "pass_arg_as_tensor", False))
+
+
 def describe(graph: Any) -> dict[str, Any]:
     """The fields of `reducer.contracts.graphs.Graph`. A node that cannot be written can still stand as an input."""
     entries: dict[Any, dict[str, Any]] = {}
@@ -135,7 +164,7 @@ def describe(graph: Any) -> dict[str, Any]:
             code = sizes.get(str(value), "") if isinstance(value, torch.SymInt) else ""
         elif node.op in ("call_function", "call_method") and node.target is not torch._C._log_api_usage_once:
             with contextlib.suppress(Unwritable):
-                code = call_source(node.target, node.args, node.kwargs, name_of)
+                code = "" if is_wrapped_number(node) else call_source(node.target, node.args, node.kwargs, name_of)
         entries[node] = {
             "name": name,
             "code": code,
@@ -187,7 +216,8 @@ def configuration() -> dict[str, str]:
     for name in _CONFIGS:
         module = importlib.import_module(name)
         for key in module._config:
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Reading a deprecated setting warns.
                 found[f"{name}.{key}"] = f"{name}.{key} = {literal(getattr(module, key))}"
     for setter, getter in (
         ("set_default_dtype", torch.get_default_dtype),

@@ -5,6 +5,7 @@ Settings:
 - `compare` is "values" or "gradients", and compares each graph with eager mode. `fatal` ends the run at a difference.
 - `skip` names a stage: "compiling", "generating" (code) or "building" (it). A graph that gets there runs eagerly.
   An exported program cannot, so with `skip_exported` it ends the run as a pass.
+- `record_from` records the values of each call of a graph before it runs, from the call with that number on.
 - `enough` ends the run as a pass after that many seconds.
 - `most_parameters` and `no_inductor` refuse a run that would be far dearer than that of the input.
 - `builds` shares Inductor's set-up (see probe_setup.py), and `op` looks for a failing op (see probe_op.py).
@@ -14,7 +15,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import itertools
+import math
 import os
 import sys
 import threading
@@ -23,7 +26,17 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator
 import torch
 import torch._dynamo
 
-from .compare_eager import Comparison, Difference, around_back_ends, copies, fail, tell, unless_impossible
+from .compare_eager import (
+    Comparison,
+    Difference,
+    around_back_ends,
+    copies,
+    fail,
+    flattened,
+    tell,
+    unless_impossible,
+    unnoticed,
+)
 
 if TYPE_CHECKING:
     from ...python.drivers.probe import Probe
@@ -67,6 +80,8 @@ def install(probe: Probe) -> None:
             from torch._inductor import compiler_bisector
 
             compiler_bisector.get_env_val.cache_clear()
+    if "record_from" in settings:
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # A kernel's fault would otherwise surface after its graph has ended.
     if "builds" in settings:
         with if_it_fits("sharing Inductor's set-up between runs"):
             from . import probe_setup
@@ -119,26 +134,31 @@ class Watcher:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.settings, self.numbers = probe, probe.settings, itertools.count()
         self.last: tuple[int, str] | None = None
-        self.differs = False
+        self.differs, self.calls = False, itertools.count()
         # These two are set while a back end is at work. A backward graph that is compiled later has neither.
         self.compiling: int | None = None
         self.skipped: str | None = None
         self.start: dict[str, str] = {}
 
     def install(self) -> None:
-        around_back_ends(self.compile)
-        if self.settings.get("compare"):
-            tell("comparing")
-        if self.probe.tracing or self.settings.get("skip"):
-            self.watch_lowering()
-        if self.probe.tracing or (self.settings.get("skip") and self.settings.get("skip_exported")):
-            self.watch_doors()
-        if self.probe.tracing:
+        tracing, skips = self.probe.tracing, self.settings.get("skip")
+        if tracing:
             from .probe_graph import configuration
 
             self.start = configuration()
-            self.watch_export()
             torch.cuda._lazy_call(lambda: tell("gpu"))  # This runs when the program first uses a GPU.
+        around_back_ends(self.compile)
+        if self.settings.get("compare"):
+            tell("comparing")
+        for is_wanted, watch, purpose in (
+            (tracing or skips, self.watch_lowering, "following Inductor's stages"),
+            (tracing or (skips and self.settings.get("skip_exported")), self.watch_doors, "capturing exported graphs"),
+            (tracing, self.watch_export, "following torch.export"),
+            (tracing, self.watch_dynamo, "following Dynamo"),
+        ):
+            if is_wanted:
+                with if_it_fits(purpose):
+                    watch()
 
     def reach(self, number: int, stage: str) -> None:
         if self.probe.tracing and self.last != (number, stage):
@@ -158,33 +178,43 @@ class Watcher:
         self.reach(number, "compiling")
         self.compiling, self.skipped = number, self.settings.get("skip")
         try:
-            compiled = compile()
+            with self.blaming():
+                compiled = compile()
         finally:
             self.compiling, self.skipped = outer
         self.reach(number, "compiled")
         return compiled
 
+    @contextlib.contextmanager
+    def blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.probe.tracing:
+                with if_it_fits("finding the node at fault"):
+                    from .probe_graph import blamed
+
+                    tell("blamed", origins=blamed(error))
+            raise
+
     def watch_lowering(self) -> None:
+        """A backward graph is compiled after the back end has returned, so these steps need their own watch."""
         from torch._inductor.graph import GraphLowering
 
-        from .probe_graph import origin
+        run, codegen = GraphLowering.run, GraphLowering.codegen
 
-        run_node, codegen = GraphLowering.run_node, GraphLowering.codegen
+        def lowered(*args: Any, **kwargs: Any) -> Any:
+            with self.blaming():
+                return run(*args, **kwargs)
 
-        def lowered(lowering: Any, node: Any) -> Any:
-            try:
-                return run_node(lowering, node)
-            except Exception:
-                tell("failed node", origin=origin(node))
-                raise
-
-        def generated(lowering: Any) -> Any:
+        def generated(*args: Any, **kwargs: Any) -> Any:
             self.go_on_to("generating")
-            code = codegen(lowering)
+            with self.blaming():
+                code = codegen(*args, **kwargs)
             self.go_on_to("building")
             return code
 
-        GraphLowering.run_node, GraphLowering.codegen = lowered, generated
+        GraphLowering.run, GraphLowering.codegen = lowered, generated
 
     def describe(self, number: int, module: Any, back_end: Any = None, **more: Any) -> dict[str, Any] | None:
         if not self.probe.tracing:
@@ -193,7 +223,7 @@ class Watcher:
             from . import probe_graph
 
             options = probe_graph.compile_options(back_end) if back_end else {}
-            graph = {**probe_graph.describe(module.graph), "number": number, "options": options, **more}
+            graph = {**probe_graph.describe(flattened(module).graph), "number": number, "options": options, **more}
             graph.update(settings=probe_graph.settings_since(self.start), contexts=probe_graph.contexts())
             tell("graph", **graph)
             return graph
@@ -248,6 +278,9 @@ class Watcher:
             self.reach(number, "double backward" if torch.is_grad_enabled() else "backward")
 
         def call(*arguments: Any) -> Any:
+            if next(self.calls) >= self.settings.get("record_from", math.inf):
+                with contextlib.suppress(Exception), unnoticed(torch.is_grad_enabled()):
+                    record(arguments)
             self.reach(number, "running")
             try:
                 outputs = compiled(*arguments)
@@ -262,6 +295,25 @@ class Watcher:
             return outputs
 
         return call
+
+    def watch_dynamo(self) -> None:
+        from .probe_graph import contexts, settings_since
+
+        trace = torch._dynamo.convert_frame._compile
+        signature = inspect.signature(trace)
+
+        def tracing(*args: Any, **kwargs: Any) -> Any:
+            try:
+                with self.probe.untraced():
+                    return trace(*args, **kwargs)
+            except Exception:
+                with if_it_fits("tracing a function as the program did"):
+                    fullgraph = bool(signature.bind(*args, **kwargs).arguments["one_graph"])
+                    settings = settings_since(self.start)
+                    tell("dynamo stopped", settings=settings, contexts=contexts(), fullgraph=fullgraph)
+                raise
+
+        torch._dynamo.convert_frame._compile = tracing
 
     def watch_export(self) -> None:
         export = torch.export.export

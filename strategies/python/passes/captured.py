@@ -18,6 +18,7 @@ from ..script import Script, parse
 
 MOST_SUSPECTS = 4  # With more than these, halving finds the node sooner.
 CONES = (1, 4, 16)  # A wrong value is sought among this many nodes that lead up to it.
+REACHES = (0, 1, 4)  # A crash is sought among the nodes within this many steps of those that the compiler was at.
 
 
 class Captured(Script):
@@ -100,9 +101,22 @@ def _cone(graph: Graph, name: str, count: int) -> frozenset[str]:
     return frozenset(cone)
 
 
+def _with_neighbours(graph: Graph, names: frozenset[str]) -> frozenset[str]:
+    read = frozenset[str]().union(*(reads(node.code) for node in graph.nodes if node.name in names))
+    return names | {node.name for node in graph.nodes if node.name in read or reads(node.code) & names}
+
+
 def _guesses(graph: Graph) -> Iterator[frozenset[str]]:
-    for count in CONES if graph.is_wrong else CONES[:1]:
-        yield from (_cone(graph, suspect, count) for suspect in graph.suspects[:MOST_SUSPECTS])
+    suspects = graph.suspects[:MOST_SUSPECTS]
+    if graph.is_wrong:  # A write in place does its harm together with the node whose value it spoils.
+        yield from (frozenset[str]().union(*(_cone(graph, each, count) for each in suspects)) for count in CONES)
+        return
+    yield from (frozenset([each]) for each in suspects)
+    region = frozenset(graph.region or suspects[:1])
+    for steps in range(REACHES[-1] + 1):
+        if steps in REACHES:
+            yield region
+        region = _with_neighbours(graph, region)
 
 
 def list_guesses(case: Case[Captured], session: Session) -> list[tuple[frozenset[str], bool]]:

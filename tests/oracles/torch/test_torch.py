@@ -1,6 +1,8 @@
-"""Real bugs of torch 2.13. None of them needs the C++ compiler, which would take most of a test's time."""
+"""Real bugs of torch. None of them needs the C++ compiler, which would take most of a test's time."""
 
 import subprocess
+
+from reducer.oracles.torch.oracle import TorchOracle
 
 import reducer
 
@@ -22,6 +24,39 @@ def damp(signal, gain):
 
 print(torch.compile(damp, backend="aot_eager")(torch.linspace(1, 2, 12), torch.randn(5)))
 """
+# A module that is put in place behind Dynamo's back is missed by its guards, so no graph is wrong.
+STALE_GUARD = """import torch
+
+model = torch.nn.ModuleDict({"step": torch.nn.Tanh()})
+run = lambda x: model.step(x * 3)
+fast, x = torch.compile(run, backend="aot_eager"), torch.ones(2)
+fast(x)
+object.__setattr__(model, "step", torch.nn.Sigmoid())
+assert torch.allclose(fast(x), run(x))
+"""
+# The branch is on a number that a caller further out took from a tensor, and both are inside a decorator.
+LIBRARY = """def gated(function):
+    def scale(x, is_large):
+        if is_large:
+            x = x / 2
+        return function(x)
+
+    def gate(x):
+        return scale(x.relu(), (x.max() > 9).item())
+
+    return gate
+
+layer = gated(lambda x: x.exp())
+"""
+USES_LIBRARY = "import torch, gates\nprint(torch.compile(gates.layer, fullgraph=True)(torch.ones(3)))\n"
+OVERLAP = """import torch
+
+def windows(x):
+    return (x + x).unfold(0, 4, 2).abs_()
+
+print("unrelated")
+torch.compile(windows, backend="aot_eager")(torch.ones(7))
+"""
 
 
 def shrink(path, python, **options):
@@ -31,8 +66,7 @@ def shrink(path, python, **options):
     return report, (report.bundle / report.repro).read_text()
 
 
-def test_an_exported_program_ends_as_one_op_and_its_lowering_is_named(tmp_path, toolchain):
-    python = toolchain("torch-2.13")
+def test_an_exported_program_ends_as_one_op_and_its_lowering_is_named(tmp_path, python):
     subprocess.run([python, "-c", EXPORTS_EMPTY_SCAN, tmp_path / "net.pt2"], check=True)
     report, text = shrink(tmp_path / "net.pt2", python)
     assert "cummin" in text and "relu" not in text and report.after.lines == 3
@@ -42,8 +76,35 @@ def test_an_exported_program_ends_as_one_op_and_its_lowering_is_named(tmp_path, 
     )
 
 
-def test_a_script_that_passes_is_compared_and_ends_with_a_check_of_its_own(tmp_path, toolchain):
+def test_a_script_that_passes_is_compared_and_ends_with_a_check_of_its_own(tmp_path, python):
     (tmp_path / "input.py").write_text(WRONG_WINDOWS)
-    report, text = shrink(tmp_path / "input.py", toolchain("torch-2.13"))
+    report, text = shrink(tmp_path / "input.py", python)
     assert report.signature.kind == "mismatch" and not report.drivers
     assert "unfold" in text and "assert_close" in text and "sigmoid" not in text and "cumsum" not in text
+
+
+def test_a_fault_between_graphs_keeps_its_cause_and_every_edit_is_allowed(tmp_path, python):
+    (tmp_path / "input.py").write_text(STALE_GUARD)
+    report, text = shrink(tmp_path / "input.py", python)
+    assert report.signature.kind == "mismatch" and "__setattr__" in text and "* 3" not in text
+
+
+def test_a_function_in_which_dynamo_stops_is_lifted_with_the_caller_that_it_needs(tmp_path, python, monkeypatch):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/gates.py").write_text(LIBRARY)
+    (tmp_path / "input.py").write_text(USES_LIBRARY)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"), prepend=":")
+    report, text = shrink(tmp_path / "input.py", python)
+    assert "item()" in text and "gates" not in text and report.after.lines == 3
+
+
+def test_a_hook_that_does_not_fit_gives_a_note_and_a_true_result(tmp_path, python, monkeypatch):
+    gone = (
+        "import torch._inductor.graph as graph; del graph.GraphLowering, torch._inductor.codecache._precompile_header"
+    )
+    monkeypatch.setattr(TorchOracle, "warm_up", (*TorchOracle.warm_up, gone))
+    (tmp_path / "input.py").write_text(OVERLAP)
+    report = reducer.shrink(tmp_path / "input.py", python=python, output=tmp_path / "bundle", jobs=1)
+    text = (report.bundle / report.repro).read_text()
+    assert report.status == "minimal" and "unfold" in text and "unrelated" not in text
+    assert len([note for note in report.notes if "has no hook for" in note]) == 2

@@ -48,9 +48,9 @@ print(json.dumps([found, after == torch.rand(1).item()]))
 """
 
 
-def test_faults_are_found_and_rounding_is_not(tmp_path, toolchain):
+def test_faults_are_found_and_rounding_is_not(tmp_path, python):
     (tmp_path / "compare_eager.py").write_bytes(drivers.source("torch/compare_eager.py"))
-    done = subprocess.run([toolchain("torch-2.13"), "-c", TRIALS], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([python, "-c", TRIALS], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     found, random_numbers_are_untouched = json.loads(done.stdout)
     assert random_numbers_are_untouched

@@ -24,14 +24,21 @@ model = torch.nn.Sequential(torch.nn.Embedding(12, 4), torch.nn.Linear(4, 4))
 for length in 10, 20:
     model(torch.arange(length)).sum().backward()
 """
+CHECKPOINTED = """import torch
+from torch.utils.checkpoint import checkpoint
+def block(x, scale):
+    return (x * scale).detach().flatten()[:0].cummin(1).values.sum() + x.sin()
+net = torch.compile(lambda x, scale: checkpoint(block, x.cos(), scale, use_reentrant=False), dynamic=True)
+net(torch.ones(2, 3, requires_grad=True), 0.5)
+"""
 GROWN = "import torch\ntorch.nn.Linear(4096, 4096)\n"
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory, toolchain):
+def bench(tmp_path_factory, python):
     path = tmp_path_factory.mktemp("torch") / "input.py"
     path.write_text(PENALTY)
-    with workbench(make_request(path, None, Options(python=toolchain("torch-2.13"), jobs=1))) as bench:
+    with workbench(make_request(path, None, Options(python=python, jobs=1))) as bench:
         yield bench
 
 
@@ -59,6 +66,11 @@ def test_a_recompiled_graph_keeps_its_sizes_flags_autocast_and_double_backward(b
         "as_strided",
     )
     assert [word for word in wanted if word not in source] == []
+
+
+def test_the_nodes_of_a_checkpoint_are_written_out_and_a_varying_float_is_a_float(bench):
+    source = replayed(bench, CHECKPOINTED)
+    assert ".cummin(1)" in source and "0.5" in source and ".item()" not in source
 
 
 def test_a_failure_in_eager_mode_ends_at_its_op_and_a_grown_model_is_refused(bench):
