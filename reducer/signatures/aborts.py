@@ -32,6 +32,7 @@ _BSD = re.compile(
 _NOT_THE_NAME = re.compile(r"\(anonymous namespace\)|decltype ?\((?:[^()]|\([^()]*\))*\)")
 _FATAL = re.compile(r"LLVM ERROR: ?(.*)")
 _UNREACHABLE = re.compile(r"UNREACHABLE executed(?: at (\S+?):\d+)?!")
+_SENTENCE = re.compile(r"^([A-Za-z]+(?: [\w,'-]+)+[.!]?)\n\Z", re.MULTILINE)
 _TERMINATE = re.compile(
     r"terminate\s+called\s+after\s+throwing\s+an\s+instance\s+of\s+'(?P<type>[^'\n]*)'(?:\s*what\(\): *(?P<what>.*))?"
     r"|terminating (?:with|due to) uncaught exception of type (?P<type2>\S+?)(?:: (?P<what2>.*))?$",
@@ -64,7 +65,10 @@ def find(text: str) -> Iterator[Hit]:
         yield _stated(text, hit, f"LLVM ERROR: {hit[1]}", hit[1], with_line_before=True)
     for hit in _UNREACHABLE.finditer(text):
         message = stacks.last_words(text, hit.start()) or basename(hit[1] or "")
-        yield _stated(text, hit, message or "UNREACHABLE executed", message, with_line_before=True)
+        # The line before may be the program's own output, so only a complaint becomes a part of the cause.
+        sentence = _SENTENCE.search(text, max(0, hit.start() - 200), hit.start())
+        summary = f"{message}: {sentence[1]}" if sentence and sentence[1] != message else message
+        yield _stated(text, hit, summary or "UNREACHABLE executed", message, with_line_before=True)
     for hit in _TERMINATE.finditer(text):
         kind, what = hit["type"] or hit["type2"] or "", hit["what"] or hit["what2"] or ""
         signature = Signature("exception", one_line(f"{kind}: {what}"), _cause(f"{kind} {what}"), excerpt=hit[0][:2000])
