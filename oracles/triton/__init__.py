@@ -3,14 +3,14 @@
 from reducer.contracts import Backend
 from reducer.contracts.backend import for_each
 
-from .messages import front_end_error
+from .messages import refined
 
 BACKEND = Backend(
     packages=("triton",),
     variables=("TRITON_",),
     caches=("TRITON_CACHE_DIR", "CUDA_CACHE_PATH"),
     tracker="https://github.com/triton-lang/triton/issues",
-    refine=for_each(front_end_error),
+    refine=for_each(refined),
 )
 # Statements for a fork server. Each process hashes the whole of Triton for the key of its cache, which takes a second.
 # The function that does so moves between releases.

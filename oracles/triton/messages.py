@@ -1,4 +1,4 @@
-"""What Triton's front end says."""
+"""What Triton's front end and NVIDIA's assembler say."""
 
 import re
 from dataclasses import replace
@@ -7,9 +7,26 @@ from reducer.contracts import Signature, mask
 
 _REFUSED_OP = re.compile(r"error: '([\w.]+)' op ")
 _FRONT_END = re.compile(r"CompilationError: at \d+:\d+:.{0,20000}?\n(?:E)?[ \t]*\^[ \t]*\n(?:E +)?([^\n]*)", re.DOTALL)
+_PTXAS = re.compile(r"ptxas[\w-]* (?:[^\n;]{1,300}; )?(?:error|fatal) +: (.+)")
+_PTXAS_DIED = re.compile(r"`ptxas` (raised \w+|failed with error code -?\d+)")
 
 
-def front_end_error(signature: Signature, text: str) -> Signature | None:
+def refined(signature: Signature, text: str) -> Signature | None:
+    return _front_end_error(signature, text) or _ptxas_error(signature, text)
+
+
+def _ptxas_error(signature: Signature, text: str) -> Signature | None:
+    """Triton raises the same errors whatever the assembler has to say."""
+    is_wrapper = "ptxas" in signature.message.lower() or "PTX codegen" in signature.message
+    said = (_PTXAS.search(text) or _PTXAS_DIED.search(text)) if signature.kind == "exception" and is_wrapper else None
+    if not said:
+        return None
+    message = said[1].strip()
+    summary, cause = f"ptxas: {message}"[:200], f"ptxas {mask(message)[:90]}"
+    return replace(signature, summary=summary, cause=cause, detail="", reason="", message=message, excerpt=said[0])
+
+
+def _front_end_error(signature: Signature, text: str) -> Signature | None:
     """The message comes after a quote of the kernel's source."""
     said = _FRONT_END.search(text) if signature.raised == "CompilationError" else None
     if not said:

@@ -148,10 +148,13 @@ class TritonOracle(PythonOracle):
         if not (self.first and alone and target and self.fails_in_compiler() and self._reached("ttir")):
             return ()
 
+        # What comes after the failing stage says nothing of it. The kernel may not even fit the other card.
+        stage = next((name for name in self.milestones if not self._reached(name)), None)
+
         def retargeted(each: Case[Any]) -> Job:
             # The input's other kernels could take minutes to compile, so the one that fails stands for it.
             subject = self.script(case, alone["code"]) if each.digest == case.digest else each
-            return self._compiled_for(subject, targets.unlike(target))
+            return self._compiled_for(subject, targets.unlike(target), stage)
 
         return [Control(f"when the failing kernel is compiled for {targets.unlike(target)}", retargeted)]
 
@@ -174,11 +177,11 @@ class TritonOracle(PythonOracle):
         # The driver starts one process on a card at a time, so the search leaves the card wherever it can.
         if self._runtime:
             self.strict |= runtime.on_interpreter(self, case, self._runtime, target) if self._runtime.swap else {}
-        elif self.fails_in_compiler() and self.ends_alike(self.run(self._compiled_for(case, target))):
+        elif self.fails_in_compiler() and self.ends_alike(self.run(self._compiled_for(case, target, self._cut))):
             self.strict.update(stand_in=target, gpu_bytes=None)
 
-    def _compiled_for(self, case: Case[Any], target: str) -> Job:
-        return self.probed(case, {"stand_in": target, "retarget": True, "gpu_bytes": None, "cut": self._cut})
+    def _compiled_for(self, case: Case[Any], target: str, cut: str | None) -> Job:
+        return self.probed(case, {"stand_in": target, "retarget": True, "gpu_bytes": None, "cut": cut})
 
     def _reached(self, milestone: str) -> bool:
         """Whether the compilation that failed got this far."""
@@ -190,6 +193,8 @@ class TritonOracle(PythonOracle):
 
     def is_crash(self, signature: Signature) -> bool:
         """A mutated kernel under the interpreter writes all over its own process."""
+        if "operation destroyed but still has uses" in signature.message:
+            return False  # Triton aborts so as it clears up after refusing a broken candidate.
         return super().is_crash(signature) and not (self._runtime and signature.kind == "signal")
 
     def protected(self) -> frozenset[Part]:

@@ -15,6 +15,7 @@ import enum
 import importlib.util
 import inspect
 import itertools
+import os
 import sys
 from functools import lru_cache
 from importlib import metadata
@@ -88,7 +89,7 @@ class Lifter(Writer):
             return name
         if inspect.ismethod(value):
             self.read.add(value.__name__)
-        elif not _is_module(value) and (function := plain_function(value)) and self.copies(function.__module__):
+        elif not _is_module(value) and (function := plain_function(value)) and self._is_copied(value, function):
             return self.function(value)
         elif inspect.isclass(value):
             return self._class(value, whole=True)
@@ -106,7 +107,8 @@ class Lifter(Writer):
         function = plain_function(value)
         if id(function) in self._names:
             return self._names[id(function)][0]
-        node = copy.deepcopy(definition(function.__code__))
+        is_generated = hasattr(value, "src") and not os.path.isfile(function.__code__.co_filename)
+        node: Any = ast.parse(value.src).body[0] if is_generated else copy.deepcopy(definition(function.__code__))
         cells = zip(function.__code__.co_freevars, function.__closure__ or ())
         scope = {**function.__globals__, **{name: cell.cell_contents for name, cell in cells}}
         self._credit(function.__module__)
@@ -166,9 +168,13 @@ class Lifter(Writer):
         """Whether the code of the module with this name is copied, and not imported."""
         return bool(self.probe.is_program(getattr(sys.modules.get(module), "__file__", None) or ""))
 
+    def _is_copied(self, value: Any, function: Any) -> bool:
+        """A generated kernel has no module to be imported from."""
+        return self.copies(function.__module__) or (hasattr(value, "src") and function.__module__ not in sys.modules)
+
     def _credit(self, module: str) -> None:
-        if not self.probe.own_file(sys.modules[module].__file__ or ""):
-            self.libraries.append(module)
+        if not self.probe.own_file(getattr(sys.modules.get(module), "__file__", None) or ""):
+            self.libraries.append(module if module in sys.modules else "code that the program generates")
 
     def _name(self, key: Any, wanted: str, value: object) -> str:
         if key not in self._names:

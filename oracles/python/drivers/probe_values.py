@@ -28,6 +28,7 @@ class Writer:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
         self.imports: list[str] = []
+        self.filler = "randn"  # This function of torch makes a tensor of floats.
 
     def code(self, statement: str) -> str:
         return "\n".join([*dict.fromkeys(self.imports), statement])
@@ -130,7 +131,7 @@ class Writer:
     def _library_value(self, value: Any, library: str) -> str | None:
         kind = type(value).__name__
         if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
-            return self.tensor(value)
+            return self.tensor(value, filler=self.filler)
         if library == "torch" and kind in ("dtype", "device"):
             return f'"{value}"' if kind == "device" else f"{self.module('torch')}.{str(value).partition('.')[2]}"
         if library == "numpy" and kind == "ndarray":
@@ -139,6 +140,8 @@ class Writer:
             return self.write(value.item())
         if library == "triton" and kind == "constexpr":
             return self.write(value.value)
+        if library == "triton" and kind == "TensorWrapper":
+            return f"{self.module('triton')}.reinterpret({self.arguments((value.base, value.dtype), {})})"
         if library == "triton" and kind == "dtype":
             return self.module("triton.language") + repr(value)[len("triton.language") :]
         if library == "cutlass" and kind == "_Pointer":

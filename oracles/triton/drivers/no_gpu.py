@@ -25,6 +25,11 @@ PROCESSORS, MEMORY_BYTES, SHARED_BYTES = 132, 80 << 30, 232448
 LESS_SHARED = {70: 98304, 75: 65536, 80: 166912, 86: 101376, 89: 101376, 120: 101376, 121: 101376}
 
 
+class StandIn:
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"Only a real GPU's driver has {name}.")
+
+
 def time_once(function: Any, *_: Any, quantiles: Any = None, **__: Any) -> Any:
     """An autotuner compiles each configuration by timing it."""
     function()
@@ -50,21 +55,21 @@ def compile_only(target: GPUTarget) -> None:
     # A loaded binary is a module, a function, its registers, its spills and, in newer releases, its most threads.
     loaded = (1, 1, 32, 0, 1024)[: 4 + ("n_max_threads" in CompiledKernel._init_handles.__code__.co_names)]
 
-    class Driver:
+    class Utils(StandIn):
+        get_device_properties, load_binary, unload_module = constant(limits), constant(loaded), constant(None)
+
+    class Driver(StandIn):
         get_current_target = constant(target)
         get_current_device = get_current_stream = constant(0)
         get_benchmarker = constant(time_once)
         launcher_cls = constant(constant(None))
-        utils = SimpleNamespace(get_device_properties=constant(limits), load_binary=constant(loaded))
+        utils = Utils()
 
         def get_active_torch_device(self) -> Any:
             return sys.modules["torch"].device("cuda", 0)
 
         def get_device_interface(self) -> Any:
             return sys.modules["torch"].cuda
-
-        def __getattr__(self, name: str) -> Any:
-            raise AttributeError(f"Only a real GPU's driver has {name}.")
 
     driver.set_active(Driver())
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = autotuner.do_bench = time_once

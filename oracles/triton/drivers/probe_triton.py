@@ -166,10 +166,11 @@ class Hooks:
     def launch_code(self, writer: Writer, name: str, kernel: Any, grid: Any, args: Any, kwargs: dict[str, Any]) -> str:
         """The compiler sees only a tensor's type, so sizes are kept only for a failure on the device."""
         runs = bool(self.probe.settings.get("runs"))
+        writer.filler = "zeros" if runs else "empty"
 
         def write(value: Any) -> str:
             if hasattr(value, "data_ptr") and hasattr(value, "is_contiguous"):
-                made = writer.tensor(value, "cuda", "zeros" if runs else "empty", shaped=runs)
+                made = writer.tensor(value, "cuda", writer.filler, shaped=runs)
                 # A kernel is compiled anew for a pointer that is not aligned. An empty view would have no address.
                 return made if runs or not value.data_ptr() % 16 else f"{made}.repeat(2)[1:]"
             return writer.write(value)

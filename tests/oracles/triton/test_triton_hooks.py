@@ -11,6 +11,7 @@ from reducer.strategies.python.script import Script
 from support.scripts import install
 
 from reducer.contracts import Case, Options, Request, Run
+from reducer.signatures.scan import failures
 
 LIBRARY = """import triton, triton.language as tl
 
@@ -32,6 +33,14 @@ GLUON = (
     .replace("triton.jit", "gluon.jit")
     .replace("(0, SIZE)", "(0, SIZE, tl.BlockedLayout([1], [32], [2], [0]))")
 )
+GENERATED = """import linecache, triton
+
+source = "@triton.jit\\ndef made():\\n    triton.language.arange(0, 3)\\n"
+linecache.cache["<made>"] = len(source), None, source.splitlines(True), "<made>"
+names = {"triton": triton, "__name__": "made"}
+exec(compile(source, "<made>", "exec"), names)
+names["made"][1,]()
+"""
 HABITS = """import torch, triton, triton.language as tl
 
 @triton.jit
@@ -95,7 +104,15 @@ def test_the_failing_kernel_and_its_ir_are_found(tmp_path, toolchain, monkeypatc
     assert options == {"target": "cuda:90", "settings": {"num_warps": 2}}
     call = seen.trace().calls[0]
     assert call.origin == "garbles in garbles 1.0" and "garbles" not in call.code
-    assert "ptxas" in run(oracle.plain_job(oracle.script(case, call.code))).output
+    (failure,) = failures(run(oracle.plain_job(oracle.script(case, call.code))).output)
+    assert failure.summary.startswith("ptxas: ") and "garble" in failure.summary
+
+
+def test_a_generated_kernel_is_lifted_from_its_source(toolchain):
+    oracle, case = prepared(toolchain("triton-3.9"), GENERATED, "cuda:90")
+    call = oracle.watch(case).trace().calls[0]
+    assert call.origin == "code that the program generates" and "exec" not in call.code
+    assert "power of 2" in run(oracle.plain_job(oracle.script(case, call.code))).output
 
 
 def test_a_target_stands_in_for_a_gpu(toolchain):
