@@ -30,11 +30,11 @@ def keep_llvm_ir() -> None:
     """Save what goes to LLVM's back end, and tell the flags with which `llc` would do the same."""
     translate = llvm.translate_to_asm
 
-    def saving(source: str, triple: str, processor: str, features: str, *more: Any) -> Any:
+    def saving(source: str, triple: str, processor: str, features: str, *more: Any, **options: Any) -> Any:
         Path("kernel.ll").write_text(source)
         flags = [f"-mtriple={triple}", f"-mcpu={processor}", *[f"-mattr={features}"] * bool(features)]
         tell("llc", flags=[*flags, "-O3", "-filetype=null"])
-        return translate(source, triple, processor, features, *more)
+        return translate(source, triple, processor, features, *more, **options)
 
     llvm.translate_to_asm = saving
 

@@ -4,8 +4,10 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from reducer.oracles.triton.ir import TritonIrOracle
 from reducer.oracles.triton.oracle import TritonOracle
 from reducer.strategies.python.script import Script
 from support.scripts import install
@@ -104,8 +106,13 @@ def test_the_failing_kernel_and_its_ir_are_found(tmp_path, toolchain, monkeypatc
     assert options == {"target": "cuda:90", "settings": {"num_warps": 2}}
     call = seen.trace().calls[0]
     assert call.origin == "garbles in garbles 1.0" and "garbles" not in call.code
-    (failure,) = failures(run(oracle.plain_job(oracle.script(case, call.code))).output)
-    assert failure.summary.startswith("ptxas: ") and "garble" in failure.summary
+    lower = TritonIrOracle(Request(Path(name), (), oracle.request.python, Options(target="cuda:90")), run)
+    program = SimpleNamespace(name=name, files={name: text.encode()}, listing=lambda: (text, "mlir"))
+    in_ir = Case(program, lower.command(program))
+    assert '"tt.func"' in lower.reprint(in_ir, "explicit")
+    for job in (oracle.plain_job(oracle.script(case, call.code)), lower.job(in_ir)):
+        (failure,) = failures(run(job).output)
+        assert failure.summary.startswith("ptxas: ") and "garble" in failure.summary
 
 
 def test_a_generated_kernel_is_lifted_from_its_source(toolchain):
