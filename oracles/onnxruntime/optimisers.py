@@ -51,9 +51,15 @@ class Cure:
 
 
 def find_cure(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> Cure | None:
-    """Switch off ever longer prefixes of the list. The shortest that ends the failure ends with the culprit."""
-    count = bisect.bisect_left(range(len(names) + 1), True, lo=1, key=lambda count: passes_without(names[:count]))
-    if count > len(names):
-        return None
-    culprit = names[count - 1 : count]
-    return Cure(tuple(culprit if count == 1 or passes_without(culprit) else names[:count]))
+    """Switch off ever longer prefixes of the list. The shortest that ends the failure ends with the culprit.
+
+    One optimiser may run twice under two names. So where the culprit alone is no cure, the prefix is searched again.
+    """
+    needed: list[str] = []
+    end = len(names) + 1
+    while not needed or (end > 1 and not passes_without(needed)):
+        end = bisect.bisect_left(range(end), True, lo=1, key=lambda count: passes_without([*names[:count], *needed]))
+        if end > len(names) or names[end - 1] in needed:
+            return None
+        needed.insert(0, names[end - 1])
+    return Cure(tuple(needed))

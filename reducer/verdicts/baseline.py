@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..contracts import Case, DoesNotFail, Job, Oracle, ReducerError, Run, Signature, Strategy
+from ..contracts import Case, DoesNotFail, Job, Oracle, Printer, ReducerError, Run, Signature, Strategy
 from ..signatures.scan import failures
 from .calls import Calls
 from .criteria import Criterion
@@ -76,7 +76,7 @@ class Baseline:
                 f"reducer's own {signature.origin} failed ({signature.summary}), which is no bug of the toolchain; "
                 "please report it, and meanwhile give a script of your own after `--`."
             )
-        if empty and judge.observe(empty.result()).interesting:
+        if empty and judge.observe(empty.result()).interesting and not self._crashes_on_anything(signature):
             raise ReducerError(
                 f"An empty program fails the same way, so check the command and its flags: {signature.summary}"
             )
@@ -94,6 +94,13 @@ class Baseline:
     def _alike(self, run: Run, other_run: Run) -> bool:
         one, other = self.criterion.read(run), self.criterion.read(other_run)
         return one.same_failure(other) if one and other else one is other
+
+    def _crashes_on_anything(self, signature: Signature) -> bool:
+        """A tool that can read and print the input is well set up. If it dies on any input, that is a pass's bug."""
+        oracle = self.oracle
+        return (
+            signature.kind == "signal" and isinstance(oracle, Printer) and bool(oracle.reprint(self.case, "readable"))
+        )
 
     def _is_our_driver(self, file: str) -> bool:
         """In a new case every driver is the back end's, as the user's scripts are packed only at the end."""

@@ -76,6 +76,11 @@ def test_a_stray_read_is_followed_to_the_place_where_a_smaller_heap_faults(opt, 
     assert "arith" not in text and "func.func private" in text and report.culprit == "remove-dead-values"
 
 
+def test_a_pass_that_crashes_on_every_module_is_a_bug_and_no_fault_of_the_set_up(opt, shrink):
+    report, _ = shrink(EXTRACT, opt, "{}", "--cse", "--ensure-debug-info-scope-on-llvm-func")
+    assert (report.after.lines, report.culprit) == (1, "ensure-debug-info-scope-on-llvm-func")
+
+
 def test_a_hang_in_a_cycle_of_blocks(opt, shrink, samples, tmp_path):
     report, text = shrink(
         unpack(samples / "mlir/hang.mlir.xz", tmp_path), opt, "{}", "--cse", "--canonicalize", timeout=3
