@@ -8,11 +8,14 @@ from typing import Any
 from reducer.contracts import Run
 from reducer.contracts.graphs import Graph, Node
 
+from .messages import DATA_DEPENDENT
+
 VALUES = "reducer_values"
 MOST_GRAPHS = 3  # Each that is tried in vain costs a compilation.
 _COMPILING = ("compiling", "generating", "building")
 _NODE_FIELDS = [field.name for field in fields(Node)]
 _USER_FRAME = re.compile(r'^(?:E +)?\s*File "([^"]+)", line (\d+), in (\w+)', re.MULTILINE)
+_USER_LINE = re.compile(r", line \d+, in \S+\n(.*)")
 
 
 class Events:
@@ -53,6 +56,11 @@ class Events:
     def traced_functions(self) -> list[tuple[str, str, str]]:
         """The file, line and name of the functions that Dynamo was in when it stopped, the innermost first."""
         return _USER_FRAME.findall(self.run.output.rpartition("from user code:")[2])[::-1]
+
+    def names_from_data(self) -> list[str]:
+        """The names on the line where Dynamo stopped, if it did so for a number that came out of a tensor."""
+        lines = _USER_LINE.findall(self.run.output.rpartition("from user code:")[2])
+        return re.findall(r"\w+", lines[-1]) if lines and DATA_DEPENDENT.search(self.run.output) else []
 
     def dynamo_doors(self) -> list[str]:
         """Templates of scripts in which Dynamo traces a lifted call as it did when it stopped. See `Probe.door`."""

@@ -7,14 +7,14 @@ from reducer.contracts import Signature, mask
 
 _WRAPPERS = ("InductorError", "BackendCompilerFailed")
 _INNER = re.compile(r"(?:backend='\w+' raised: ?)?(?:(\w+):(?: |$))?(.*)", re.DOTALL)
-_DATA_DEPENDENT = re.compile(r"Could not (?:guard on|extract specialized integer from) data-dependent expression")
+DATA_DEPENDENT = re.compile(r"Could not (?:guard on|extract specialized integer from) data-dependent expression")
 _TARGET = re.compile(r"^(?:E +)?\s*target: (\S+)", re.MULTILINE)
 
 
 def unwrapped(signature: Signature, text: str) -> Signature | None:
     """Releases wrap a back end's error differently, and a failed lowering's message is often empty but for the op."""
     raised, message = signature.raised, signature.message
-    if unknown := _DATA_DEPENDENT.search(message):
+    if unknown := DATA_DEPENDENT.search(message):
         # The expression is the program's own, and Dynamo and torch.export raise different errors around these words.
         return replace(signature, cause=mask(unknown[0]), detail="")
     if raised in _WRAPPERS and (inner := _INNER.match(message)):

@@ -254,7 +254,8 @@ class TorchOracle(PythonOracle):
         functions = events.traced_functions() if events.is_in_dynamo else []
         for start, stop in FRAMES:
             if functions[start:stop]:
-                calls = eagerly(lift={"door": events.dynamo_doors(), "functions": functions[start:stop]}).trace().calls
+                lift = {"door": events.dynamo_doors(), "functions": functions[start:stop]}
+                calls = eagerly(lift={**lift, "from_data": events.names_from_data() * (not start)}).trace().calls
             elif not functions and (not start or (self.first and self.first.every("frames left"))):
                 calls = self.watch(case, frames=(start, stop - start)).trace().calls if start else trace.calls
             else:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .probe import Probe
 
 MOST_DEFINITIONS = 300  # Code that needs more than this is no smaller than the library itself.
+_SYMBOLS = {"SymBool": False, "SymInt": 1, "SymFloat": 1.0}  # Each of torch's symbols, with a value that it may have.
 _CALLED_BY_FRAMEWORKS = {"forward", "backward", "setup_context", "__call__", "__getitem__", "__len__", "__iter__"}
 
 
@@ -70,6 +71,13 @@ def plain_function(value: Any) -> Any:
     return value if inspect.isfunction(value) else None
 
 
+class FromData:
+    """A number that the compiler did not know, because the program took it out of a tensor."""
+
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+
 class Lifter(Writer):
     def __init__(self, probe: Probe, attributes: set[str]) -> None:
         super().__init__({})
@@ -87,6 +95,10 @@ class Lifter(Writer):
             name = self._name(id(value), "x", value)
             self.inputs[name] = self.tensor(value)
             return name
+        if type(value).__name__ in _SYMBOLS:
+            return self.write(FromData(_SYMBOLS[type(value).__name__]) if value.node.hint is None else value.node.hint)
+        if isinstance(value, FromData):
+            return f"{self.write(sys.modules['torch'].tensor(value.value))}.item()"
         if inspect.ismethod(value):
             self.read.add(value.__name__)
         elif not _is_module(value) and (function := plain_function(value)) and self._is_copied(value, function):

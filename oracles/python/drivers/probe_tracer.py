@@ -17,7 +17,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Callable
 
 from .probe_checks import failed_check
-from .probe_lifting import Lifter, lifted
+from .probe_lifting import FromData, Lifter, lifted
 from .probe_source import chains, definition, end, evaluate, source, start, top_line
 from .probe_values import Unwritable, Writer, origins
 
@@ -122,7 +122,11 @@ class Tracer:
             return None
         if places := {place for place in self.wanted if runs_at(code, *place)}:
             self.wanted -= places
-            self.lift(Entered(frame, self.probe.settings["lift"]["door"]).writers(frame), first=True)
+            entered = Entered(frame, self.probe.settings["lift"]["door"])
+            for name in self.probe.settings["lift"].get("from_data", ()):
+                if isinstance(entered.given.get(name), (int, float)):
+                    entered.given[name] = FromData(entered.given[name])
+            self.lift(entered.writers(frame), first=True)
             if not self.wanted:
                 os._exit(0)  # The run was only for these, and the program may have hours to go.
         if not self.own(code.co_filename):

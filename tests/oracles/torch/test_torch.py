@@ -89,7 +89,7 @@ def test_a_fault_between_graphs_keeps_its_cause_and_every_edit_is_allowed(tmp_pa
     assert report.signature.kind == "mismatch" and "__setattr__" in text and "* 3" not in text
 
 
-def test_a_function_in_which_dynamo_stops_is_lifted_with_the_caller_that_it_needs(tmp_path, python, monkeypatch):
+def test_a_function_in_which_dynamo_stops_is_lifted_with_the_number_that_it_did_not_know(tmp_path, python, monkeypatch):
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages/gates.py").write_text(LIBRARY)
     (tmp_path / "input.py").write_text(USES_LIBRARY)
