@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from reducer.contracts import Case, Pass, Session
+from reducer.contracts.graphs import GraphSource
 from reducer.contracts.tracing import Tracer
 
 from ..common import flags
@@ -31,6 +32,7 @@ from .passes import (
     unused,
 )
 from .passes.captured import shrink_graph
+from .passes.failing_lines import cut_to_failing_lines
 from .passes.observed import never_ran, recorded_values
 from .project import FILES, Project
 from .protection import fails_in_compiler, is_careful
@@ -80,6 +82,8 @@ def shrink(session: Session) -> None:
     if tracer and not shrink_graph(session):
         trace = tracer.trace(start)
         go_direct(session, tracer, trace)
+        if isinstance(tracer, GraphSource) and fails_in_compiler(session):
+            cut_to_failing_lines(session)
         if isinstance(script := session.best.program, Script) and session.seconds_left() > 0:
             trace = trace if session.best is start else tracer.trace(session.best)
             first = [never_ran(script, trace), recorded_values(trace)]
