@@ -18,7 +18,7 @@ from random import Random
 
 from ..measuring import SHRINK, measure, size_of
 from . import figures
-from .bugs import Bug, Outcome, State
+from .bugs import Bug, Outcome, State, distinct
 from .families import REDUCER, TOOLCHAINS, Toolchain, execute
 
 SHRINK_SECONDS = 120
@@ -62,7 +62,8 @@ def shrink(bug: Bug, folder: Path, jobs: int) -> Outcome:
         status = execute([*REDUCER, "check", "bundle", *toolchain.check_arguments()], folder).status
         later = {0: "passes", 1: "fails alike"}.get(status, "fails otherwise")
     after, valid = size_of(repro.read_bytes(), repro.suffix), toolchain.is_valid(repro)
-    return Outcome(report["status"], before, after, report["calls"], usage.seconds, usage.cpu, valid, later)
+    result = str(report["culprit"]).encode() + repro.read_bytes()
+    return Outcome(report["status"], before, after, report["calls"], usage.seconds, usage.cpu, valid, later, result)
 
 
 def main() -> None:
@@ -95,7 +96,7 @@ def main() -> None:
         if (waiting := next((bug for bug in own if not bug.outcome), None)) and not options.no_shrink:
             waiting.outcome = shrink(waiting, folder / waiting.name, options.jobs)
             print(f"shrank {waiting.name}: {waiting.outcome}", flush=True)
-        elif len(own) < toolchain.wanted and state.programs[toolchain.name] < toolchain.most_programs:
+        elif distinct(own) < toolchain.wanted and state.programs[toolchain.name] < toolchain.most_programs:
             provoke(toolchain, state, folder)
         else:
             chosen.remove(toolchain)

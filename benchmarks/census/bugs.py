@@ -1,6 +1,7 @@
 """What a census has found so far."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from reducer.contracts import Signature
@@ -18,6 +19,7 @@ class Outcome:
     cpu: float
     valid: bool | None = None  # It is None where there is no result.
     later: str | None = None  # This is what the result does on the later release, if the input passes there.
+    result: bytes = b""  # This is the reproducer, after the name of the pass at fault.
 
 
 @dataclass
@@ -36,3 +38,8 @@ class State:
     programs: Counter[str] = field(default_factory=Counter)
     runs: Counter[str] = field(default_factory=Counter)
     bugs: list[Bug] = field(default_factory=list)
+
+
+def distinct(bugs: Iterable[Bug]) -> int:
+    """A bad pointer can fail in several ways, so failures that end as one result count once."""
+    return len({(bug.outcome and bug.outcome.result) or bug.name for bug in bugs})

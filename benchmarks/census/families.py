@@ -45,7 +45,7 @@ def execute(words: Sequence[str | Path], folder: Path) -> Run:
 class Toolchain(ABC):
     name: str
     later: str  # The product never sees this release.
-    wanted: int  # The search ends at this many failures, or after this many programs.
+    wanted: int  # The search ends at this many distinct failures, or after this many programs.
     most_programs: int
 
     @property

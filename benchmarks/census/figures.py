@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 from ..measuring import print_table
-from .bugs import Outcome, State
+from .bugs import Outcome, State, distinct
 from .families import TOOLCHAINS
 
 IN_TIME = 120
@@ -40,8 +40,17 @@ def show(state: State) -> None:
         )
         spreads = ([getattr(each, field) for each in done] for field in ("before", "after", "calls", "seconds", "cpu"))
         runs = state.runs.total() if name == "all" else state.runs[name]
-        rows.append([name, runs, len(bugs), len(tried), *map(_share, shares), *map(_spread, spreads)])
-    heads = ["Toolchain", "Runs", "Failures", "Shrunk", "True", "Pass outright", "Valid", f"Minimal in {IN_TIME} s"]
+        rows.append(
+            [
+                name,
+                runs,
+                len(tried),
+                distinct(bug for bug in bugs if bug.outcome),
+                *map(_share, shares),
+                *map(_spread, spreads),
+            ]
+        )
+    heads = ["Toolchain", "Runs", "Failures", "Distinct", "True", "Pass outright", "Valid", f"Minimal in {IN_TIME} s"]
     print("\nWhere the later release passes the input, a result is true unless it fails alike. Pairs: median / worst.")
     print_table([*heads, "Size before", "Size after", "Calls", "Seconds", "CPU seconds"], rows)
 

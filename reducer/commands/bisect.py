@@ -32,6 +32,7 @@ class Bisection:
     change: str  # It is "regression", "fix" or "pass".
     probes: int  # This call installed or built so many versions.
     sentence: str
+    fixed_in: str | None = None  # A search without ends may find a fix as well as the regression.
 
 
 def check_options(
@@ -66,41 +67,63 @@ def bisect(
     probes = _Probes(stored, (releases, str(git), build, command, options.get("with_")), progress or Progress())
     try:
         with installer.until(probes.deadline), ExitStack() as stack:
+            later: list[str] = []
             if releases:
                 index = Releases(releases, stored)
                 toolchain: Callable[[str], Stored] = index.toolchain
                 versions = index.between(old, new)
+                later = [] if old or new else index.after(versions[-1])
                 name: Callable[[str], str] = f"{releases} {{}}".format
             else:
                 tree = stack.enter_context(worktree(Path(str(git)), stored, build, command))
                 toolchain, versions, name = tree.toolchain, tree.between(str(old), new or "HEAD"), tree.describe
-            boundary = (line.between if old else line.galloping)(versions, probes.using(toolchain))
-            ends = {boundary.last_old: not boundary.new_fails, boundary.first_new: boundary.new_fails}
-            agreement = "The budget left no time to try that on the original input."
-            with suppress(ReducerError):
-                if time.monotonic() < probes.deadline:
-                    agreement = original.agreement(
-                        stored,
-                        (
-                            (toolchain(end), "same" if fails else "passes", f"on {name(end)}")
-                            for end, fails in ends.items()
-                        ),
-                    )
+            probe = probes.using(toolchain)
+            boundaries = [line.between(versions, probe)] if old else line.around(versions, later, probe)
+            sentences = [
+                f"{_sentence(each, name)} {_agreement(each, stored, toolchain, name, probes.deadline)}"
+                for each in boundaries
+            ]
     except line.OutOfTime:
         raise ReducerError("The budget ran out before both ends were known; run `reducer bisect` to go on.") from None
-    verb, change = ("broke", "regression") if boundary.new_fails else ("was fixed", "fix")
-    sentence = f"It {verb} in {name(boundary.first_new)}; {name(boundary.last_old)} is the last before."
-    if boundary.skipped:
-        sentence = (
-            f"It {verb} after {name(boundary.last_old)}, at the latest in {name(boundary.first_new)}; "
-            f"{len(boundary.skipped)} between them gave no answer."
-        )
-    sentence += f" {agreement}"
-    earlier = [row for row in stored.report.sections.get("Bisection", "").splitlines() if f"It {verb}" not in row]
+    anew = tuple(f"- It {_verb(each)}" for each in boundaries)
+    earlier = [row for row in stored.report.sections.get("Bisection", "").splitlines() if not row.startswith(anew)]
     with stored.workbench() as bench:
-        text = "\n".join([*earlier, f"- {markdown.plain(sentence)}"])
+        text = "\n".join([*earlier, *(f"- {markdown.plain(sentence)}" for sentence in sentences)])
         add_section(stored.report, bench.case.program, "Bisection", text)
-    return Bisection(boundary.last_old, boundary.first_new, boundary.skipped, change, probes.count, sentence)
+    first, last = boundaries[0], boundaries[-1]
+    change, fixed_in = "regression" if first.new_fails else "fix", None if last.new_fails else last.first_new
+    sentence = "\n".join(sentences)
+    return Bisection(first.last_old, first.first_new, first.skipped, change, probes.count, sentence, fixed_in)
+
+
+def _verb(boundary: line.Boundary) -> str:
+    return "broke" if boundary.new_fails else "was fixed"
+
+
+def _sentence(boundary: line.Boundary, name: Callable[[str], str]) -> str:
+    verb, before, after = _verb(boundary), name(boundary.last_old), name(boundary.first_new)
+    if boundary.skipped:
+        return (
+            f"It {verb} after {before}, at the latest in {after}; {len(boundary.skipped)} between them gave no answer."
+        )
+    return f"It {verb} in {after}; {before} is the last before."
+
+
+def _agreement(
+    boundary: line.Boundary,
+    stored: Stored,
+    toolchain: Callable[[str], Stored],
+    name: Callable[[str], str],
+    deadline: float,
+) -> str:
+    ends = {boundary.last_old: not boundary.new_fails, boundary.first_new: boundary.new_fails}
+    with suppress(ReducerError):
+        if time.monotonic() < deadline:
+            return original.agreement(
+                stored,
+                ((toolchain(end), "same" if fails else "passes", f"on {name(end)}") for end, fails in ends.items()),
+            )
+    return "The budget left no time to try that on the original input."
 
 
 class _Probes:
@@ -120,6 +143,7 @@ class _Probes:
                 if time.monotonic() > self.deadline:
                     raise line.OutOfTime
                 self.count += 1
+                self._progress.stage(f"trying {version[:12]}")
                 self._known[version] = self._ask(version, toolchain)
                 # A skip may be the network's fault or the build command's, so it is asked again another time.
                 answers = {key: answer for key, answer in self._known.items() if answer is not None}

@@ -37,6 +37,7 @@ def verify(
     with stored.workbench() as bench, tempfile.TemporaryDirectory(prefix="reducer-verify-") as scratch:
         base, env = _base_interpreter(stored), {"HOME": scratch}
         progress.note(f"Installing {', '.join(pins) or 'nothing'} in a fresh environment.")
+        progress.stage("installing and running")
         if stored.report.against:
             other = pins_in(bundle / "requirements-against.txt")
             env[AGAINST_PYTHON] = environments.install(Path(scratch, "against"), other, stored.request.against_python)

@@ -14,6 +14,7 @@ import pytest
 from support.standins import numbers
 
 import reducer
+from reducer.commands.bisection import line
 from reducer.commands.bisection.releases import Releases
 from reducer.commands.stored import open_bundle
 from reducer.contracts import Options
@@ -67,8 +68,14 @@ def test_finds_the_regression_and_the_fix(bundle):
     assert "It broke in toycc 1.6" in issue and "It was fixed in toycc 1.12" in issue
 
 
-def test_gallops_back_from_the_bundles_own_release(bundle):
-    assert reducer.bisect(bundle, releases="ToyCC").first_new == "1.6"
+def test_gallops_both_ways_from_the_bundles_own_release(bundle):
+    found = reducer.bisect(bundle, releases="ToyCC")
+    assert (found.first_new, found.change, found.fixed_in) == ("1.6", "regression", "1.12")
+
+
+def test_a_bug_that_was_always_there_can_still_have_a_fix():
+    [fix] = line.around(["1", "2"], ["3", "4", "5", "6"], {"1": True, "2": True, "3": True, "4": False}.get)
+    assert (fix.last_old, fix.first_new, fix.new_fails) == ("3", "4", False)
 
 
 def test_verify_says_when_it_is_already_fixed(bundle):

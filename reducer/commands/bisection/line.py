@@ -1,6 +1,7 @@
 """Binary search along a line of versions, some of which give no answer."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...contracts import ReducerError
@@ -40,15 +41,33 @@ def between(versions: Sequence[str], probe: Probe) -> Boundary:
 def galloping(versions: Sequence[str], probe: Probe) -> Boundary:
     """Steps back from the last of `versions`, twice as far each time, until one behaves otherwise."""
     new_fails, high = _end(versions[-1], probe), len(versions) - 1
-    at, step = high, 1
+    at, step, silent = high, 1, list[int]()
     while at > 0:
         at, step = max(at - step, 0), 2 * step
         fails = probe(versions[at])
         if fails == (not new_fails):
             return _narrow(versions, at, high, new_fails, probe)
-        high = high if fails is None else at
+        high, silent = (high, [*silent, at]) if fails is None else (at, [])
+    if silent and silent[0] + 1 < high:  # The steps may have jumped over the last versions that give an answer.
+        return galloping(versions[silent[0] + 1 : high + 1], probe)
     alike = "fails alike" if new_fails else "passes"
     raise ReducerError(f"Every release tried, back to {versions[high]}, {alike}; no older one gives an answer.")
+
+
+def around(earlier: Sequence[str], later: Sequence[str], probe: Probe) -> list[Boundary]:
+    """The nearest change before the last of `earlier`, and the nearest fix after it. At least one must be there."""
+    found, failure = [], None
+    try:
+        found.append(galloping(earlier, probe))
+    except ReducerError as error:
+        failure = error
+    with suppress(ReducerError, *[OutOfTime] * bool(found)):
+        if later and probe(earlier[-1]):
+            fix = galloping([*reversed(later), earlier[-1]], probe)
+            found.append(Boundary(fix.first_new, fix.last_old, fix.skipped[::-1], new_fails=False))
+    if failure and not found:
+        raise failure
+    return found
 
 
 def _narrow(versions: Sequence[str], low: int, high: int, new_fails: bool, probe: Probe) -> Boundary:

@@ -46,6 +46,9 @@ class Releases:
         inside = (v for v in self.dates if v < last and not v.is_prerelease and not (first and v <= first))
         return [str(version) for version in filter(None, (first, *sorted(inside), last))]
 
+    def after(self, version: str) -> list[str]:
+        return [str(each) for each in sorted(self.dates) if each > Version(version) and not each.is_prerelease]
+
     def toolchain(self, version: str) -> Stored:
         """With its dependencies as they were at its date: an old wheel breaks on a NumPy that it never saw."""
         flags = ["--only-binary", self.package]
