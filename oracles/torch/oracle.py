@@ -165,6 +165,10 @@ class TorchOracle(PythonOracle):
         differs = replace(difference(SIDES, found.summary), excerpt=found.excerpt, raised=found.raised)
         return replace(differs, summary=found.summary, detail=found.cause) if self._fails_eagerly else differs
 
+    def is_crash(self, signature: Signature) -> bool:
+        """Any edit can break a program's own check, so that is no sign of a second bug."""
+        return super().is_crash(signature) and not (signature.kind == "mismatch" and signature.raised)
+
     def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
         self._setup.learn(run)
         options, command = self.request.options, case.command
@@ -327,6 +331,8 @@ class TorchOracle(PythonOracle):
             self._shortcuts["skip_exported"] = len({number for number, _ in events.stages}) == 1
         if events.stages and not events.run.told("inductor"):
             self._shortcuts["no_inductor"] = True
+        if events.stages and not events.run.told("compiler probe") and not events.run.told("misfit"):
+            self._shortcuts["no_cpp"] = True  # Each such candidate would pay for all of Inductor's set-up.
         if events.run.records:
             largest = max((told["at_most"] for told in events.run.told("parameters")), default=0)
             self._shortcuts["most_parameters"] = GROWTH * largest + GROWTH_PARAMETERS

@@ -82,7 +82,7 @@ def shrink(session: Session) -> None:
     if tracer and not shrink_graph(session):
         trace = tracer.trace(start)
         go_direct(session, tracer, trace)
-        if isinstance(tracer, GraphSource) and fails_in_compiler(session):
+        if isinstance(tracer, GraphSource) and not session.signature.is_weak:
             cut_to_failing_lines(session)
         if isinstance(script := session.best.program, Script) and session.seconds_left() > 0:
             trace = trace if session.best is start else tracer.trace(session.best)

@@ -7,7 +7,7 @@ Settings:
   An exported program cannot, so with `skip_exported` it ends the run as a pass.
 - `record_from` records the values of each call of a graph before it runs, from the call with that number on.
 - `enough` ends the run as a pass after that many seconds.
-- `most_parameters` and `no_inductor` refuse a run that would be far dearer than that of the input.
+- `most_parameters`, `no_inductor` and `no_cpp` refuse a run that would be far dearer than that of the input.
 - `builds` shares Inductor's set-up (see probe_setup.py), and `op` looks for a failing op (see probe_op.py).
 """
 
@@ -44,7 +44,9 @@ if TYPE_CHECKING:
 EXPORT_DOOR = (
     "import torch\ntorch.export.export($receiver, ($arguments))",
     "import torch\nclass Model(torch.nn.Module):\n    def forward(self, $parameters):\n        return $call\n"
-    "model = Model()\nmodel.parts = torch.nn.ModuleList([$modules])\ntorch.export.export(model, ($arguments))",
+    # Set in this way, a part can later become a plain function.
+    "model = Model()\nfor at, part in enumerate([$modules]):\n    setattr(model, f'part{at}', part)\n"
+    "torch.export.export(model, ($arguments))",
 )
 
 
@@ -87,6 +89,11 @@ def install(probe: Probe) -> None:
             from . import probe_setup
 
             probe_setup.share(settings["builds"])
+    if settings.get("no_cpp"):
+        with if_it_fits("sharing Inductor's set-up between runs"):
+            from torch._inductor.cpu_vec_isa import VecISA
+
+            VecISA.check_build = lambda *_: refuse("The input fails without the C++ compiler.")
     with if_it_fits("watching the size of the model"):
         count_parameters(settings.get("most_parameters"), probe.tracing)
     with if_it_fits("capturing graphs"):

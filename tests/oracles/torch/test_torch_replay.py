@@ -2,12 +2,15 @@
 
 import pytest
 from reducer.oracles.torch.launchers import as_one_process
+from reducer.strategies.python.passes.captured import Captured, list_guesses
+from reducer.strategies.python.passes.failing_lines import cut_to
 from reducer.strategies.python.replay import Replay
 from reducer.strategies.python.script import Script
 
 from reducer.commands.request import make_request
 from reducer.commands.workbench import workbench
-from reducer.contracts import INPUT, PYTHON, Command, Options
+from reducer.contracts import INPUT, PYTHON, Case, Command, Options
+from reducer.contracts.graphs import Graph, Node
 
 PENALTY = """import torch
 torch._functorch.config.donated_buffer = False
@@ -83,3 +86,33 @@ def test_a_launcher_gives_way_to_one_process_with_the_scripts_own_arguments():
     one = as_one_process(Command((PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", "8", INPUT, "--lr", "1")))
     assert one.words == (PYTHON, INPUT, "--lr", "1") and one.env["WORLD_SIZE"] == "1"
     assert as_one_process(Command((PYTHON, INPUT))) is None
+
+
+def test_functions_are_cut_down_to_the_failing_lines_and_what_they_read():
+    text = """def inner(x, flag):
+    unrelated = x.sin()
+    total = x.sum()
+    for _ in range(2):
+        if total > flag:
+            print(unrelated)
+        else:
+            x = x + 1
+    return x, x
+
+def outer(x):
+    first, second = inner(x, 1)
+    return first
+
+outer(None)
+"""
+    cut = cut_to(Script(text), {5, 12, 15}).text
+    assert "total = x.sum()" in cut and "if total > flag:" in cut
+    assert [word for word in ("unrelated", "else", "return", "first") if word in cut] == []
+
+
+def test_a_crash_is_first_sought_at_its_suspect_and_then_ever_further_around_its_region():
+    chain = [Node(f"n{at}", f"n{at - 1}.sin()" * bool(at), ("torch.ones(1)",)) for at in range(14)]
+    graph = Graph(tuple(chain), ("n13",), suspects=("n2",), region=("n6", "n7"))
+    case = Case(Captured(Replay(graph, frozenset()), "", Command((PYTHON, INPUT))), Command((PYTHON, INPUT)))
+    guesses = [sorted(int(name[1:]) for name in names) for names, _ in list_guesses(case, None)]
+    assert guesses == [[2], [6, 7], [5, 6, 7, 8], list(range(2, 12))]
