@@ -145,7 +145,8 @@ class TritonOracle(PythonOracle):
         if self._runtime:
             return filter(None, [self._runtime.control])
         _, alone, target = _last_kernel(self.first)
-        if not (self.first and alone and target and self.fails_in_compiler() and self._reached("ttir")):
+        is_compiling = self.first and self.first.unfinished("compiling")  # A compiler that hangs is at work too.
+        if not (is_compiling and alone and target and self._reached("ttir")):
             return ()
 
         # What comes after the failing stage says nothing of it. The kernel may not even fit the other card.

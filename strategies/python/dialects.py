@@ -13,6 +13,7 @@ LOADS = ("triton.language.load", "triton.experimental.gluon.language.load")
 ACCESSES = (*LOADS, "triton.language.store", "triton.experimental.gluon.language.store")
 STORE = re.compile(r"store|atomic_(?:add|max|min|and|or|xor|xchg)$")  # Their last argument is the value.
 MASK, MASKED_VALUE = "mask", "other"  # The keywords of a masked access.
+BLOCK_POINTER, BLOCK_POINTER_PARAMETERS = "make_block_ptr", ("base", "shape", "strides", "offsets", "block_shape")
 BLANKS_LIKE = ("empty_like", "zeros_like")
 PRODUCTS = ("dot",)  # Each of their first two arguments can stand for the other, once the tiles are square.
 SMALLEST_TILE = 16  # Matrix units take no less, so it is the likeliest floor of a size.

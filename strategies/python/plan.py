@@ -15,6 +15,7 @@ from .openings import go_direct
 from .passes import (
     aliases,
     arguments,
+    block_pointers,
     blocks,
     classes,
     compiled_ops,
@@ -57,6 +58,7 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     helpers.HELPERS,
     compiled_ops.COMPILED_OPS,
     products.PRODUCTS,
+    block_pointers.BLOCK_POINTERS,
     aliases.LOOKALIKES,
     placeholders.VARIABLES,
     operands.OPERANDS,
@@ -73,6 +75,11 @@ PASSES: tuple[Pass[Any, Any], ...] = (
     arguments.BY_POSITION,
     numbers.NUMBERS,
     literals.STRINGS,
+)
+# A kernel that really runs would print from every thread, and would race if its threads shared an address.
+_ONLY_FOR_COMPILERS = (
+    *(slices.SLICES, slices.STORES, products.PRODUCTS, block_pointers.BLOCK_POINTERS),
+    *(aliases.TWINS, aliases.LOOKALIKES),
 )
 
 
@@ -103,9 +110,8 @@ def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, A
         session.note("Almost any broken program could fail in this way, so code was only removed and never changed.")
     elif fails_in_compiler(session):
         passes = [replace(step, changes_meaning=False) for step in passes]
-    # A kernel that really runs would print from every thread, and would race if its output were one of its inputs.
     runs = isinstance(session.oracle, Tracer) and session.oracle.protected()
-    unsafe = (slices.SLICES, slices.STORES, products.PRODUCTS, aliases.TWINS, aliases.LOOKALIKES) if runs else ()
+    unsafe = _ONLY_FOR_COMPILERS if runs else ()
     return [step for step in passes if step.name not in {each.name for each in unsafe}]
 
 

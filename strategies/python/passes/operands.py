@@ -79,14 +79,6 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
             return [made, first]  # It may be a wrapper that is made and then opened.
         case ast.UnaryOp(_, part) | ast.Subscript(part) | ast.Attribute(part) | ast.Await(part):
             return [part]
-        case ast.Call(ast.Attribute(ast.Call(args=[first, *_]) as made), arguments) if (
-            index.qualified(made.func) in dialects.LOADS
-        ):
-            return [
-                made,
-                *arguments,
-                first,
-            ]  # A pointer that is loaded and cast can give way to the one it came through.
         case ast.Call(function, arguments, keywords) if callee(node) not in dialects.SOURCES:
             receiver = [function.value] if isinstance(function, ast.Attribute) else []
             return [*receiver, *(arguments or [keyword.value for keyword in keywords[:1]])]

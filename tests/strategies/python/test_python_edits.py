@@ -1,6 +1,7 @@
 import ast
+import cProfile
+import pstats
 import symtable
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -111,12 +112,20 @@ def test_a_loop_that_is_unwrapped_loses_its_own_jumps_and_no_others():
     assert applied("blocks", text) == "go()\n"
 
 
-def test_listing_edits_takes_no_quadratic_time():
-    case = Case(Script("def f(x):\n" + "    x = g(x)\n" * 1500 + "    return x\n"), Command(()))
-    start = time.process_time()
-    for step in PASSES:
-        step.edits(case, SESSION)
-    assert time.process_time() - start < 6  # some five times what it takes
+def test_listing_edits_takes_linear_work():
+    def calls_for(lines):
+        case = Case(Script("def f(x):\n" + "    x = g(x)\n" * lines + "    return x\n"), Command(()))
+        with cProfile.Profile() as profile:
+            for step in PASSES:
+                step.edits(case, SESSION)
+        return pstats.Stats(profile).total_calls
+
+    assert calls_for(240) < 5 * calls_for(60)
+
+
+def test_a_block_pointer_gives_way_to_plain_pointers():
+    text = "tl.load(tl.make_block_ptr(p, (n, n), (n, 1), (0, 0), block_shape=(8, 4), order=(1, 0)))\n"
+    assert applied("block pointers", text) == "tl.load(p + tl.zeros((8, 4), tl.int32))\n"
 
 
 def test_a_number_in_a_lambda_has_variants():
