@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import suppress
 from itertools import pairwise
 
 from .syntax import Definition, Import
@@ -22,7 +23,9 @@ def render(tree: ast.Module) -> str:
             parts.append("\n")
         text = _STRINGS.sub(_double_quoted, ast.unparse(statement))
         multiline = '"""' in text or "'''" in text
-        parts += [text, "\n"] if multiline else (f"{part}\n" for line in text.split("\n") for part in _wrap(line))
+        parts += (
+            [text, "\n"] if multiline else (f"{part}\n" for line in text.split("\n") for part in _wrap(_bare(line)))
+        )
     return "".join(parts)
 
 
@@ -30,6 +33,18 @@ def _double_quoted(string: re.Match[str]) -> str:
     text = string[0]
     plain = text[0] == "'" and '"' not in text and "'" not in text[1:-1]
     return f'"{text[1:-1]}"' if plain else text
+
+
+def _bare(line: str) -> str:
+    """A returned tuple needs no parentheses, unless its line must be broken."""
+    indent, keyword, value = line.partition("return (")
+    if not keyword or indent.strip() or len(line) > WIDTH:
+        return line
+    bare = f"return {value[:-1]}"
+    with suppress(SyntaxError):
+        if ast.dump(ast.parse(bare)) == ast.dump(ast.parse(line.strip())):
+            return indent + bare
+    return line
 
 
 def _wrap(line: str) -> list[str]:

@@ -2,8 +2,13 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
-from support.scripts import install, passing, shrink
+from reducer.oracles.cute.oracle import CuteOracle
+from reducer.strategies.python.script import Script
+from support.scripts import install, shrink
+
+from reducer.contracts import Case, Command, Options, Request
 
 LIBRARY = """import cutlass
 import cutlass.cute as cute
@@ -24,15 +29,6 @@ def build(dtype):
 def fill():
     build(cutlass.Float32)
 """
-TENSOR_CORES = """import cutlass
-from cutlass.cute.nvgpu import tcgen05
-
-def operation(dtype, rows):
-    major, source = tcgen05.OperandMajorMode.K, tcgen05.OperandSource.SMEM
-    return tcgen05.MmaF16BF16Op(dtype, cutlass.Float32, (rows, 64, 16), tcgen05.CtaGroup.ONE, source, major, major)
-
-operation(cutlass.Float16, 64)
-"""
 
 
 def test_an_internal_error_is_lifted_out_of_its_library_and_goes_down_to_ir(tmp_path, toolchain, monkeypatch):
@@ -47,19 +43,17 @@ def test_an_internal_error_is_lifted_out_of_its_library_and_goes_down_to_ir(tmp_
     assert "cold run" not in (report.bundle / "ir/report.json").read_text()
 
 
-def test_a_refused_architecture_is_the_users_fault(tmp_path, toolchain, monkeypatch):
-    monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
-    report, _ = shrink(tmp_path, TENSOR_CORES, toolchain("cute-4.2"))
-    assert report.after.units == 3
-    assert "on purpose" in report.user_fault
-    assert "CUTE_DSL_ARCH=sm_121a" in (report.bundle / "run.sh").read_text()
-    assert passing(report) == ["target sm_121a -> sm_100a"]
-
-
 def test_the_newest_cute_refuses_an_architecture_through_a_hook_that_exits(tmp_path, toolchain, samples, monkeypatch):
     monkeypatch.setenv("CUTE_DSL_ARCH", "sm_121a")
     report, _ = shrink(tmp_path, (samples / "python/cute_wrong_arch.py").read_text(), toolchain("cute-4.9"))
     assert report.after.units == 3 and "it needs one of sm_100a, " in report.user_fault
+    assert "CUTE_DSL_ARCH=sm_121a" in (report.bundle / "run.sh").read_text()
+
+
+def test_explain_tries_the_other_architectures():
+    case = Case(Script(""), Command((), {"CUTE_DSL_ARCH": "sm_90a"}))
+    variants = list(CuteOracle(Request(Path("/a.py"), (), "", Options()), print).variants(case))
+    assert [each.case.command.env["CUTE_DSL_ARCH"] for each in variants] == ["sm_80", "sm_100a", "sm_120a"]
 
 
 def test_a_release_that_the_hooks_do_not_fit_gets_a_note_and_a_true_result(tmp_path, monkeypatch):

@@ -26,6 +26,26 @@ module attributes {"ttg.num-warps" = 8 : i32, ttg.target = "cuda:90"} {
   }
 }
 """
+SHUFFLE = """\
+tt.func @f() {
+  %0 = tt.make_range {end = 2 : i32, start = 0 : i32} : tensor<2xi32>
+  %1 = "tt.reduce"(%0) <{axis = 0 : i32}> ({
+  ^bb0(%a: i32, %b: i32):
+    tt.reduce.return %b : i32
+  }) : (tensor<2xi32>) -> i32
+  tt.print ": " {hex = false, isSigned = array<i32: 1>} : %1 : i32
+  tt.return
+}
+"""
+
+
+def test_a_crash_in_llvms_back_end_goes_down_to_llvm_ir(tmp_path, toolchain, tool):
+    tool("llc-19"), tool("llvm-reduce-19")
+    (tmp_path / "in.ttir").write_text(SHUFFLE)
+    options = {"python": toolchain("triton-3.2"), "target": "cuda:120", "output": tmp_path / "out", "jobs": 1}
+    report = reducer.shrink(tmp_path / "in.ttir", **options)
+    assert "Cannot select" in report.signature.summary
+    assert "llvm.nvvm.shfl" in (report.bundle / "ir/repro.ll").read_text()
 
 
 def test_the_demo_travels_and_explains_itself(samples, tmp_path, cli):

@@ -103,18 +103,11 @@ def test_a_kernel_is_lifted_out_of_a_librarys_backward_pass_without_a_gpu(tmp_pa
 def test_a_wrong_kernel_is_cut_out_with_its_reference_and_passes_once_mended(tmp_path, toolchain, monkeypatch):
     python = toolchain("triton-3.6")
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    report, text = shrink(tmp_path, WRONG_MAXIMUM, python, target="cuda:90")
+    report, text = shrink(tmp_path, WRONG_MAXIMUM, python, target="cuda:90", keep_command=True)
     assert "negate" not in text and "manual_seed" in text and "at < " in text
     assert "the output of largest is replaced" in " ".join(report.facts)
     (report.bundle / "repro.py").write_text(text.replace("other=0.0", "other=-1e9"))
     assert subprocess.run(["sh", report.bundle / "run.sh"]).returncode == 0
-
-
-def test_a_crash_in_llvms_back_end_goes_down_to_llvm_ir(tmp_path, toolchain, tool):
-    tool("llc-19"), tool("llvm-reduce-19")
-    report, _ = shrink(tmp_path, SUM, toolchain("triton-3.2"))
-    assert "Cannot select" in report.signature.summary
-    assert "llvm.nvvm.shfl" in (report.bundle / "ir/ir/repro.ll").read_text()
 
 
 @pytest.mark.parametrize(
@@ -131,4 +124,4 @@ def test_a_failure_of_set_up_is_no_bug_and_has_a_way_out(tmp_path, toolchain, mo
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert not gpu.is_present()
     with pytest.raises(ReducerError, match=message):
-        shrink(tmp_path, text, toolchain("triton-3.2" if target else "triton-3.6"), target=target)
+        shrink(tmp_path, text, toolchain("triton-3.2" if target else "triton-3.9"), target=target)

@@ -54,6 +54,11 @@ def test_printing_keeps_the_tree_and_is_stable(path):
     assert render(ast.parse(text)) == text
 
 
+@pytest.mark.parametrize("value", ["a, b", "a,", "()", "(a + b) * (c + d)", "(a, b)[0], (c, d)"])
+def test_a_returned_value_has_only_the_parentheses_that_it_needs(value):
+    assert render(ast.parse(text := f"def f():\n    return {value}\n")) == text
+
+
 @settings(max_examples=150)
 @given(st.lists(st.text("'\"\\\n,([{ a", max_size=40), max_size=6))
 def test_printing_keeps_any_strings(strings):
