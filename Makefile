@@ -10,7 +10,8 @@ CORE_TESTS := tests/search tests/signatures tests/commands/test_shrink.py tests/
 .PHONY: demo test test-core lint bench
 
 demo: .venv/installed
-	$(BIN)/reducer shrink samples/triton/linear-layout.ttgir --with triton==3.2.0
+	xz -dc samples/mlir/gpt2-train-step.mlir.xz > step.mlir
+	$(BIN)/reducer shrink step.mlir --with iree-base-compiler==3.1.0 -- iree-compile {} --iree-hal-target-backends=llvm-cpu
 
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
