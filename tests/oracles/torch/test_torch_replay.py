@@ -34,6 +34,19 @@ def block(x, scale):
 net = torch.compile(lambda x, scale: checkpoint(block, x.cos(), scale, use_reentrant=False), dynamic=True)
 net(torch.ones(2, 3, requires_grad=True), 0.5)
 """
+# The planted back end's code dies on a large index, which no stand-in for the values would have.
+DIES_RUNNING = """import os, signal, torch
+def fragile(module, _):
+    return lambda index: os.kill(os.getpid(), signal.SIGSEGV) if index.max() > 40 else module(index)
+double = torch.compile(lambda index: index * 2, backend=fragile)
+for step in range(10):
+    double(torch.tensor([step, 6 * step]))
+"""
+TOO_STRICT = """import torch
+widened = lambda module, _: lambda x: [y.float() for y in module(x.double())]
+wave, x = lambda x: (x * x).sin(), torch.linspace(0.1, 9, 99)
+assert torch.equal(torch.compile(wave, backend=widened)(x), wave(x))
+"""
 GROWN = "import torch\ntorch.nn.Linear(4096, 4096)\n"
 
 
@@ -45,12 +58,19 @@ def bench(tmp_path_factory, python):
         yield bench
 
 
+def begun(bench, text):
+    """A fresh oracle learns how this program fails."""
+    bench.oracle.__init__(bench.request, bench.calls.run)
+    case = bench.case.with_program(Script(text))
+    run = bench.calls.run(bench.oracle.first_job(case))
+    bench.oracle.begin(case, signature := bench.criterion.read(run), run)
+    assert not run.told("misfit")
+    return case, signature
+
+
 def replayed(bench, text, marks=False):
     """The script of the program's failing graph, which must fail alike."""
-    case, oracle = bench.case.with_program(Script(text)), bench.oracle
-    run = bench.calls.run(oracle.first_job(case))
-    oracle.begin(case, signature := bench.criterion.read(run), run)
-    assert not run.told("misfit")
+    oracle, (case, signature) = bench.oracle, begun(bench, text)
     graph = next(oracle.graphs(case))
     replay = Replay(graph, frozenset(node.name for node in graph.nodes), marks=marks)
     again = bench.calls.run(oracle.job(case.with_program(Script(replay.source)).with_command(data=replay.files)))
@@ -80,6 +100,17 @@ def test_a_failure_in_eager_mode_ends_at_its_op_and_a_grown_model_is_refused(ben
     source = replayed(bench, POSITIONS)
     assert "embedding(" in source and "linear" not in source.lower()
     assert "has grown" in bench.calls.run(bench.oracle.job(bench.case.with_program(Script(GROWN)))).output
+
+
+def test_the_values_of_the_call_that_kills_compiled_code_are_recorded(bench):
+    case, _ = begun(bench, DIES_RUNNING)
+    graph = next(bench.oracle.graphs(case))
+    assert graph.fails_running and graph.nodes[0].values[-1] == "torch.tensor([7, 42])"
+
+
+def test_a_check_that_only_rounding_fails_is_called_too_strict(bench):
+    case, signature = begun(bench, TOO_STRICT)
+    assert "too strict" in bench.oracle.findings(case, signature).user_fault
 
 
 def test_a_launcher_gives_way_to_one_process_with_the_scripts_own_arguments():
