@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -38,6 +38,7 @@ class Workbench:
         """A stored bundle gives its plug-ins and its command. For a new input they are chosen."""
         self.threads, self._stack, self.is_new, self._extra_env = threads, stack, not stored, extra_env
         self.notes: list[str] = []
+        self._empty_runs: dict[tuple[str, Way], Future[Run]] = {}
         self.side_files: dict[str, Path] = {}
         self.calls = Calls(executor, request.options.timeout or DEFAULT_TIMEOUT)
         name, self.strategy = strategy_for(request, stored[0].strategy if stored else None)
@@ -89,7 +90,8 @@ class Workbench:
         return program if type(program) is type(self.case.program) else self.load(program.name, program.files)
 
     def _baseline(self) -> Baseline:
-        return Baseline(self.case, self.strategy, self.oracle, self.criterion, self.calls, self.threads, self.is_new)
+        parts = self.strategy, self.oracle, self.criterion, self.calls, self.threads
+        return Baseline(self.case, *parts, self.is_new, self._empty_runs)
 
     def _use(self, choices: Choices, request: Request) -> None:
         self.choices, self.oracle = choices, oracle_named(choices.oracle, request.options)(request, self.calls.run)

@@ -1,7 +1,7 @@
 """Learns how the input fails, before anything is shrunk."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,7 @@ class Baseline:
     calls: Calls
     threads: ThreadPoolExecutor
     is_new: bool  # The case is an input, and no stored result.
+    empty_runs: dict[tuple[str, Way], Future[Run]]  # These runs of an empty program have been started, by its digest.
 
     def first_run(self, searching: bool, hasty: bool = False) -> tuple[Run, Way]:
         """The input's run, and the quickest way of running that agrees with a cold run.
@@ -43,6 +44,8 @@ class Baseline:
             self.calls.prepare(job)
         if searching:
             self.strategy.prepare(case, oracle)
+            if self.calls.executor.width > 1 and not job.warm:  # A warm run of nothing is too quick to gain from this.
+                self._empty_run(way)
         run = first.result()
         if cold and not self._alike(run, cold.result()):
             run = cold.result()
@@ -64,8 +67,7 @@ class Baseline:
 
     def establish(self, run: Run, way: Way) -> tuple[Judge, Run]:
         """A judge whose target is the input's failure, and the run that showed it."""
-        case, oracle, blank = self.case, self.oracle, self.strategy.empty(self.case.program)
-        empty = self.threads.submit(self._run, way.job(oracle, case.with_program(blank))) if blank else None
+        case, oracle, empty = self.case, self.oracle, self._empty_run(way)
         run, tries = self._until_it_fails(run)
         signature = self._expected(run, tries)
         judge = Judge(oracle, self.criterion, self.calls, Target((signature,)), Way(way.cold or tries > 1), case, run)
@@ -90,6 +92,14 @@ class Baseline:
 
     def _run(self, job: Job) -> Run:
         return self.calls.run(job, "start")
+
+    def _empty_run(self, way: Way) -> Future[Run] | None:
+        if not (blank := self.strategy.empty(self.case.program)):
+            return None
+        case = self.case.with_program(blank)
+        if (case.digest, way) not in self.empty_runs:
+            self.empty_runs[case.digest, way] = self.threads.submit(self._run, way.job(self.oracle, case))
+        return self.empty_runs[case.digest, way]
 
     def _alike(self, run: Run, other_run: Run) -> bool:
         one, other = self.criterion.read(run), self.criterion.read(other_run)
