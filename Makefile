@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPILE := $(BIN)/python -m compileall -q reducer strategies oracles
 export ORT_DISABLE_TELEMETRY := 1
 export RAY_USAGE_STATS_ENABLED := 0
 
@@ -13,7 +14,9 @@ demo: .venv/installed
 	xz -dc samples/mlir/gpt2-train-step.mlir.xz > step.mlir
 	$(BIN)/reducer shrink step.mlir --with iree-base-compiler==3.1.0 -- iree-compile {} --iree-hal-target-backends=llvm-cpu
 
+# Many tests start the command anew, which is slow where PYTHONDONTWRITEBYTECODE keeps Python from caching its bytecode.
 test: lint
+	$(COMPILE)
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
 
 # This runs the core's quick tests under another Python, in an environment of their own.
@@ -35,9 +38,11 @@ bench: .venv/installed-dev
 .venv/installed: setup.cfg pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: setup.cfg pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev,ray]'
+	$(COMPILE)
 	touch .venv/installed $@
