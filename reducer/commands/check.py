@@ -44,7 +44,7 @@ def verdict_of(stored: Stored) -> tuple[Verdict, Signature | None]:
 def across_versions(job: Job, report: Report, bench: Workbench) -> tuple[Verdict, Signature | None]:
     """Repeats by the stored rate. Line numbers, offsets and paths may differ from the stored failure's."""
     wanted = report.signature
-    tries = max(tries_to_see(report.rate_after), SIGNAL_TRIES if wanted.kind == "signal" else 1)
+    tries = max(tries_to_see(report.rate_after), SIGNAL_TRIES if wanted.may_wander else 1)
     job = replace(
         job, backtrace=wanted.kind == "signal" and "Sanitizer" not in wanted.excerpt and not wanted.is_bare_signal
     )

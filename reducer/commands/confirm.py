@@ -42,7 +42,7 @@ def confirming_job(case: Case[Any], judge: Judge, kept: Collection[str] = (), ti
 def confirm(case: Case[Any], judge: Judge, kept: Collection[str] = ()) -> tuple[Run | None, int]:
     """A run that fails alike, if any does, and how many did not before it."""
     job, target = confirming_job(case, judge, kept), judge.target
-    steady = SIGNAL_TRIES if target.signature.kind == "signal" else 2
+    steady = SIGNAL_TRIES if target.signature.may_wander else 2
     tries = 1 if target.signature.kind == "hang" else max(tries_to_see(target.rate), steady)
     spent = 0.0
     for misses in range(tries):

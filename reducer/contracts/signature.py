@@ -15,6 +15,7 @@ CLEAR_EXCESS = 10.0
 
 _CONDITION = re.compile(r"\d+: (.*)")  # The detail of a failed `assert` is its line and its condition.
 _OPERATOR = re.compile(r"[=!<>]=|\s[<>]\s|\b\d+")
+_OF_THE_ALLOCATOR = re.compile(r"out of memory|bad_alloc|(?:free|alloc)\(\): |double free|corrupted ")
 _BRACKETED = re.compile(r"<[^<>]*>")
 _CHANGING = re.compile(
     r"""(?:\w+://)?(?<![\w)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.+@-]*[/\\])+[\w.+@-]+(?::\d+)*  # a path
@@ -80,6 +81,11 @@ class Signature:
     def is_bare_signal(self) -> bool:
         """Whether the signal's name is all that is known."""
         return self.kind == "signal" and self.cause.startswith("SIG")
+
+    @property
+    def may_wander(self) -> bool:
+        """Whether a bad pointer may be behind it, which can fail in another place or way on the next run."""
+        return self.kind == "signal" or (self.kind == "assertion" and bool(_OF_THE_ALLOCATOR.search(self.summary)))
 
     @property
     def is_in_header(self) -> bool:

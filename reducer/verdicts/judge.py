@@ -90,7 +90,7 @@ class Judge:
     @property
     def most_tries(self) -> int:
         """After this many runs that do not show the failure, a case does not have it."""
-        return tries_to_see(self._target.rate) + 2 * (self._target.signature.kind == "signal")
+        return tries_to_see(self._target.rate) + 2 * self._target.signature.may_wander
 
     def keep_verdicts(
         self, store: VerdictStore, toolchain: str, listener: Callable[[Case[Any], Outcome], None]
@@ -191,13 +191,14 @@ class Judge:
     def _look_for_place(self, case: Case[Any], outcome: Outcome) -> None:
         """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""
         found = outcome.signature
-        if found and not outcome.interesting and found.kind == self._target.signature.kind == "signal":
+        if found and not outcome.interesting and found.may_wander and self._target.signature.may_wander:
             self._places[found.id] += 1
             # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
             sightings = self._places[found.id] - (max(list(self._failing), default=0) > DEAR_SECONDS)
             if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
                 self._sample(self._last_failing, 2, shuffled=True)
-                if sightings == 1 and not self._target.matches(found):
+                # Poison is a huge number, so it can make any program run out of memory.
+                if sightings == 1 and self._target.signature.kind == "signal" and not self._target.matches(found):
                     self._compare_poisoned(case, found)
 
     def _compare_poisoned(self, case: Case[Any], found: Signature) -> None:

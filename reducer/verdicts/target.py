@@ -35,5 +35,5 @@ class Target:
 
     def widened(self, found: Signature | None) -> "Target":
         """The target after one more run of a case that is known to have the bug."""
-        is_new_place = found and found.kind == self.signature.kind == "signal" and not self.matches(found)
+        is_new_place = found and found.may_wander and self.signature.may_wander and not self.matches(found)
         return replace(self, signatures=(*self.signatures, found)) if found and is_new_place else self

@@ -30,3 +30,12 @@ def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
     assert 0.1 < report.rate_before < 0.6 and 0.1 < report.rate_after < 0.6
     assert "of runs" in (report.bundle / "issue.md").read_text()
     assert [reducer.check(report.bundle).exit_code for _ in range(5)] == [1] * 5
+
+
+def test_a_bad_pointer_that_sometimes_ends_in_the_allocator_is_one_bug(tmp_path):
+    (tmp_path / "log").mkdir()
+    (tmp_path / "in.txt").write_text("a\nb\nc\n")
+    first = f"mkdir {tmp_path}/log/once 2>/dev/null && echo 'LLVM ERROR: out of memory' && exit 134"
+    tool = script(tmp_path / "cc.sh", f"{needing('b')} || exit 0; {first}; kill -SEGV $$")
+    report = reducer.shrink(tmp_path / "in.txt", [tool, "{}"], output=tmp_path / "out", writable=[tmp_path / "log"])
+    assert (report.status, report.after.lines, report.rate_after) == ("minimal", 1, 1)
