@@ -146,8 +146,12 @@ def is_stored_bug(stored: Signature, found: Signature) -> bool:
     """An earlier release may have named the failure otherwise, so the stored excerpt is read again too."""
     reread = failures(stored.excerpt)[:1] if stored.kind in ("diagnostic", "exception") else []
     # A script's own failed comparison may since have become a difference that the back end measures.
-    is_own_check = found.kind == "mismatch" and bool(found.raised) and stored.cause.startswith(found.raised)
-    return is_own_check or any(each.same_bug(found) for each in (stored, *reread))
+    # Likewise, a tool that failed in a child process may since have been named by its own words.
+    is_sharpened = found.kind == "mismatch" or (
+        found.raised == "CalledProcessError" and found.raised not in found.cause
+    )
+    is_renamed = is_sharpened and bool(found.raised) and stored.cause.startswith(found.raised)
+    return is_renamed or any(each.same_bug(found) for each in (stored, *reread))
 
 
 def require_stored(signature: Signature, target: Target) -> None:
