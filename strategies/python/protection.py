@@ -29,7 +29,8 @@ def protected(session: Session) -> frozenset[Part]:
 def fixed_nodes(index: Index, parts: frozenset[Part]) -> set[ast.AST]:
     """The nodes of protected masks, tolerances and seeds, with the values of the variables that they name."""
     words = {
-        *(dialects.MASK, dialects.MASKED_VALUE) * ("masks" in parts),
+        # The interpreter, unlike a card, takes a tensor from any device.
+        *(dialects.MASK, dialects.MASKED_VALUE, dialects.DEVICE) * ("masks" in parts),
         *dialects.TOLERANCES * ("tolerances" in parts),
     }
     roots: list[ast.AST] = [keyword for keyword in index.every(ast.keyword) if keyword.arg in words]

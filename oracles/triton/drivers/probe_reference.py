@@ -38,6 +38,7 @@ class Suspect:
         """`lines` compute `expected` from the launch's inputs, under these names. `output` is the written argument."""
         self.launch, self.output, self.lines, self.names = launch, output, lines, names
         self.unused = sum(not any(re.search(rf"= {name}\b", line) for line in lines) for name in names.values())
+        self.rank = 0  # So many other ends of the reference lie nearer to what the kernel wrote.
         self.written = launch.outputs[output].data
         self.expected = replay(lines, {name: value.data for value, name in names.items()})
 
@@ -73,7 +74,7 @@ def install(probe: Probe) -> None:
         given = {each.arg: each.value for each in getattr(check, "keywords", ()) if each.arg in ("atol", "rtol")}
         tolerances = {name: evaluate(node, frame) for name, node in given.items()}
         # A reference that leaves out one of the kernel's inputs is most likely only a part of the true one.
-        ranked = sorted(suspects(flow, tolerances), key=lambda suspect: suspect.unused)
+        ranked = sorted(suspects(flow, tolerances), key=lambda suspect: (suspect.unused, suspect.rank))
         whole = [suspect for suspect in ranked if suspect.unused == ranked[0].unused]
         for suspect in list({tuple(each.lines): each for each in reversed(whole)}.values())[::-1][:MOST_SUSPECTS]:
             with contextlib.suppress(Exception):
@@ -91,14 +92,13 @@ def suspects(flow: Flow, tolerances: dict[str, float]) -> Iterator[Suspect]:
             by_size.setdefault(value.data.numel(), []).append(value)
     for launch in flow.launches[-MOST_LAUNCHES:]:
         for output in launch.outputs:
-            suspect = None
-            with contextlib.suppress(
-                Exception
-            ):  # Its tensors may be gone, and an op may be one that cannot be written.
-                suspect = _paired(launch, output, by_size)
-            if suspect:
-                written = suspect.written.to(suspect.expected.dtype)
-                if not torch.allclose(written, suspect.expected, equal_nan=True, **tolerances_for(suspect, tolerances)):
+            # Its tensors may be gone, and an op may be one that cannot be written.
+            with contextlib.suppress(Exception):
+                for rank, suspect in enumerate(_paired(launch, output, by_size)):
+                    suspect.rank = rank
+                    written, allowed = suspect.written.to(suspect.expected.dtype), tolerances_for(suspect, tolerances)
+                    if torch.allclose(written, suspect.expected, equal_nan=True, **allowed):
+                        break
                     yield suspect
 
 
@@ -120,29 +120,32 @@ def replay(lines: list[str], inputs: dict[str, Any]) -> Any:
     return names["expected"]
 
 
-def _paired(launch: Launch, output: Value, by_size: dict[int, list[Value]]) -> Suspect | None:
+def _paired(launch: Launch, output: Value, by_size: dict[int, list[Value]]) -> Iterator[Suspect]:
+    """The launch with each likely end of its reference, the nearest first. A gross error may lie nearer a wrong end."""
     partners: dict[Value, Value] = {}
     for given in launch.inputs:
         errors = {other: distance(given.data, other.data) for other in by_size.get(given.data.numel(), ())}
         least = min(errors.values(), default=1.0)
         if least > PARTNER_ERROR:
-            return None  # The fault came earlier, or the reference takes another way.
+            return  # The fault came earlier, or the reference takes another way.
         partners.update({other: given for other, error in errors.items() if error <= 2 * least + 1e-6})
     written, found = launch.outputs[output], []
     for end in by_size.get(written.data.numel(), ()):
         with contextlib.suppress(Unwritable):
             steps = _steps(end, partners, {})
             used = {partners[step] for step in steps if step in partners}
-            found += [(-len(used), distance(written.data, end.data), len(steps), list(steps))] if used else []
-    if not found:
-        return None
+            found += (
+                [(-len(used), distance(written.data, end.data), len(steps), list(steps))]
+                if used and "empty" not in end.op
+                else []
+            )
     pairs = (*zip(inspect.signature(plain_function(launch.kernel)).parameters, launch.args), *launch.kwargs.items())
     parameters = {given: name for name, given in pairs if isinstance(given, Value)}
     names = {given: parameters.get(given, f"x{at}").replace("_ptr", "") for at, given in enumerate(launch.inputs)}
     if len({*names.values(), "torch", "expected", "out"}) < len(names) + 3:
         names = {given: f"x{at}" for at, given in enumerate(launch.inputs)}
-    steps_taken = min(found, key=lambda each: each[:3])[3]
-    return Suspect(launch, output, list(_lines(steps_taken, partners, names, written.shape)), names)
+    for *_, taken in sorted(found, key=lambda each: each[:3])[:MOST_SUSPECTS]:
+        yield Suspect(launch, output, list(_lines(taken, partners, names, written.shape)), names)
 
 
 def _steps(value: Value, partners: dict[Value, Value], steps: dict[Value, None]) -> dict[Value, None]:
