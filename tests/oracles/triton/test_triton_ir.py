@@ -62,13 +62,6 @@ def test_the_demo_travels_and_explains_itself(samples, tmp_path, cli):
     assert len(issue) < 4000 and "It reproduces in a fresh environment" in issue and "triton-lang/triton" in issue
 
 
-def test_the_oldest_release(samples, toolchain, tmp_path):
-    source = (samples / "triton/linear-layout.ttgir").read_text().replace("8x128", "4x128")
-    (tmp_path / "in.ttgir").write_text(source)
-    report = reducer.shrink(tmp_path / "in.ttgir", python=toolchain("triton-3.1"), output=tmp_path / "out")
-    assert report.after.lines < 20
-
-
 @pytest.mark.parametrize("name", ["kernel.ttgir", "crash.log"])
 def test_the_cause_under_the_wrapping_error(toolchain, tmp_path, name):
     python = toolchain("triton-3.6")

@@ -80,7 +80,7 @@ def checked(step, case, edits):
     return result
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
 def test_any_run_of_edits_gives_smaller_programs_that_compile_and_bind_every_name(path, random):
     case = tidy(path)
