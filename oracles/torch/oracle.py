@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from reducer.contracts import (
@@ -35,7 +36,7 @@ from . import BACKEND, launchers, shared_setup, workarounds
 from .events import VALUES, Events
 
 COMPARER, LOADER, OP_COUNTER = "compare_eager.py", "compile_exported.py", "reducer_op"
-SIDES = "compiled and eager"
+SIDES, TOLERANCE = "compiled and eager", "--tolerance="
 _SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor", b"torch.export")
 _ROUNDING = (
     "Its compiled graphs differ from eager mode by no more than rounding or other random numbers explain, so its own "
@@ -138,15 +139,16 @@ class TorchOracle(PythonOracle):
     def probed(
         self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
     ) -> Job:
-        words, setup = case.command.words, self._setup
+        setup = self._setup
         if not starts_python(case.command):
             return super().probed(case, settings, env, python)
         settings = {"compare": "values", **self._compared, **settings} if settings.get("trace") else dict(settings)
-        if words[1] == COMPARER:  # The probe makes the same comparison, and records more of it.
-            has_tolerance = words[2].startswith("--tolerance=")
+        _, script, *arguments = case.command.words
+        if script == COMPARER:  # The probe makes the same comparison, and records more of it.
+            own = list(takewhile(lambda word: word.startswith(TOLERANCE), arguments))
             settings |= {"compare": "gradients", "fatal": True}
-            settings |= {"tolerance": float(words[2].partition("=")[2])} if has_tolerance else {}
-            case = case.with_command(words=(PYTHON, *words[2 + has_tolerance :]))
+            settings |= {"tolerance": float(own[-1].removeprefix(TOLERANCE))} if own else {}
+            case = case.with_command(words=(PYTHON, *arguments[len(own) :]))
         compiles = not python and not settings.get("eager")
         learns = compiles and bool(settings.get("trace")) and not setup.files
         if learns or (compiles and setup.builds):
@@ -162,7 +164,7 @@ class TorchOracle(PythonOracle):
             return found
         if self._compared and run.told("comparing") and not run.told("graph difference"):
             return None  # The candidate's check is stricter than rounding allows, or it compares unlike things.
-        differs = replace(difference(SIDES, found.summary), excerpt=found.excerpt, raised=found.raised)
+        differs = replace(difference(SIDES, found.message), excerpt=found.excerpt, raised=found.raised)
         return replace(differs, summary=found.summary, detail=found.cause) if self._fails_eagerly else differs
 
     def is_crash(self, signature: Signature) -> bool:
@@ -309,7 +311,7 @@ class TorchOracle(PythonOracle):
 
     def _comparing(self, command: Command) -> Command:
         tolerance = self.request.options.tolerance
-        words = (PYTHON, COMPARER, *[f"--tolerance={tolerance}"] * (tolerance is not None), *command.words[1:])
+        words = (PYTHON, COMPARER, *[f"{TOLERANCE}{tolerance}"] * (tolerance is not None), *command.words[1:])
         return replace(command, words=words, drivers={**command.drivers, COMPARER: drivers.source(f"torch/{COMPARER}")})
 
     def _unless_eager_passes(self, case: Case[Any], run: Run) -> Restart | None:
