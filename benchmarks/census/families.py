@@ -20,8 +20,12 @@ from ..measuring import QUIET, ROOT, copy_sample
 from . import programs
 
 RUN_SECONDS = 60
-# These passes only print, need files or tools of their own, or exist to test MLIR itself.
-_NO_PASS = re.compile(r"test|print|view|snapshot|dump|transform|cubin|hsaco|to-binary|serialize|reducer|composite")
+# These passes only print, need files or tools of their own, or exist to test MLIR itself. A `test-` pass that is named
+# after a dialect stays, because it is the only way to run that dialect's rewrite patterns from the command line.
+_NO_PASS = re.compile(
+    r"test(?!-(?:affine|arith|expand-math|linalg|loop|lower-to|math|memref|scf|tensor|vector))"
+    r"|print|view|snapshot|dump|transform-[di]|cubin|hsaco|to-binary|serialize|reducer|composite"
+)
 
 
 @dataclass(frozen=True)
@@ -170,11 +174,11 @@ class OnnxRuntime(Toolchain):
 
 
 TOOLCHAINS = (
-    MlirOpt("mlir-opt-16", "mlir-opt-19", 28, 400),
-    MlirOpt("mlir-opt-19", "mlir-opt-22", 28, 400),
+    MlirOpt("mlir-opt-16", "mlir-opt-19", 26, 400),
+    MlirOpt("mlir-opt-19", "mlir-opt-22", 32, 400),
     OnnxRuntime("ort-1.16", "ort-1.32", 12, 1500),
-    OnnxRuntime("ort-1.20", "ort-1.32", 12, 1500),
-    Triton("triton-3.2", "triton-3.6", 12, 500),
-    Iree("iree-3.1", "iree-3.13", 12, 300),
+    OnnxRuntime("ort-1.20", "ort-1.32", 14, 1500),
+    Triton("triton-3.2", "triton-3.6", 10, 500),
+    Iree("iree-3.1", "iree-3.13", 10, 300),
 )
 REDUCER = (sys.executable, "-m", "reducer")

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..contracts import Case, Control, DoesNotFail, Job, Oracle, Run, Signature
+from ..contracts import Case, DoesNotFail, Job, Oracle, Run
 from ..contracts.jobs import POISONED_HEAP
 from ..sandbox.executor import Cancel
 from .calls import Calls
@@ -29,7 +29,7 @@ CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
 RATE_BATCH, MOST_SAMPLES, RATE_SECONDS = 30, 900, 30
 RATE_SHARE = 0.3  # Sampling takes at most this share of what is left of the budget.
 PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer when it is asked again.
-PLACE_LOOKS, DEAR_SECONDS = 2, 1.0
+PLACE_LOOKS, DEAR_SECONDS, POISONED_TRIES, SMALLER_BITS = 2, 1.0, 3, 2
 OUTAGE_PAUSES = (0, 0.5, 1, 3)
 RATE_HITS = 8  # From fewer hits the estimate is easily twice the truth, and good candidates are refused as too rare.
 
@@ -73,7 +73,7 @@ class Judge:
         self._listener: Callable[[Case[Any], Outcome], None] = lambda case, outcome: None
         self._failing: deque[float] = deque(maxlen=4)
         self._ending: deque[float] = deque(maxlen=8)
-        self._places: Counter[str] = Counter()
+        self._places: Counter[tuple[str, int]] = Counter()
         self._doubts, self._checking = Doubts(), threading.Lock()
         self._last_failing, self._voided, self._outage = case, False, False
         self.unanswered: set[str] = set()  # The digests of candidates that got no real answer even when asked again.
@@ -145,6 +145,8 @@ class Judge:
 
         fails = still_fails(shows, self._target.rate)
         outcome, run = next(pair for pair in seen if pair[0].interesting == fails)
+        if fails and not self._target.owns(outcome.signature) and not self._poison_moves(case, purpose, cancel):
+            fails, outcome = False, Outcome("invalid")
         is_real = self._doubts.record(key, outcome, run, case.program.name)
         if fails:
             self._last_failing = min(self._last_failing, case, key=lambda each: each.program.stats.bytes)
@@ -190,39 +192,30 @@ class Judge:
 
     def _look_for_place(self, case: Case[Any], outcome: Outcome) -> None:
         """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""
-        found = outcome.signature
-        if found and not outcome.interesting and found.may_wander and self._target.signature.may_wander:
-            self._places[found.id] += 1
-            # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
-            sightings = self._places[found.id] - (max(list(self._failing), default=0) > DEAR_SECONDS)
-            if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
-                self._sample(self._last_failing, 2, shuffled=True)
-                # Poison is a huge number, so it can make any program run out of memory.
-                if sightings == 1 and self._target.signature.kind == "signal" and not self._target.matches(found):
-                    self._compare_poisoned(case, found)
+        found, target = outcome.signature, self._target.signature
+        if not found or outcome.interesting or not (found.may_wander and target.may_wander):
+            return
+        # A much smaller case has another heap, so it is looked at anew.
+        key = found.id, self._last_failing.program.stats.bytes.bit_length() // SMALLER_BITS
+        self._places[key] += 1
+        # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
+        sightings = self._places[key] - (max(list(self._failing), default=0) > DEAR_SECONDS)
+        if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
+            self._sample(self._last_failing, 2, shuffled=True)
+            # Poison is a huge number, which can make any program run out of memory, so only a signal counts.
+            if target.kind == "signal" and not self._target.matches(found) and self._poison_moves(case, "sampling"):
+                self._target = replace(self._target, borrowed=(*self._target.borrowed, found))
 
-    def _compare_poisoned(self, case: Case[Any], found: Signature) -> None:
-        """Where a stray read faults depends on what lies in the heap, and so on the rest of the program.
+    def _poison_moves(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
+        """Whether the case faults at a place of the target's own once freed memory is poisoned.
 
-        If poison moves the candidate's fault to the target's place, it has the target's bug. Its own place then counts
-        too, but only for candidates that poison moves in the same way.
+        Where a stray read faults depends on what lies in the heap, and so on the rest of the program. Poison takes that
+        away, so such a case has the target's bug, wherever it faults otherwise.
         """
-        target = self._target
-
-        def poisoned(each: Case[Any]) -> Job:
-            return replace(job := self.job(each), env={**job.env, **POISONED_HEAP})
-
-        def at_the_target(run: Run) -> bool:
-            return bool((signature := self.criterion.read(run)) and target.matches(signature))
-
-        control = Control("the check that they fault alike once freed memory is poisoned", poisoned)
-        is_moved = at_the_target(
-            self.calls.run(replace(poisoned(case), timeout=self._timeout(False, False)), "sampling")
-        )
-        if is_moved and (
-            control.name in self.controls.promoted or self.controls.add(control, at_the_target, self._last_failing)
-        ):
-            self._target = self._target.widened(found)
+        job = self.job(case)
+        job = replace(job, env={**job.env, **POISONED_HEAP}, timeout=job.timeout or self._timeout(False, False))
+        tries = range(min(len(self._target.signatures), POISONED_TRIES))
+        return any(self._target.owns(self.criterion.read(self.calls.run(job, purpose, cancel))) for _ in tries)
 
     def _fails_again(self, job: Job) -> bool:
         return any(self.observe(self.calls.run(job, "sampling")).interesting for _ in range(self.most_tries))

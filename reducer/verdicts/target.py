@@ -25,13 +25,18 @@ class Target:
 
     signatures: tuple[Signature, ...]
     rate: float = 1.0  # The share of runs that show it.
+    # Only candidates were seen to fault at these places. Each must also fault at one of the others on a poisoned heap.
+    borrowed: tuple[Signature, ...] = ()
 
     @property
     def signature(self) -> Signature:
         return self.signatures[0]
 
     def matches(self, found: Signature) -> bool:
-        return any(each.same_failure(found) for each in self.signatures)
+        return self.owns(found) or any(each.same_failure(found) for each in self.borrowed)
+
+    def owns(self, found: Signature | None) -> bool:
+        return found is not None and any(each.same_failure(found) for each in self.signatures)
 
     def widened(self, found: Signature | None) -> "Target":
         """The target after one more run of a case that is known to have the bug."""
