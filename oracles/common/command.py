@@ -115,5 +115,5 @@ class CommandOracle(Oracle):
         if signature.raised == "FileNotFoundError":
             raise ReducerError(
                 f"The command runs in a scratch folder and misses a file there ({signature.summary}); "
-                "use an absolute path, or give the whole folder as the input."
+                "start reducer in the folder from which that path leads to the file, or use an absolute path."
             )

@@ -23,7 +23,8 @@ def _basis(signature: Signature, places: int) -> str:
 
 def evidence(case: Case[Any], judge: Judge) -> str:
     signature, controls = judge.target.signature, judge.controls.checked_on(case)
-    sentence = f"The original input and this reproducer both {_basis(signature, len(judge.target.signatures) + len(judge.target.borrowed))}"
+    places = len(judge.target.signatures) + len(judge.target.borrowed)
+    sentence = f"The original input and this reproducer both {_basis(signature, places)}"
     sentence += f". Both pass {', and both pass '.join(control.name for control in controls)}." if controls else "."
     if signature.is_weak and signature.kind != "custom" and not any(control.vouches for control in controls):
         sentence += (
