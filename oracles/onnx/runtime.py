@@ -1,9 +1,10 @@
 """A back end that runs ONNX models through a driver of ours: it crashes, or its results differ from a reference."""
 
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -171,10 +172,11 @@ class RuntimeOracle(OnnxOracle):
         resized = self.feeds(Case(case.program, with_settings(case.command, {"dim.*": "1"})))
         made_up = [(feeds[name], resized[name]) for name in feeds.keys() - given.keys()]
         self._suspect_values = not all(_is_data(value) and value.shape == other.shape for value, other in made_up)
-        if self._suspect_values and signature.kind == "exception" and self._evaluator_refuses(case):
+        is_doubtful = self._suspect_values and signature.kind == "exception"
+        if why := is_doubtful and self._unsuitable(case, signature, feeds.keys() - given.keys()):
             raise DoesNotFail(
-                f"The values that were made up do not suit this model ({signature.summary}), and ONNX's own evaluator "
-                "fails on them too; give real ones with --inputs, or set a dimension with --set dim.NAME=N."
+                f"The values that were made up do not suit this model ({signature.summary}), and {why}; give real "
+                "ones with --inputs, or set a dimension with --set dim.NAME=N."
             )
         return None
 
@@ -188,10 +190,16 @@ class RuntimeOracle(OnnxOracle):
                 seen.add(fingerprint)
                 yield changes, other
 
-    def _evaluator_refuses(self, case: Case[Any]) -> bool:
+    def _unsuitable(self, case: Case[Any], signature: Signature, made_up: Collection[str]) -> str | None:
+        """A second reason to blame the made-up values, beside the failure of the unoptimised run."""
         files = {**case.files, "evaluate.py": drivers.source("onnx/onnx_evaluate.py")}
         argv = (sys.executable, "evaluate.py", MODEL, *own.as_words(settings_of(case.command)))
-        return bool(self.run(Job(argv, files, warm=OWN_ONNX, timeout=EVALUATOR_SECONDS, counted=False)).told("refusal"))
+        run = self.run(Job(argv, files, warm=OWN_ONNX, timeout=EVALUATOR_SECONDS, counted=False))
+        if run.told("refusal"):
+            return "ONNX's own evaluator fails on them too"
+        named = set(re.findall(r"\w+", signature.excerpt))
+        steering = (each for each in run.told("parameter") if each["name"] in made_up and each["op"] in named)
+        return next((f"the input {each['name']!r} is a parameter of that {each['op']}" for each in steering), None)
 
     def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
         super().begin(case, signature, run)

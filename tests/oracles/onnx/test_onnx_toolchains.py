@@ -176,6 +176,9 @@ def test_made_up_values_are_blamed_first(shrink, tmp_path):
     lookup = parse("g (int64[2] i) => (float[2] y) <float[1] table = {3}> { y = Gather(table, i) }")
     with pytest.raises(DoesNotFail, match="those of --set 'values=zeros' do not"):
         shrink(lookup)
+    split = parse("g (float[7] x, int64[2] sizes) => (float[a] y, float[b] z) { y, z = Split(x, sizes) }")
+    with pytest.raises(DoesNotFail, match="'sizes' is a parameter of that Split"):
+        shrink(split)
     reshape = parse("g (float[7, 3] x, int64[3] to) => (float[a, b, c] y) { y = Reshape(x, to) }")
     with pytest.raises(DoesNotFail, match="do not suit this model"):
         shrink(reshape)
