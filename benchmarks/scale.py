@@ -122,7 +122,7 @@ def cores(folder: Path) -> Rows:
     python = sys.executable if own else pinned.toolchain("triton-3.6")
     jobs: dict[str, list[str | Path]] = {
         # Behind `env` it is a command like any other, and starts anew for each run.
-        "triton/scan.ttgir": ["--", "env", python, ROOT / "oracles/drivers/triton_ir.py", "{}", "cuda:90"],
+        "triton/scan.ttgir": ["--", "env", python, ROOT / "oracles/triton/drivers/triton_ir.py", "{}", "cuda:90"],
         "python/triton_cuda_script.py": ["--python", python, "--target", "cuda:90"],
         "python/torch_inductor_lowering.py": ["--python", python],
     }

@@ -19,12 +19,25 @@ from .. import pinned
 from ..measuring import QUIET, ROOT, copy_sample
 from . import programs
 
-RUN_SECONDS = 60
+RUN_SECONDS = 20
 # These passes only print, need files or tools of their own, or exist to test MLIR itself. A `test-` pass that is named
 # after a dialect stays, because it is the only way to run that dialect's rewrite patterns from the command line.
 _NO_PASS = re.compile(
     r"test(?!-(?:affine|arith|expand-math|linalg|loop|lower-to|math|memref|scf|tensor|vector))"
     r"|print|view|snapshot|dump|transform-[di]|cubin|hsaco|to-binary|serialize|reducer|composite"
+)
+
+# Half of the trials go some way down one of these first, so that the random passes also meet lower dialects.
+_LOWERINGS = (
+    ("convert-elementwise-to-linalg", "linalg-generalize-named-ops", "linalg-fuse-elementwise-ops"),
+    ("convert-vector-to-scf", "lower-affine", "convert-scf-to-cf", "convert-math-to-funcs", "convert-func-to-llvm"),
+    ("affine-super-vectorize=virtual-vector-size=4", "affine-loop-tile=tile-size=2", "affine-parallelize"),
+    ("affine-parallelize", "lower-affine", "gpu-map-parallel-loops", "convert-parallel-loops-to-gpu"),
+    ("convert-affine-for-to-gpu", "gpu-kernel-outlining", "lower-affine", "convert-scf-to-cf"),
+    ("affine-parallelize", "lower-affine", "async-parallel-for", "async-to-async-runtime"),
+    ("convert-complex-to-standard", "convert-arith-to-spirv", "convert-math-to-spirv", "convert-vector-to-spirv"),
+    ("convert-vector-to-llvm", "convert-math-to-llvm", "convert-arith-to-llvm", "convert-func-to-llvm"),
+    ("empty-tensor-to-alloc-tensor", "one-shot-bufferize=allow-unknown-ops", "convert-linalg-to-affine-loops"),
 )
 
 
@@ -91,12 +104,13 @@ class MlirOpt(Toolchain):
         real = random.random() < 0.05
         file.write_bytes(copy_sample("mlir/late-pass.mlir.xz", folder).read_bytes() if real else programs.mlir(random))
         data = file.read_bytes()
-        for _ in range((5 if real else 25) if self.is_valid(file) else 0):
+        count = (5 if real else 25) if self.is_valid(file) else 0
+        for number in range(2 * count):
+            lowering = random.choice(_LOWERINGS)[: random.randint(1, 5)] if number >= count else ()
             chosen = random.choices(list(passes), k=4)
             switches = (random.choice(["", *(f"={each}=true" for each in passes[name])]) for name in chosen)
-            yield Trial(
-                file.name, data, tuple(f"--{name}{switch}" for name, switch in zip(chosen, switches, strict=True))
-            )
+            flags = (*lowering, *(name + switch for name, switch in zip(chosen, switches, strict=True)))
+            yield Trial(file.name, data, tuple(f"--{flag}" for flag in flags))
 
     def command(self, release: str, trial: Trial) -> list[str]:
         return [release, trial.name, *trial.flags, "-o", os.devnull]
@@ -174,11 +188,11 @@ class OnnxRuntime(Toolchain):
 
 
 TOOLCHAINS = (
-    MlirOpt("mlir-opt-16", "mlir-opt-19", 26, 400),
-    MlirOpt("mlir-opt-19", "mlir-opt-22", 32, 400),
-    OnnxRuntime("ort-1.16", "ort-1.32", 12, 1500),
-    OnnxRuntime("ort-1.20", "ort-1.32", 14, 1500),
+    MlirOpt("mlir-opt-16", "mlir-opt-19", 24, 400),
+    MlirOpt("mlir-opt-19", "mlir-opt-22", 26, 400),
+    OnnxRuntime("ort-1.16", "ort-1.32", 16, 1500),
+    OnnxRuntime("ort-1.20", "ort-1.32", 16, 1500),
     Triton("triton-3.2", "triton-3.6", 10, 500),
-    Iree("iree-3.1", "iree-3.13", 10, 300),
+    Iree("iree-3.1", "iree-3.13", 12, 300),
 )
 REDUCER = (sys.executable, "-m", "reducer")

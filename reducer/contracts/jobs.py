@@ -1,5 +1,6 @@
 """One sandboxed run: what goes in, and what comes back."""
 
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -48,6 +49,13 @@ class Job:
     fixed_addresses: bool = False  # This switches address randomisation off.
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
     last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
+
+    @property
+    def lacks_its_tool(self) -> bool:
+        """Whether its first word is neither one of its own files nor a tool of this machine."""
+        tool = self.argv[0]
+        is_own = "/" in tool and tool.removeprefix("./") in self.files
+        return not is_own and not shutil.which(tool, path=self.env.get("PATH"))
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,8 @@ class Actor:
 
     def run(self, serial: int, job: Job, stored: dict[str, StoredFile]) -> Run | str | None:
         """A string says what this node lacks, and None says that the run was cancelled."""
-        job, tool = _with_own_path(job), job.argv[0]
-        if tool.removeprefix("./") not in job.files and not shutil.which(tool, path=job.env.get("PATH")):
-            return f"The Ray node {ray.util.get_node_ip_address()} lacks the toolchain: it has no {tool}."
+        if (job := _with_own_path(job)).lacks_its_tool:
+            return f"The Ray node {ray.util.get_node_ip_address()} lacks the toolchain: it has no {job.argv[0]}."
         files = {**job.files, **{name: self._unpack(*file) for name, file in stored.items()}}
         try:
             return self._executor.run(replace(job, files=files), self._cancels.setdefault(serial, Cancel()))

@@ -1,7 +1,6 @@
 """The one way to the executor: it counts every call, keeps the budget, and notices when the toolchain has gone."""
 
 import math
-import shutil
 import threading
 import time
 from collections import Counter
@@ -56,11 +55,9 @@ class Calls:
         run = self._once(job, purpose or self.purpose, cancel)
         if run.accident == "lost worker":  # The candidate may be innocent.
             run = self._once(job, purpose or self.purpose, cancel)
-        tool = job.argv[0]
-        suspect = (run.status == 127 or run.accident) and tool.removeprefix("./") not in job.files
-        if suspect and not shutil.which(tool, path=env.get("PATH")):
+        if (run.status == 127 or run.accident) and job.lacks_its_tool:
             raise ReducerError(
-                f"{tool} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
+                f"{job.argv[0]} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
             )
         return run
 

@@ -40,5 +40,5 @@ def test_the_other_commands_parse_and_the_links_lead_somewhere(page):
         assert set(re.findall(r"(?<= )--?[a-z-]+", own)) <= {
             flag for each in commands[name].params for flag in each.opts
         }
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text())):
         assert (page.parent / target).exists(), target
