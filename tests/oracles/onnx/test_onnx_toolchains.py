@@ -66,7 +66,9 @@ def test_a_silent_signal_keeps_the_values_that_cause_it(shrink):
         f = Cast<to=1>(q) b = Add(a, f) {filler("b", "y")} }}""")
     report, result = shrink(model, "ort-1.20", {"mask": np.arange(755, 779).reshape(4, 6)})
     assert (report.signature.kind, op_types(result)) == ("signal", ["Div"])
-    assert [value.ravel().tolist() for value in np.load(report.bundle / "repro.npz").values()] == [[0]]
+    # One divisor alone would fault in another function, the one that broadcasts a scalar.
+    [divisors] = np.load(report.bundle / "repro.npz").values()
+    assert 0 in divisors and 1 < divisors.size <= 4
     assert not report.notes
 
 
