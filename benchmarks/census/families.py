@@ -190,9 +190,9 @@ class OnnxRuntime(Toolchain):
 TOOLCHAINS = (
     MlirOpt("mlir-opt-16", "mlir-opt-19", 20, 400),
     MlirOpt("mlir-opt-19", "mlir-opt-22", 25, 400),
-    OnnxRuntime("ort-1.16", "ort-1.32", 19, 1500),
+    OnnxRuntime("ort-1.16", "ort-1.32", 17, 1500),
     OnnxRuntime("ort-1.20", "ort-1.32", 16, 1500),
     Triton("triton-3.2", "triton-3.6", 10, 500),
-    Iree("iree-3.1", "iree-3.13", 15, 300),
+    Iree("iree-3.1", "iree-3.13", 16, 300),
 )
 REDUCER = (sys.executable, "-m", "reducer")
