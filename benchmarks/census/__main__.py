@@ -1,7 +1,7 @@
 """Provoke distinct real failures, shrink each, and check afterwards that what cures the input cures the result.
 
 Everything is kept in FOLDER, so the same command goes on where it stopped. A seed fixes the programs and their order.
-Needs Debian's mlir-16-tools, mlir-19-tools and mlir-22-tools.
+Needs Debian's mlir-16-tools, mlir-19-tools and mlir-22-tools. The picture needs the `bench` extra.
 """
 
 import argparse

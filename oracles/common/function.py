@@ -34,10 +34,10 @@ class CallableOracle(Oracle):
         return 100 if callable(request.options.oracle) else 0
 
     def command(self, program: Program) -> Command:
-        import dill
+        import cloudpickle
 
         try:
-            pickled = dill.dumps(self.request.options.oracle, recurse=True)
+            pickled = cloudpickle.dumps(self.request.options.oracle)
         except Exception as error:
             raise ReducerError(f"The oracle cannot be carried into a subprocess: {error}.") from None
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
@@ -45,7 +45,7 @@ class CallableOracle(Oracle):
         return Command((PYTHON, "call.py", INPUT), {"PYTHONPATH": path}, files)
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        return replace(self.plain_job(case, python), warm=Warm.importing(["dill", "pathlib"]))
+        return replace(self.plain_job(case, python), warm=Warm.importing(["cloudpickle", "pathlib"]))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         return declared(run, _SAYS) or found

@@ -22,8 +22,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Trace:
-    calls: tuple[Call, ...] = ()  # innermost first
-    lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # the lines that ran
+    calls: tuple[Call, ...] = ()  # The innermost call comes first.
+    lines: Mapping[str, frozenset[int]] = field(default_factory=dict)  # These are the lines that ran in each file.
     values: Mapping[tuple[str, str], str] = field(default_factory=dict)  # (function, `a.b.c`) -> its only value
 
 

@@ -20,7 +20,7 @@ _MAIN_ONLY = ("__name__ ==", "__name__ in")
 class Module:
     """What a name is bound to, where that is a local module or a package with no file of its own."""
 
-    path: str  # without `.py` or `/__init__.py`
+    path: str  # It lacks `.py` or `/__init__.py`.
 
 
 def flatten(scripts: Mapping[str, Script], entry: str) -> ast.Module:

@@ -31,6 +31,6 @@ def imported_files(tree: ast.Module, importer: str, exists: Exists) -> Iterator[
         for alias in node.names if isinstance(node, Import) else ():
             parts = [*(getattr(node, "module", None) or "").split("."), *alias.name.split(".")]
             parts, level = [part for part in parts if part], getattr(node, "level", 0)
-            for count in range(0 if level else 1, len(parts) + 1):  # a relative import runs its package too
+            for count in range(0 if level else 1, len(parts) + 1):  # A relative import runs its package too.
                 if file := locate(".".join(parts[:count]), importer, exists, level):
                     yield file

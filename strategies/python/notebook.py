@@ -8,8 +8,9 @@ from reducer.contracts import ReducerError, read_text
 
 from .script import parse
 
-_PYTHON_CELLS = ("time", "timeit", "capture", "prun")  # cell magics whose body is Python
-_FUTURE = re.compile(r"^from __future__ import \w.*\n", re.MULTILINE)  # any cell may have one; a script, only its head
+_PYTHON_CELLS = ("time", "timeit", "capture", "prun")  # The body of these cell magics is Python.
+# Any cell may have such an import, but a script may have one only at its head.
+_FUTURE = re.compile(r"^from __future__ import \w.*\n", re.MULTILINE)
 _SPECIAL = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?(?:%(\w+)\s*(.*)|!(?!=).*|\?+[\w.]+|[\w.]+\?+|get_ipython\(\).*)")
 
 

@@ -33,7 +33,8 @@ class _Copier:
     def copy(self, node: ast.AST) -> list[ast.AST]:
         if node in self.changes:
             self.made += 1
-            change = self.changes.pop(node)  # so that a replacement can hold the node that it replaces
+            # It is taken out, so that a replacement can hold the node that it replaces.
+            change = self.changes.pop(node)
             copies = [new for part in ([change] if isinstance(change, ast.AST) else change) for new in self.copy(part)]
             self.changes[node] = change
             return copies

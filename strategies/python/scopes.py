@@ -12,7 +12,7 @@ from .syntax import Atom, Comprehension, Definition, Leaf, Loop, N, bound_name, 
 _GIVEN = {*dir(builtins), "__file__", "__class__", "__builtins__", "__path__"}
 # Made once: a union that is written in place is built again for each node.
 _DECLARATION = ast.Global | ast.Nonlocal
-_HAS_OWN_BODY = Definition | ast.Lambda  # its decorators, defaults and bases belong to the scope around it
+_HAS_OWN_BODY = Definition | ast.Lambda  # The decorators, defaults and bases of these belong to the scope around them.
 _BINDS_ITS_NAME = Definition | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
 
 
@@ -27,11 +27,11 @@ class Variable:
 class Index:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
-        self.order: dict[ast.AST, int] = {}  # every node, parents first
+        self.order: dict[ast.AST, int] = {}  # This numbers every node, parents first.
         self.parent: dict[ast.AST, ast.AST] = {}
         self.scope: dict[ast.AST, ast.AST] = {}
         self.variables: dict[tuple[ast.AST, str], Variable] = {}
-        self.variable: dict[ast.AST, Variable] = {}  # of each binding and use
+        self.variable: dict[ast.AST, Variable] = {}  # This gives the variable of each binding and use.
         self._declared: dict[tuple[ast.AST, str], ast.Global | ast.Nonlocal] = {}
         self._kinds: dict[type, list[Any]] = {}
         self._digests: dict[ast.AST, int] = {}
@@ -163,7 +163,7 @@ class Index:
             if self.scope[binding] is not variable.scope:
                 return True
             if self.statement(binding) is statement and isinstance(statement, ast.Assign | ast.AugAssign):
-                continue  # it reads before it binds
+                continue  # It reads before it binds.
             if self.order[self.statement(binding)] <= self.order[statement] or self._may_wait(use, binding):
                 return True
         return variable.scope is self.tree and use.id in _GIVEN

@@ -17,7 +17,8 @@ T = TypeVar("T")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _INTEGER = re.compile(r"\b\d{1,30}\b")
 
-warnings.filterwarnings("ignore", module="<candidate>")  # such as `1[0]`: the run gives the verdict
+# Python warns of code such as `1[0]`, but only the run gives the verdict.
+warnings.filterwarnings("ignore", module="<candidate>")
 
 
 def parse(text: str) -> ast.Module:

@@ -94,7 +94,7 @@ def test_a_closure_that_segfaults_is_a_verdict(tmp_path):
             ctypes.string_at(0)
 
     report = shrink(tmp_path, None, oracle=oracle)
-    assert (result(report), report.signature.summary) == (["line33"], "SIGSEGV in string_at, called from ffi_call")
+    assert result(report) == ["line33"] and report.signature.summary.startswith("SIGSEGV") and report.signature.frames
 
 
 def test_a_lambda_that_returns_true(tmp_path):

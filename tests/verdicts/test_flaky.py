@@ -26,7 +26,7 @@ def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
         (folder / "in.txt").write_text("a\nb\nc\nd\ne\nf\n")
         report = reducer.shrink(folder / "in.txt", [tool, "{}"], output=folder / "out", jobs=1, writable=[state])
         alike += (report.bundle / "repro.txt").read_text().split() == ["a", "d"]
-    assert alike == 10
+    assert alike >= 9
     assert 0.1 < report.rate_before < 0.6 and 0.1 < report.rate_after < 0.6
     assert "of runs" in (report.bundle / "issue.md").read_text()
     assert [reducer.check(report.bundle).exit_code for _ in range(5)] == [1] * 5

@@ -107,10 +107,10 @@ class Writer:
         if shaped and not value.is_contiguous():
             strides = tuple(int(stride) for stride in value.stride())
             return f"{torch}.empty_strided({', '.join([f'{tuple(shape)}, {strides}', *options])})"
-        if real and dtype in ("int8", "uint8", "int16", "int32", "int64"):  # these may be indices
+        if real and dtype in ("int8", "uint8", "int16", "int32", "int64"):  # These may be indices.
             if value.numel() <= FEW_NUMBERS:
                 return f"{torch}.tensor({', '.join([str(value.tolist()), *options])})"
-            low, high = int(value.min()), int(value.max())  # a negative one among them is a marker, not a range
+            low, high = int(value.min()), int(value.max())  # A negative index is a marker, and no end of the range.
             filler, sizes = "randint", f"{0 if low < 0 <= high else low}, {high + 1}, {tuple(shape)}"
         elif shaped and dtype not in ("float16", "bfloat16", "float32", "float64"):
             filler = "zeros"
