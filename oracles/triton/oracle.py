@@ -239,7 +239,7 @@ class TritonOracle(PythonOracle):
                     f"target {current} -> {target}", Case(case.program, targets.changed(case.command, target))
                 )
         elif not any(b"GPUTarget" in source for source in sources(case.program)):
-            yield Variant("TRITON_INTERPRET=1", case.with_command(env={**case.command.env, "TRITON_INTERPRET": "1"}))
+            yield Variant("TRITON_INTERPRET=1", case.with_command(env={**case.command.env, **_INTERPRETED}))
 
 
 def _without_gpu(command: Command, target: str) -> Command:

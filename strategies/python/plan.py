@@ -111,8 +111,8 @@ def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, A
     elif fails_in_compiler(session):
         passes = [replace(step, changes_meaning=False) for step in passes]
     runs = isinstance(session.oracle, Tracer) and session.oracle.protected()
-    unsafe = _ONLY_FOR_COMPILERS if runs else ()
-    return [step for step in passes if step.name not in {each.name for each in unsafe}]
+    unsafe = {step.name for step in _ONLY_FOR_COMPILERS} if runs else set()
+    return [step for step in passes if step.name not in unsafe]
 
 
 def _no_larger(session: Session, start: Case[Any]) -> None:

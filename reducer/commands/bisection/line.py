@@ -56,18 +56,24 @@ def galloping(versions: Sequence[str], probe: Probe) -> Boundary:
 
 def around(earlier: Sequence[str], later: Sequence[str], probe: Probe) -> list[Boundary]:
     """The nearest change before the last of `earlier`, and the nearest fix after it. At least one must be there."""
-    found, failure = [], None
     try:
-        found.append(galloping(earlier, probe))
-    except ReducerError as error:
-        failure = error
-    with suppress(ReducerError, *[OutOfTime] * bool(found)):
-        if later and probe(earlier[-1]):
-            fix = galloping([*reversed(later), earlier[-1]], probe)
-            found.append(Boundary(fix.first_new, fix.last_old, fix.skipped[::-1], new_fails=False))
-    if failure and not found:
-        raise failure
-    return found
+        change = galloping(earlier, probe)
+    except ReducerError:
+        if fix := _fix_after(earlier[-1], later, probe):
+            return [fix]
+        raise
+    with suppress(OutOfTime):
+        if fix := _fix_after(earlier[-1], later, probe):
+            return [change, fix]
+    return [change]
+
+
+def _fix_after(version: str, later: Sequence[str], probe: Probe) -> Boundary | None:
+    with suppress(ReducerError):
+        if later and probe(version):
+            backwards = galloping([*reversed(later), version], probe)
+            return Boundary(backwards.first_new, backwards.last_old, backwards.skipped[::-1], new_fails=False)
+    return None
 
 
 def _narrow(versions: Sequence[str], low: int, high: int, new_fails: bool, probe: Probe) -> Boundary:
