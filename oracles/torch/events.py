@@ -45,6 +45,12 @@ class Events:
         return sum(stage == "running" for _, stage in self.stages)
 
     @property
+    def uses_gpu(self) -> bool:
+        """Dynamo opens any GPU that it finds, so where the card's memory was measured, that decides."""
+        peaks = [told["peak"] for told in self.run.told("gpu") if "peak" in told]
+        return any(peaks) if peaks else bool(self.run.told("gpu"))
+
+    @property
     def is_rounded(self) -> bool:
         """Whether some results differed from those of eager mode, but none by more than noise."""
         return not self.difference and not all(told["is_exact"] for told in self.run.told("compared"))

@@ -118,7 +118,7 @@ class TorchOracle(PythonOracle):
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         if self._input and self._input[1].run.records:
-            needs_gpu = bool(self._input[1].run.told("gpu"))
+            needs_gpu = bool(self._input[1].run.told("gpu")) and not self._shortcuts.get("no_gpu")
         else:  # A program that asks whether there is a GPU can do without one.
             needs_gpu = any(b"cuda" in text and b"is_available" not in text for text in sources(case.program))
         return replace(super().plain_job(case, python), gpu=needs_gpu)
@@ -234,7 +234,7 @@ class TorchOracle(PythonOracle):
         if case.digest != digest or not events.run.records:
             events = self._events(case)
         if case.digest == digest:
-            self._take_shortcuts(events, signature)
+            self._take_shortcuts(case, events, signature)
         if signature.kind == "mismatch":
             yield from events.wrong_graph()
             return
@@ -326,7 +326,7 @@ class TorchOracle(PythonOracle):
         other = min(used - {"torch"}, default=None if may_compile else "python")
         return Restart(oracle=other) if other and not self.request.options.oracle else None
 
-    def _take_shortcuts(self, events: Events, signature: Signature) -> None:
+    def _take_shortcuts(self, case: Case[Any], events: Events, signature: Signature) -> None:
         if signature.kind != "mismatch":
             skip = "compiling" if events.is_in_dynamo else _SKIPPED_AFTER.get(events.stage)
             self._shortcuts = {"skip": skip} if skip else {}
@@ -335,6 +335,8 @@ class TorchOracle(PythonOracle):
             self._shortcuts["no_inductor"] = True
         if events.stages and not events.run.told("compiler probe") and not events.run.told("misfit"):
             self._shortcuts["no_cpp"] = True  # Each such candidate would pay for all of Inductor's set-up.
+        if events.run.told("gpu") and not (events.uses_gpu or any(map(gpu.is_named, sources(case.program)))):
+            self._shortcuts["no_gpu"] = True  # The driver starts one process at a time, and Dynamo would start it.
         if events.run.records:
             largest = max((told["at_most"] for told in events.run.told("parameters")), default=0)
             self._shortcuts["most_parameters"] = GROWTH * largest + GROWTH_PARAMETERS

@@ -86,13 +86,18 @@ def _commands(report: Report) -> str:
     return "\n".join([*lines, settings + script.shell_line(report.command, report.repro, python)])
 
 
+def _has_lower_level(report: Report) -> bool:
+    """Until the report counts its calls, `ir/` may still be changing."""
+    return any(record.name == "ir/" for record in report.passes) and (report.bundle / "ir").is_dir()
+
+
 def _facts(report: Report) -> list[str]:
     facts = [markdown.plain(fact)[:SECTION_LIMIT] for fact in (*report.facts, report.evidence) if fact]
     if report.input_valid and not report.user_fault:
         facts.append("The reproducer is valid by the toolchain's own checks.")
     if report.rate_after < 1:
         facts.append(report.rate_sentence)
-    if (report.bundle / "ir").is_dir():
+    if _has_lower_level(report):
         facts.append("The archive's `ir/` holds the same crash as compiler IR.")
     return [" ".join(facts)] if facts else []
 
@@ -111,8 +116,9 @@ def _environment(report: Report) -> str:
 def archive(report: Report) -> bytes | None:
     """The bundle's shared files, as they are on disk. None if that is too large to attach."""
     names = {*report.files, *report.drivers, "run.sh", "requirements.txt", "crash.log", "report.json", "issue.md"}
-    lower = (path.relative_to(report.bundle) for path in report.bundle.glob("ir/**/*"))
-    names |= {str(path) for path in lower if not {*UNSHARED, "repro.zip"} & set(path.parts)}
+    if _has_lower_level(report):
+        lower = (path.relative_to(report.bundle) for path in report.bundle.glob("ir/**/*"))
+        names |= {str(path) for path in lower if not {*UNSHARED, "repro.zip"} & set(path.parts)}
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
         for name in sorted(name for name in names if (report.bundle / name).is_file()):

@@ -14,6 +14,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI ends jobs this way; the bundle must be left usable.
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # It is ignored under nohup.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    # Each system call of a worker's thread waits this long while another thread builds a candidate. 5 ms is usual.
+    sys.setswitchinterval(0.0002)
     arguments, command = split_command(sys.argv[1:])
     try:
         app(arguments, prog_name="reducer", obj=command)

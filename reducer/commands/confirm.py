@@ -39,14 +39,16 @@ def confirming_job(case: Case[Any], judge: Judge, kept: Collection[str] = (), ti
     return Job(argv, files, env, gpu=plain.gpu, last=times == 1)
 
 
-def confirm(case: Case[Any], judge: Judge, kept: Collection[str] = ()) -> tuple[Run | None, int]:
-    """A run that fails alike, if any does, and how many did not before it."""
+def confirm(
+    case: Case[Any], judge: Judge, kept: Collection[str] = (), first: Run | None = None
+) -> tuple[Run | None, int]:
+    """A run that fails alike, if any does, and how many did not before it. The `first` may have been made already."""
     job, target = confirming_job(case, judge, kept), judge.target
     steady = SIGNAL_TRIES if target.signature.may_wander else 2
     tries = 1 if target.signature.kind == "hang" else max(tries_to_see(target.rate), steady)
     spent = 0.0
     for misses in range(tries):
-        run = judge.calls.run(job, "confirmation")
+        run = first if first and not misses else judge.calls.run(job, "confirmation")
         if judge.verdict(run).interesting:
             return run, misses
         spent += run.seconds

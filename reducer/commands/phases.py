@@ -6,25 +6,29 @@ from ..bundle.report import Report, Status, share
 from ..contracts import Control, DoesNotFail, Run
 from ..contracts.privacy import SECRET_NAME, scrub
 from ..search.session import ShrinkSession
+from ..search.variables import VARIABLES
 from ..toolchains import pins
 from ..verdicts.judge import Outage
 from . import portable
 from .confirm import ambient_variables, confirm, confirming_job, needed_variables
 from .evidence import evidence
 from .executors import memory_limit
+from .lower_level import LowerLevel
 from .recorder import Recorder
+from .rehearsal import Rehearsal
 from .workbench import Workbench
 
 
-def search(bench: Workbench, session: ShrinkSession, finished: bool) -> None:
+def search(bench: Workbench, session: ShrinkSession, finished: bool, lower: LowerLevel) -> None:
     """Shrink until the result is confirmed. Where it is not, go on without shortcuts from the latest case that is."""
-    judge = session.judge
+    judge, rehearsal = session.judge, Rehearsal(session, bench.threads)
+    session.on_gain.append(rehearsal.on_gain)
     secrets: list[str] = []
     while True:
         if not finished:
-            _apply_strategy(bench, session)
+            session.audited(partial(_shrink_everything, bench, session, rehearsal, lower))
         session.at_work("confirmation")
-        run, misses = confirm(session.best, judge, secrets)
+        run, misses = confirm(session.best, judge, secrets, None if secrets else rehearsal.take())
         if not run and (needed := needed_variables(session.best, judge)):
             secrets = _adopt_variables(needed, session)
             run, misses = confirm(session.best, judge, secrets)
@@ -97,12 +101,16 @@ def _fails_only_once(bench: Workbench, session: ShrinkSession, run: Run) -> bool
     return True
 
 
-def _apply_strategy(bench: Workbench, session: ShrinkSession) -> None:
+def _shrink_everything(bench: Workbench, session: ShrinkSession, rehearsal: Rehearsal, lower: LowerLevel) -> None:
     session.shrink_with(bench.strategy)
     if portable.shrink_side_files(bench, session):
         session.restart()
         session.shrink_with(bench.strategy)
     portable.remove_private_names(bench, session)
+    # The program is now final unless a check refuses it, so what remains can be done side by side.
+    rehearsal.start()
+    lower.start_early()
+    session.search([VARIABLES])
     for name, fault in session.faults.items():
         session.note(f"The pass {name!r} was switched off by a fault of reducer's own ({fault}).")
 

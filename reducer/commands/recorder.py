@@ -57,7 +57,7 @@ class Recorder:
             self._written |= {*old.files, *old.drivers}
         self.save("interrupted", None if stored else original.record(bench))
         self._written -= {name for name in self._written if name.startswith(LOCAL)}
-        session.on_gain = lambda: self.save("interrupted")
+        session.on_gain.append(lambda: self.save("interrupted"))
         session.judge.keep_verdicts(VerdictStore(folder.path / VERDICTS), self._toolchain, self._keep_other_crash)
 
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:

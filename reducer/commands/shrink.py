@@ -5,17 +5,16 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..bundle.folder import Folder, hold, is_bundle
 from ..bundle.publish import publish
-from ..bundle.report import PassRecord, Report, share
+from ..bundle.report import Report, share
 from ..contracts import Options, ReducerError
 from ..progress import Progress
 from ..sandbox import isolation
-from ..sandbox.executor import Cancelled, Executor
+from ..sandbox.executor import Cancelled
 from ..search.history import Accepted
 from ..search.session import ShrinkSession
 from ..toolchains import installer
@@ -23,22 +22,15 @@ from ..verdicts import baseline
 from ..verdicts.flaky import tries_to_see
 from ..verdicts.judge import Outage
 from . import phases
+from .lower_level import LowerLevel
 from .recorder import Recorder
 from .request import make_request, refuse_unused_toolchain
-from .stored import Stored, for_a_bundle, open_bundle
+from .setting import Setting
+from .stored import Stored, open_bundle
 from .workbench import Workbench, workbench
 
 Words = str | Sequence[str | Path] | None
 GRACE = 0.05  # The last steps may overrun the budget by this share. Then all but the confirmation is cut off.
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What a shrink shares with its lower levels, and with the other shrinks of a triage."""
-
-    progress: Progress
-    deadline: float
-    executor: Executor | None = None
 
 
 def shrink(input: str | Path, command: Words = None, *, progress: Progress | None = None, **options: Any) -> Report:
@@ -87,7 +79,7 @@ def _shrink(
     opening: AbstractContextManager[Workbench], folder: Folder, stored: Stored | None, setting: Setting, started: float
 ) -> Report:
     progress, deadline = setting.progress, setting.deadline
-    with opening as bench:
+    with opening as bench, setting.cancel.through(bench.calls.ended.request):
         options, finished = bench.request.options, bool(stored and stored.is_finished)
         bench.calls.deadline = max(deadline + GRACE * (deadline - started), time.monotonic() + 1)
         if isolation.choose(options.sandbox) == "none" and options.sandbox == "auto":
@@ -107,48 +99,18 @@ def _shrink(
         elif judge.way.cold:
             session.note("A forked run does not fail as a fresh one does, so each candidate starts the toolchain anew.")
         recorder = Recorder(folder, bench, session, stored, started, progress)
+        lower = LowerLevel(_shrink, bench, session, folder.path, setting)
         try:
-            phases.search(bench, session, finished)
-            report = phases.finish(bench, session, recorder)
-        except (KeyboardInterrupt, Outage, Cancelled):
-            folder.recover()
-            publish(folder, recorder.save("interrupted"), session.best.program)
-            raise
-        report = publish(folder, report, session.best.program)
-        if not options.keep_command and time.monotonic() < deadline:
-            lower = _go_down(bench, session, report, replace(setting, executor=bench.calls.executor))
-            report = report if lower is report else publish(folder, lower, session.best.program)
-        return report
-
-
-def _go_down(bench: Workbench, session: ShrinkSession, report: Report, setting: Setting) -> Report:
-    """Shrink the same crash one level down, into `ir/`. Its calls and time count as this bundle's too."""
-    started, before, path = time.monotonic(), bench.calls.total, report.bundle / "ir"
-    options = replace(for_a_bundle(bench.request.options), python=bench.request.python)
-    calls, notes, stored = 0, [], None
-    try:
-        if (path / "report.json").exists():
-            stored = open_bundle(path, options)
-            if stored.is_finished and not (path / "ir").exists():
-                return report
-            opening, calls = stored.workbench(setting.executor), -stored.report.calls
-        elif lowered := bench.oracle.lower(session.best):
-            source = bench.scratch / lowered.name
-            source.write_bytes(lowered.data)
-            request = make_request(source, lowered.words, replace(options, **lowered.options))
-            opening = workbench(request, extra_env=lowered.env, executor=setting.executor)
-        else:
-            return report
-        setting.progress.note("Shrinking the same crash as compiler IR, into ir/.")
-        with hold(path) as folder:
-            calls += _shrink(opening, folder, stored, setting, started).calls
-    except ReducerError as error:
-        calls, notes = 0, [f"There is no ir/: {error}"]
-    calls += bench.calls.total - before
-    return replace(
-        report,
-        calls=report.calls + calls,
-        seconds=round(report.seconds + time.monotonic() - started, 2),
-        passes=[*report.passes, PassRecord("ir/", calls, 0)],
-        notes=report.notes + notes,
-    )
+            try:
+                phases.search(bench, session, finished, lower)
+                report = phases.finish(bench, session, recorder)
+            except (KeyboardInterrupt, Outage, Cancelled):
+                folder.recover()
+                publish(folder, recorder.save("interrupted"), session.best.program)
+                raise
+            report = publish(folder, report, session.best.program)
+            whole = lower.finish(report)
+        finally:
+            bench.calls.ended.request()
+            lower.stop()
+        return report if whole is report else publish(folder, whole, session.best.program)

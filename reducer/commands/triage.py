@@ -18,7 +18,8 @@ from ..contracts import Options, ReducerError
 from ..progress import Progress
 from ..toolchains import installer
 from .executors import make_executor
-from .shrink import Setting, Words
+from .setting import Setting
+from .shrink import Words
 from .triaging import groups as grouping
 from .triaging import index
 from .triaging.groups import Group

@@ -133,5 +133,5 @@ def workbench(
             if not stored:  # The workers start while a new input is read. Most commands on a bundle need only one.
                 runner.prepare(Job(("true",)))
         bench = Workbench(request, stored, extra_env or {}, runner, threads, stack)
-        stack.callback(bench.calls.end_all)
+        stack.callback(bench.calls.ended.request)
         yield bench

@@ -32,8 +32,8 @@ class Actor:
     def ready(self) -> None:
         pass
 
-    def prepare(self, job: Job) -> None:
-        self._executor.prepare(_with_own_path(job))
+    def prepare(self, job: Job, count: int | None) -> None:
+        self._executor.prepare(_with_own_path(job), count)
 
     def run(self, serial: int, job: Job, stored: dict[str, StoredFile]) -> Run | str | None:
         """A string says what this node lacks, and None says that the run was cancelled."""

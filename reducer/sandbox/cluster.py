@@ -92,9 +92,9 @@ class RayExecutor:
             return answer
         return Run(137, "", 0, accident="lost worker")
 
-    def prepare(self, job: Job) -> None:
-        for placement in self._started(job.gpu):
-            placement.actor.prepare.remote(_for_a_node(job, {}))
+    def prepare(self, job: Job, count: int | None = None) -> None:
+        for placement in self._started(job.gpu):  # It is not known which actor will get a job.
+            placement.actor.prepare.remote(_for_a_node(job, {}), count)
 
     def close(self) -> None:
         with self._lock:

@@ -33,14 +33,14 @@ class Cancel:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._action: Callable[[], None] | None = None
+        self._actions: list[Callable[[], None]] = []
         self.requested = False
 
     def request(self) -> None:
         with self._lock:
             self.requested = True
-            if self._action:
-                self._action()
+            for action in self._actions:
+                action()
 
     def check(self) -> None:
         if self.requested:
@@ -48,15 +48,16 @@ class Cancel:
 
     @contextmanager
     def through(self, action: Callable[[], None]) -> Iterator[None]:
+        """Within this block, a request calls `action`."""
         with self._lock:
-            self._action = action
+            self._actions.append(action)
             if self.requested:
                 action()
         try:
             yield
         finally:
             with self._lock:
-                self._action = None
+                self._actions.remove(action)
 
 
 class Executor(Protocol):
@@ -65,8 +66,8 @@ class Executor(Protocol):
     def run(self, job: Job, cancel: Cancel) -> Run:
         """Block until the job has ended. Called from many threads. Raises Cancelled."""
 
-    def prepare(self, job: Job) -> None:
-        """Many jobs like this one will follow: get every slot ready for them, without waiting."""
+    def prepare(self, job: Job, count: int | None = None) -> None:
+        """Jobs like this one will follow: get `count` slots ready for them, by default all, without waiting."""
 
     def close(self) -> None:
         """End every run and leave nothing behind."""

@@ -35,23 +35,21 @@ def _memory(processes: list[psutil.Process], proportional: bool) -> int:
 
 
 @lru_cache(maxsize=1)
-def _children(tick: int) -> dict[int, list[int]]:
+def _children(tick: int) -> dict[int, list[psutil.Process]]:
     """Scanning every process is the dear part, so all workers share one scan a tick."""
     children = defaultdict(list)
-    for pid in psutil.pids():
+    for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            children[psutil.Process(pid).ppid()].append(pid)
+            children[process.ppid()].append(process)
     return dict(children)
 
 
 def _descendants(root: int) -> list[psutil.Process]:
     with _SCANNING:
         children = _children(int(time.monotonic() / WATCH_SECONDS))
-    found, pending = [], list(children.get(root, ()))
-    for pid in pending:
-        pending += children.get(pid, ())
-        with contextlib.suppress(psutil.Error):
-            found.append(psutil.Process(pid))
+    found = list(children.get(root, ()))
+    for process in found:
+        found += children.get(process.pid, ())
     return found
 
 

@@ -35,7 +35,7 @@ STOP_SECONDS = 5.0  # A server that does not answer a stop by then is itself stu
 
 def server_key(job: Job) -> object:
     """Jobs with equal keys can share a server. Imports read the environment, so it is part of a warm one's."""
-    return (job.argv[0], job.warm, sorted(job.env.items())) if job.warm else None
+    return (job.argv[0], job.warm, tuple(sorted(job.env.items()))) if job.warm else None
 
 
 class Worker:
@@ -66,10 +66,16 @@ class Worker:
     def alive(self) -> bool:
         return not self._requests.closed and self.process.poll() is None
 
+    @property
+    def has_died(self) -> bool:
+        """One that could not even start does not count, so that a job gets it and ends as lost."""
+        return self._requests.closed or (self._ready and not self.alive)
+
+    def await_start(self) -> None:
+        self._ready = bool(select.select([self._replies], [], [], DEFAULT_TIMEOUT)[0]) and self._receive() is not None
+
     def run(self, job: Job, cancel: Cancel) -> Run:
-        started = time.monotonic()
-        self._ready = self._ready or self._await_start(cancel)
-        run = None
+        started, run = time.monotonic(), None
         if self._ready:
             try:
                 run = self._serve(job, cancel)
@@ -90,14 +96,6 @@ class Worker:
         self._requests.close()
         self._replies.close()
         remove_tree(str(self.folder))
-
-    def _await_start(self, cancel: Cancel) -> bool:
-        deadline = time.monotonic() + DEFAULT_TIMEOUT
-        while not select.select([self._replies], [], [], WATCH_SECONDS)[0]:
-            cancel.check()  # The server goes on starting, for the next job.
-            if time.monotonic() > deadline:
-                return False
-        return self._receive() is not None
 
     def _serve(self, job: Job, cancel: Cancel) -> Run | None:
         try:

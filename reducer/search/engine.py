@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from ..contracts import Case, Pass, Session
-from ..sandbox.executor import Cancel, Cancelled
+from ..sandbox.executor import Cancel
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome
 from .plan import Key, Round, Trial
@@ -154,11 +154,7 @@ class Engine:
         done, _ = wait(self.running, min(self.session.seconds_left(), 1.0), FIRST_COMPLETED)
         for future in done:
             run = self.running.pop(future)
-            try:
-                outcome = future.result()
-            except Cancelled:
-                continue
-            trial = run.trial
+            trial, outcome = run.trial, future.result()
             interesting = bool(trial.candidate and self.session.admits(trial.candidate, outcome))
             wins, tries = self.hit_rates.get((trial.step.name, trial.round.closing), (0.0, 0.0))
             self.hit_rates[trial.step.name, trial.round.closing] = 0.9 * wins + interesting, 0.9 * tries + 1

@@ -16,7 +16,7 @@ from .history import Accepted, History
 
 # While each gain is this large beside what is left, the failure seems steady, and no check of that holds the gains up.
 STRIDE = 0.4
-CALLS_BETWEEN_AUDITS = 30
+CALLS_BETWEEN_AUDITS = 15  # This is for each worker, as an audit holds up all of them.
 
 
 class Drifted(Exception):
@@ -46,7 +46,7 @@ class ShrinkSession:
         self.faults: dict[str, str] = {}
         self.gains: Counter[str] = Counter()
         self.notes: list[str] = []
-        self.on_gain: Callable[[], object] = lambda: None
+        self.on_gain: list[Callable[[], object]] = []  # Each is called when the best case has changed.
         self._required: Callable[[Case[Any], str], bool] | None = None
 
     @property
@@ -66,6 +66,11 @@ class ShrinkSession:
         return self.run.output
 
     @property
+    def workers(self) -> int:
+        width = self.judge.calls.executor.width
+        return min(width, self.oracle.most_workers() or width)
+
+    @property
     def careful(self) -> bool:
         is_weak = self.signature.is_weak and self.signature.kind != "custom"  # The user's own test defines the bug.
         return is_weak and not any(control.vouches for control in self.judge.controls.all)
@@ -83,16 +88,20 @@ class ShrinkSession:
         return self.admits(case, self.judge.known(case) or self.judge.judge(case, name, Cancel()))
 
     def shrink_with(self, strategy: Strategy) -> None:
-        """Let the strategy work. Where a control shows that it drifted to another bug, it starts again from before."""
+        try:
+            strategy.shrink(self)
+        finally:
+            self._required = None
+
+    def audited(self, work: Callable[[], None]) -> None:
+        """Do the work. Where a control shows that it drifted to another bug, do it again from before that."""
         while True:
             try:
-                strategy.shrink(self)
+                work()
                 self._audit()
                 return
             except Drifted as drift:
                 control = drift.control
-            finally:
-                self._required = None
             self.note(f"A smaller case did not pass {control.name} as the input does, so the search went back.")
             self.go_back(lambda case, control=control: self.judge.controls.passes(control, case))  # type: ignore[misc]
 
@@ -105,7 +114,7 @@ class ShrinkSession:
         """Put the best case in the form from which a strategy starts."""
         case, self.run = self._history.last
         self.best = case.with_program(self._reread(case.program))
-        self.on_gain()
+        self._announce()
 
     def attempt(self, name: str, case: Case[Any] | None) -> bool:
         if case is None:
@@ -120,8 +129,7 @@ class ShrinkSession:
         return admitted
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        width = self.judge.calls.executor.width
-        self._engine.width = min(width, self.oracle.most_workers() or width)
+        self._engine.width = self.workers
         self.complete &= self.seconds_left() > 0 and self._engine.run(self._allowed(passes))
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
@@ -140,10 +148,12 @@ class ShrinkSession:
         self.gains[name] += gain
         self.best, self.run = case, outcome.run
         self._history.add(Accepted(case, outcome.run))
-        self.on_gain()
+        self._announce()
+        self.judge.controls.start()
         if gain < STRIDE * case.program.stats.bytes:
             self.judge.check_steadiness(case, self.run)
-        if self.judge.calls.total - self._audited > CALLS_BETWEEN_AUDITS and self.seconds_left() > 0:
+        is_due = self.judge.calls.total - self._audited > CALLS_BETWEEN_AUDITS * max(self.workers, 2)
+        if is_due and self.seconds_left() > 0:
             self._audit()
         self.at_work(name)
 
@@ -154,6 +164,10 @@ class ShrinkSession:
     def seconds_left(self) -> float:
         """What the budget leaves, less the time that it takes to print and confirm the result."""
         return self._deadline - time.monotonic() - 2 * self.run.seconds
+
+    def _announce(self) -> None:
+        for listener in self.on_gain:
+            listener()
 
     def _allowed(self, passes: Sequence[Pass[Any, Any]]) -> list[Pass[Any, Any]]:
         return [step for step in passes if not (step.changes_meaning and self.careful)]

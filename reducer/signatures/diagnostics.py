@@ -18,6 +18,7 @@ _ERROR = re.compile(
     )\ *(?P<message>.+)""",
     re.MULTILINE | re.VERBOSE,
 )
+_MENTION = re.compile(r"^.*(?:error|fatal).*", re.MULTILINE)  # The full pattern is slow, so only these lines get it.
 _OPERATION = re.compile(r"""(?:see current operation:\s*|: (?=%|"))(?:%[\w:#, %]+ = )?("\w+\.[\w.]+")?(.*)""")
 _CARET = re.compile(r"[ |~]*\^[ ~]*")
 # Most notes only point at a place, and come and go as the input shrinks.
@@ -25,11 +26,10 @@ _TELLING_NOTE = re.compile(r"note: (?!see |called from|in |declared|.*\b(?:here|
 FOLLOWING_LINES = 9
 
 
-def find(text: str, start: int = 0, end: int | None = None) -> Iterator[Hit]:
-    end = len(text) if end is None else end
-    if text.find("error", start, end) < 0 and text.find("fatal", start, end) < 0:
+def find(text: str) -> Iterator[Hit]:
+    if "error" not in text and "fatal" not in text:
         return
-    for hit in _ERROR.finditer(text, start, end):
+    for hit in filter(None, (_ERROR.match(text, *line.span()) for line in _MENTION.finditer(text))):
         following = text[hit.end() : hit.end() + 12000].split("\n", FOLLOWING_LINES + 1)[1 : FOLLOWING_LINES + 1]
         shown, reasons = [hit[0]], []
         for line, below in zip(following, [*following[1:], ""], strict=False):

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ..contracts import Case, DoesNotFail, Job, Oracle, Printer, ReducerError, Run, Signature, Strategy
@@ -40,8 +41,10 @@ class Baseline:
         first = self.threads.submit(self._run, job)
         is_checked = job.warm and not job.warm.faithful and not hasty
         cold = self.threads.submit(self._run, oracle.plain_job(case)) if is_checked else None
-        if job.warm and not hasty:  # The servers import their toolchain meanwhile.
-            self.calls.prepare(job)
+        if job.warm and not hasty:  # The other servers import their toolchain meanwhile, each once a core is free.
+            self.calls.prepare(job, max(1, self.calls.executor.width - bool(cold)))
+            for each in filter(None, (first, cold)):
+                each.add_done_callback(partial(self._fill_slots, job))
         if searching:
             self.strategy.prepare(case, oracle)
             if self.calls.executor.width > 1 and not job.warm:  # A warm run of nothing is too quick to gain from this.
@@ -92,6 +95,9 @@ class Baseline:
 
     def _run(self, job: Job) -> Run:
         return self.calls.run(job, "start")
+
+    def _fill_slots(self, job: Job, ended: Future[Run]) -> None:
+        self.calls.prepare(job)
 
     def _empty_run(self, way: Way) -> Future[Run] | None:
         if not (blank := self.strategy.empty(self.case.program)):

@@ -22,7 +22,7 @@ class Calls:
         # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
         # from the command really drops it.
         self.variables: dict[str, str | None] = {}
-        self._ended = False
+        self.ended = Cancel()  # It cancels the runs under way and refuses new ones. The executor may go on for others.
         self._lock = threading.Lock()
 
     @property
@@ -39,15 +39,8 @@ class Calls:
         with self._lock:
             return [(purpose, time.monotonic() - started) for purpose, started in self._at_work.values()]
 
-    def end_all(self) -> None:
-        """Cancel the runs under way and refuse new ones. The executor may go on for others."""
-        with self._lock:
-            self._ended, running = True, list(self._at_work)
-        for cancel in running:
-            cancel.request()
-
-    def prepare(self, job: Job) -> None:
-        self.executor.prepare(replace(job, env={**self.variables, **job.env}))
+    def prepare(self, job: Job, count: int | None = None) -> None:
+        self.executor.prepare(replace(job, env={**self.variables, **job.env}), count)
 
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
         cancel, env = cancel or Cancel(), {**self.variables, **job.env}
@@ -63,6 +56,7 @@ class Calls:
 
     def _once(self, job: Job, purpose: str, cancel: Cancel) -> Run:
         cancel.check()
+        self.ended.check()
         started = time.monotonic()
         left = math.inf if job.last else self.deadline - started
         if left <= 0:
@@ -70,18 +64,16 @@ class Calls:
         own = Cancel()
         alarm = threading.Timer(left, own.request) if left < math.inf else None
         with self._lock:
-            if self._ended:
-                raise Cancelled
             self.by_pass[purpose] += job.counted
             self._at_work[own] = purpose, started
         try:
             if alarm:
                 alarm.daemon = True
                 alarm.start()
-            with cancel.through(own.request):
+            with cancel.through(own.request), self.ended.through(own.request):
                 run = self.executor.run(job, own)
         except Cancelled:
-            if cancel.requested or self._ended or not own.requested:
+            if cancel.requested or self.ended.requested or not own.requested:
                 raise
             return Run(137, "", time.monotonic() - started, accident="budget")
         finally:

@@ -3,6 +3,7 @@
 The test of truth is that whatever cures the input also cures the result. A control is one such cure.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -23,14 +24,22 @@ class Controls:
         self._timeout = min(calls.timeout, SLOWER * seconds + SLACK_SECONDS)
         self._answers: dict[tuple[str, str], bool] = {}
         self._added: dict[Control, Callable[[Run], bool]] = {}  # The core's own controls, each with what passing means.
-        self._offered: list[tuple[Control, Future[bool]]] = []  # Each has the answer for the input, or will have.
+        self._offered: list[Control] = []
+        self._on_input: dict[Control, Future[bool]] = {}
+        self._try_on_input: Callable[[Control], Future[bool]]
+        self._lock = threading.Lock()
         self.promoted: set[str] = set()  # The names of those that every gain must now pass.
 
     def establish(self, case: Case[Any], offered: Iterable[Control], threads: ThreadPoolExecutor) -> None:
-        """Keep the controls that the input passes. Their runs overlap with the start of the search."""
-        offered = list(offered)
-        self._answers |= {(control.name, case.digest): True for control in offered if control.known_to_pass}
-        self._offered = [(control, threads.submit(self.passes, control, case)) for control in offered]
+        """Keep the controls that the input passes. That is asked later, so that it does not delay the first gain."""
+        self._offered = list(offered)
+        self._answers |= {(control.name, case.digest): True for control in self._offered if control.known_to_pass}
+        self._try_on_input = lambda control: threads.submit(self.passes, control, case)
+
+    def start(self) -> None:
+        """Try each offered control on the input, once and without waiting."""
+        with self._lock:
+            self._on_input = self._on_input or {control: self._try_on_input(control) for control in self._offered}
 
     def require_good(self, case: Case[Any], job: Callable[[Case[Any]], Job]) -> None:
         """Add the toolchain that the user named as good."""
@@ -52,12 +61,14 @@ class Controls:
 
     @property
     def all(self) -> list[Control]:
-        return self._those(lambda control: True)
+        return [control for control in (*self._offered, *self._added) if self._applies(control)]
 
-    def _those(self, wanted: Callable[[Control], bool]) -> list[Control]:
-        """This waits only for the wanted controls' runs of the input, so that the others delay no gain."""
-        found = (control for control, answer in self._offered if wanted(control) and answer.result())
-        return [*found, *filter(wanted, self._added)]
+    def _applies(self, control: Control) -> bool:
+        """Whether the input passes it."""
+        if control in self._added:
+            return True
+        self.start()
+        return self._on_input[control].result()
 
     def checked_on(self, case: Case[Any]) -> list[Control]:
         """The controls that both the input and this case were seen to pass."""
@@ -76,9 +87,16 @@ class Controls:
 
     def admit(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
         """Whether a candidate that fails alike passes what every gain must pass."""
-        each_time = self._those(lambda control: control.always or control.name in self.promoted)
-        guarded = all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case))
-        return guarded and all(self.passes(control, case, purpose, cancel) for control in each_time)
+        if not all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case)):
+            return False
+        for control in (*self._offered, *self._added):
+            answer = self._on_input.get(control)
+            is_dropped = answer and answer.done() and not answer.result()
+            # A candidate that passes need not wait for the input's own run.
+            is_due = (control.always or control.name in self.promoted) and not is_dropped
+            if is_due and not self.passes(control, case, purpose, cancel) and self._applies(control):
+                return False
+        return True
 
     def audit(self, case: Case[Any]) -> Control | None:
         """A control that this case fails. From now on that one is run on every gain."""
@@ -90,7 +108,8 @@ class Controls:
 
     def refuse(self, case: Case[Any]) -> bool:
         """Whether the case may have been admitted before a control was promoted, and fails that control."""
-        return any(not self.passes(control, case) for control in self._those(lambda each: each.name in self.promoted))
+        promoted = (control for control in (*self._offered, *self._added) if control.name in self.promoted)
+        return any(not self.passes(control, case) for control in promoted)
 
     def _run(self, job: Job, purpose: str, cancel: Cancel | None) -> Run:
         return self._calls.run(replace(job, timeout=job.timeout or self._timeout), purpose, cancel)

@@ -1,6 +1,7 @@
 """What counts as the failure. Any criterion works with any back end."""
 
 import re
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ class Criterion:
 
     def __init__(self, oracle: Oracle) -> None:
         self.oracle = oracle
+        self._last = threading.local()  # A thread often asks about one run several times, and scanning it is dear.
 
     def applied_to(self, command: Command, program: Program) -> Command:
         return command
@@ -22,7 +24,9 @@ class Criterion:
 
     def read(self, run: Run) -> Signature | None:
         """The run's failure, or None if it passes."""
-        return self.oracle.read(run, of_run(run))
+        if getattr(self._last, "run", None) is not run:
+            self._last.found, self._last.run = of_run(run), run
+        return self.oracle.read(run, self._last.found)
 
 
 class Pattern(Criterion):

@@ -1,4 +1,4 @@
-"""Drop the flags and environment variables that the failure does not need."""
+"""Drop the flags that the failure does not need."""
 
 import re
 from collections.abc import Sequence
@@ -46,14 +46,5 @@ def drop_flags(case: Case[Any], flags: Sequence[Flag], session: Session) -> Case
     return case.with_command(words=tuple(word for at, word in enumerate(case.command.words) if at not in gone))
 
 
-def list_variables(case: Case[Any], session: Session) -> list[str]:
-    return [] if session.request.options.keep_command else sorted(set(case.command.env) - {"PYTHONPATH"})
-
-
-def drop_variables(case: Case[Any], names: Sequence[str], session: Session) -> Case[Any]:
-    return case.with_command(env={name: value for name, value in case.command.env.items() if name not in names})
-
-
 FLAGS = Pass("flags", list_flags, drop_flags)
 REPORTING_FLAGS = Pass("flags", list_reporting_flags, drop_flags)
-VARIABLES = Pass("variables", list_variables, drop_variables)

@@ -6,7 +6,7 @@ from typing import Any
 from reducer.contracts import INPUT, PYTHON, Case, Pass, Session
 from reducer.contracts.recording import Recorder
 
-from ..common.flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS
 from ..python import PythonStrategy
 from .capture import captured
 from .passes.attributes import ATTRIBUTES
@@ -37,7 +37,7 @@ def _capture(session: Session) -> bool:
 def shrink(session: Session) -> None:
     if isinstance(session.best.program, GraphProgram) or _capture(session):
         session.search(PASSES)
-        session.search([FLAGS, VARIABLES])  # These come last, since each new environment starts a fork server.
+        session.search([FLAGS])
     else:
         session.note("The recorded graph does not fail as the script does, so the script is shrunk as plain Python.")
         PythonStrategy().shrink(session)

@@ -5,7 +5,7 @@ import subprocess
 
 from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
 
-from ..common.flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS
 from ..text import PASSES, refuse_if_huge
 from . import llvm_reduce
 from .program import MAGIC, Assembly, Bitcode
@@ -49,7 +49,7 @@ class LlvmStrategy(Strategy):
             session.note(f"{trouble}, so {'it is shrunk as plain text' if as_text else 'the bitcode stays as it is'}.")
         elif session.careful and session.signature.kind in ("mismatch", "custom"):
             session.note("llvm-reduce may bring in undefined behaviour; check that the result has none.")
-        session.search(PASSES if as_text else [FLAGS, VARIABLES])
+        session.search(PASSES if as_text else [FLAGS])
 
     def _disassemble(self, session: Session) -> None:
         """A report is better as text. A bug in reading bitcode does not survive that, and then the bitcode stays."""

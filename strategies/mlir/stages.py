@@ -9,7 +9,7 @@ from reducer.contracts import Case, Form, Pass, Printer, ReducerError, Session
 from reducer.contracts.values import Narrower
 
 from .. import text
-from ..common.flags import FLAGS, REPORTING_FLAGS, VARIABLES
+from ..common.flags import FLAGS, REPORTING_FLAGS
 from .dialects import HLO_SUFFIX
 from .guilty import Guilty
 from .locations import without_locations
@@ -68,7 +68,6 @@ FINE = (
     signatures.ARGUMENTS,
     drop_ops.OPS_FOR_VALUES,
     pipeline.OPTIONS,
-    VARIABLES,
     shapes.TYPES,
     shapes.NUMBERS,
     shapes.CONSTANTS,

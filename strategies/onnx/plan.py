@@ -5,7 +5,7 @@ from typing import Any
 from reducer.contracts import Case, Pass, Session
 from reducer.contracts.values import Narrower
 
-from ..common.flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS
 from .interface import needed_interface
 from .model import Model
 from .passes.attributes import ATTRIBUTES
@@ -37,7 +37,7 @@ def shrink(session: Session) -> None:
     if functions := list_functions(session.best, session):  # Inlining may add nodes, so no search would try it.
         session.attempt("functions", inline(session.best, functions, session))
     interface = needed_interface(session)
-    session.search([*(map(interface.kept_by, PASSES) if interface else PASSES), FLAGS, VARIABLES])
+    session.search([*(map(interface.kept_by, PASSES) if interface else PASSES), FLAGS])
     if interface:
         session.search([OUTPUTS, UNUSED_INPUTS])
     # Edits are known by names, so renaming inside the search would have every refused one tried again.

@@ -102,7 +102,7 @@ def shrink(session: Session) -> None:
     if isinstance(script, Script) and session.seconds_left() > 0 and (tidy := Script.of(script.tree)):
         session.attempt("comments", session.best.with_program(tidy))  # Any edit would have done this, had one held.
     _no_larger(session, start)
-    session.search([flags.FLAGS, flags.VARIABLES])  # These come last, since each new environment starts a fork server.
+    session.search([flags.FLAGS])
 
 
 def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, Any]]:

@@ -2,7 +2,7 @@
 
 from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
 
-from ..common.flags import FLAGS, VARIABLES
+from ..common.flags import FLAGS
 from .passes.brackets import BRACKETS
 from .passes.elements import ELEMENTS
 from .passes.lines import LINES
@@ -10,7 +10,7 @@ from .passes.tokens import TOKENS
 from .program import Text
 
 LARGEST_INPUT, MOST_LINES = 4 << 30, 12_000_000
-PASSES = (LINES, ELEMENTS, FLAGS, VARIABLES, BRACKETS, TOKENS)
+PASSES = (LINES, ELEMENTS, FLAGS, BRACKETS, TOKENS)
 
 
 def refuse_if_huge(request: Request) -> None:

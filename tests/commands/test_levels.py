@@ -44,7 +44,9 @@ def test_a_lower_level_goes_on_after_an_interruption(tmp_path, command):
                 raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        reducer.shrink(numbers(tmp_path / "in.txt", 30), command, output=tmp_path / "out", progress=Interrupting())
+        reducer.shrink(
+            numbers(tmp_path / "in.txt", 30), command, output=tmp_path / "out", progress=Interrupting(), jobs=1
+        )
     assert reducer.Report.read(tmp_path / "out/ir").status == "interrupted"
     reducer.shrink(tmp_path / "out")
     assert results(tmp_path / "out") == ["line1", "line2", "line3"]

@@ -6,6 +6,7 @@ Settings:
 - `skip` names a stage: "compiling", "generating" (code) or "building" (it). A graph that gets there runs eagerly.
   An exported program cannot, so with `skip_exported` it ends the run as a pass.
 - `record_from` records the values of each call of a graph before it runs, from the call with that number on.
+- `no_gpu` hides the machine's GPU from a program that keeps nothing on it.
 - `enough` ends the run as a pass after that many seconds.
 - `most_parameters`, `no_inductor` and `no_cpp` refuse a run that would be far dearer than that of the input.
 - `builds` shares Inductor's set-up (see probe_setup.py), and `op` looks for a failing op (see probe_op.py).
@@ -76,6 +77,8 @@ def install(probe: Probe) -> None:
 
             probe_op.install(settings["op"])
         return
+    if settings.get("no_gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if settings.get("back_end"):
         os.environ["TORCH_BISECT_BACKEND"] = settings["back_end"]
         with if_it_fits("trying another back end"):

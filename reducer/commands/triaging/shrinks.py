@@ -13,7 +13,8 @@ from ...bundle.folder import is_bundle
 from ...contracts import Job, Options, ReducerError, Run
 from ...progress import Progress
 from ...sandbox.executor import Cancel, Executor
-from ..shrink import Setting, shrink_in
+from ..setting import Setting
+from ..shrink import shrink_in
 from ..stored import for_a_bundle
 from .groups import Group
 
@@ -31,7 +32,7 @@ class Share:
     def run(self, job: Job, cancel: Cancel) -> Run:
         return self.whole.run(job, cancel)
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, job: Job, count: int | None = None) -> None:
         pass
 
     def close(self) -> None:

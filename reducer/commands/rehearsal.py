@@ -1,0 +1,65 @@
+"""Starts the confirmation early, on a guess of what the result will be.
+
+A cold run imports the whole toolchain, so it takes as long as many candidates. With workers to spare, each gain is
+taken for the last. The true last one then has its confirmation under way while the search shows that no edit is left.
+"""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from ..contracts import Run
+from ..sandbox.executor import Cancel
+from ..search.session import ShrinkSession
+from ..search.variables import without_variables
+from .confirm import confirming_job
+
+SPARE_FROM = 4  # With fewer workers, the search would miss the one that this takes.
+DEAR_SECONDS = 1.0
+PAUSE_SECONDS = 0.05  # Gains come in bursts, and only the last of a burst is worth a run.
+
+
+class Rehearsal:
+    def __init__(self, session: ShrinkSession, threads: ThreadPoolExecutor) -> None:
+        self._session, self._threads = session, threads
+        self._started: tuple[str, Cancel, Future[Run]] | None = None  # The first is the digest of its case.
+        self._has_spare = session.workers >= SPARE_FROM
+        self._is_warm = bool((job := session.judge.job(without_variables(session.best, session))).warm)
+        if self._has_spare and self._is_warm:  # The search will end by trying the result without its variables.
+            session.judge.calls.prepare(job, 1)
+
+    def on_gain(self) -> None:
+        if self._has_spare:
+            self.start()
+
+    def start(self) -> None:
+        """Most results need none of their variables, so that is the guess until a run has said otherwise."""
+        session, judge = self._session, self._session.judge
+        guess = without_variables(session.best, session)
+        guess = session.best if (known := judge.known(guess)) and not known.interesting else guess
+        if self._started and self._started[0] == guess.digest:
+            return
+        self._cancel()
+        is_dear = self._is_warm or session.run.seconds > DEAR_SECONDS
+        # A GPU that limits the workers has no room for one more run.
+        if is_dear and 1 < session.workers == judge.calls.executor.width:
+            job, cancel = confirming_job(guess, judge), Cancel()
+
+            def run() -> Run:
+                time.sleep(PAUSE_SECONDS)
+                return judge.calls.run(job, "confirmation", cancel)
+
+            self._started = guess.digest, cancel, self._threads.submit(run)
+
+    def take(self) -> Run | None:
+        """The best case's cold run, if the guess was right."""
+        try:
+            return (
+                self._started[2].result() if self._started and self._started[0] == self._session.best.digest else None
+            )
+        finally:
+            self._cancel()
+
+    def _cancel(self) -> None:
+        if self._started:
+            self._started[1].request()
+        self._started = None
