@@ -252,9 +252,12 @@ class PythonOracle(CommandOracle):
             barred |= wanted.keys() - {*sys.stdlib_module_names, *self._toolchain, *runner}
         return [name for name in wanted if name not in barred][:MOST_PRELOADED]
 
+    def warm_up_for(self, case: Case[Any]) -> Iterable[str]:
+        return self.warm_up
+
     def _server(self, case: Case[Any]) -> Warm:
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
-        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
+        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up_for(case), "import gc; gc.freeze()"]
         return warm_after(steps)
 
 

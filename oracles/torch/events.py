@@ -104,7 +104,8 @@ class Events:
             if told := self._described.get(number):
                 region = tuple(node["name"] for node in told["nodes"] if node["fx"][1] in self._blamed)
                 found = self._graph(told, suspects=self._suspects(told), region=region, use=use)
-                yield replace(found, fails_running=self.stage == "running")
+                calls = 1 if self.is_compiling else max(1, self.stages.count((number, "running")))
+                yield replace(found, fails_running=self.stage == "running", calls=calls)
 
     def lone_op(self) -> Iterator[Graph]:
         return (self._graph(told, fails_running=True) for told in self._described.values())

@@ -63,9 +63,9 @@ GROWTH, GROWTH_PARAMETERS = 4, 1 << 22  # A candidate's model may be this much l
 class TorchOracle(PythonOracle):
     backend = BACKEND
     flags = ("tolerance",)
-    hooks = tuple(
-        f"torch/{name}"
-        for name in ("probe_torch", "probe_graph", "probe_tensors", "probe_setup", "probe_op", "compare_eager")
+    hooks = (
+        *(f"torch/probe_{name}" for name in ("torch", "graph", "calls", "settings", "tensors", "setup", "op")),
+        "torch/compare_eager",
     )
     entries = ("torch/__init__.py:compile", "torch/export/__init__.py:export")
     # Inductor would otherwise start a pool of compiler processes for every candidate.
@@ -115,6 +115,11 @@ class TorchOracle(PythonOracle):
     def script_command(self, command: Command) -> Command:
         plain = super().script_command(command)
         return self._comparing(plain) if COMPARER in command.words else plain
+
+    def warm_up_for(self, case: Case[Any]) -> Iterable[str]:
+        """The first run waits for the warm-up, and most of that is for Inductor."""
+        text = b"".join(sources(case.program))
+        return ["import torch.export._trace"] if b"torch.export" in text and b"compile" not in text else self.warm_up
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         if self._input and self._input[1].run.records:

@@ -13,7 +13,6 @@ from ..search.session import ShrinkSession
 from ..search.variables import without_variables
 from .confirm import confirming_job
 
-SPARE_FROM = 4  # With fewer workers, the search would miss the one that this takes.
 DEAR_SECONDS = 1.0
 PAUSE_SECONDS = 0.05  # Gains come in bursts, and only the last of a burst is worth a run.
 
@@ -22,13 +21,14 @@ class Rehearsal:
     def __init__(self, session: ShrinkSession, threads: ThreadPoolExecutor) -> None:
         self._session, self._threads = session, threads
         self._started: tuple[str, Cancel, Future[Run]] | None = None  # The first is the digest of its case.
-        self._has_spare = session.workers >= SPARE_FROM
         self._is_warm = bool((job := session.judge.job(without_variables(session.best, session))).warm)
-        if self._has_spare and self._is_warm:  # The search will end by trying the result without its variables.
+        if (
+            session.has_spare_workers and self._is_warm
+        ):  # The search will end by trying the result without its variables.
             session.judge.calls.prepare(job, 1)
 
     def on_gain(self) -> None:
-        if self._has_spare:
+        if self._session.has_spare_workers:
             self.start()
 
     def start(self) -> None:

@@ -12,7 +12,7 @@ class Node:
     name: str
     code: str  # The source that computes it from earlier nodes. It is empty for an input.
     values: tuple[str, ...]  # Expressions that can stand for it, from the simplest to the truest.
-    has_result: bool = True  # Otherwise `code` is a statement.
+    has_result: bool = True  # Otherwise `code` is a statement, such as the `def` of a function of this name.
     is_tensor: bool = False
     dynamic: tuple[int, ...] = ()  # The dimensions whose sizes were symbolic.
     gradient: bool = False  # It takes part in the backward pass.
@@ -38,6 +38,7 @@ class Graph:
     fails_running: bool = False  # It compiles, and fails as it runs, so its values may matter.
     is_wrong: bool = False  # It does not crash, but its results differ from those of eager mode.
     files: Mapping[str, bytes] = field(default_factory=dict)  # Recorded tensors that the nodes' values load.
+    calls: int = 1  # It failed as it ran for this time.
 
 
 @runtime_checkable

@@ -17,6 +17,7 @@ from .history import Accepted, History
 # While each gain is this large beside what is left, the failure seems steady, and no check of that holds the gains up.
 STRIDE = 0.4
 CALLS_BETWEEN_AUDITS = 15  # This is for each worker, as an audit holds up all of them.
+SPARE_FROM = 4  # With fewer workers, the search would miss one that did something else.
 
 
 class Drifted(Exception):
@@ -69,6 +70,10 @@ class ShrinkSession:
     def workers(self) -> int:
         width = self.judge.calls.executor.width
         return min(width, self.oracle.most_workers() or width)
+
+    @property
+    def has_spare_workers(self) -> bool:
+        return self.workers >= SPARE_FROM
 
     @property
     def careful(self) -> bool:
@@ -151,7 +156,7 @@ class ShrinkSession:
         self._announce()
         self.judge.controls.start()
         if gain < STRIDE * case.program.stats.bytes:
-            self.judge.check_steadiness(case, self.run)
+            self.judge.check_steadiness(case, self.run, self._engine.threads if self.has_spare_workers else None)
         is_due = self.judge.calls.total - self._audited > CALLS_BETWEEN_AUDITS * max(self.workers, 2)
         if is_due and self.seconds_left() > 0:
             self._audit()

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,6 +76,7 @@ class Judge:
         self._places: Counter[tuple[str, int]] = Counter()
         self._doubts, self._checking = Doubts(), threading.Lock()
         self._last_failing, self._voided, self._outage = case, False, False
+        self._measuring: Future[None] | None = None
         self.unanswered: set[str] = set()  # The digests of candidates that got no real answer even when asked again.
         self.observe(first)
 
@@ -163,6 +164,9 @@ class Judge:
 
     def ask_again(self) -> bool:
         """Forget each verdict that was no real answer. Whether there was one, so that the search must look again."""
+        if measuring := self._measuring:
+            measuring.result()
+            self._measuring, self._voided = None, self._voided or self._target.rate < 1
         keys, voided, self._voided = self._doubts.reopen(), self._voided, False
         for key in keys:
             self._store.forget(key)
@@ -220,11 +224,18 @@ class Judge:
     def _fails_again(self, job: Job) -> bool:
         return any(self.observe(self.calls.run(job, "sampling")).interesting for _ in range(self.most_tries))
 
-    def check_steadiness(self, case: Case[Any], run: Run) -> None:
-        """Run an interesting case twice more, once in a search, and measure its rate if either run misses."""
+    def check_steadiness(self, case: Case[Any], run: Run, aside: ThreadPoolExecutor | None = None) -> None:
+        """Run an interesting case twice more, once in a search, and measure its rate if either run misses.
+
+        With `aside` the search goes on meanwhile, and `ask_again` waits for the answer.
+        """
         due = run.seconds < CHEAP_SECONDS or self.calls.total > LONG_SEARCH
         if due and not self._sampled and not run.timed_out:
-            self._measure(case)
+            self._sampled = True
+            if aside:
+                self._measuring = aside.submit(self._measure, case)
+            else:
+                self._measure(case)
 
     def _measure(self, case: Case[Any]) -> None:
         self._sampled = True

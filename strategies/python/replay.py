@@ -4,6 +4,7 @@ A node that is left out becomes an input of the script, with the value that it h
 """
 
 import ast
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -11,6 +12,8 @@ from functools import cache, cached_property
 from reducer.contracts.graphs import Graph, Node
 
 from .script import parse
+
+MOST_CALLS = 3  # CUDA graphs warm up in the first call, are recorded in the second, and are replayed in the third.
 
 
 @cache
@@ -103,7 +106,7 @@ class Replay:
 
     def _statements(self) -> list[str]:
         named = {*self._needed, *self._results}
-        return [f"{node.name} = {node.code}" if node.name in named else node.code for node in self.kept]
+        return [f"{node.name} = " * (node.has_result and node.name in named) + node.code for node in self.kept]
 
     def _function(self, receiver: str = "") -> list[str]:
         body, results = self._statements(), self._results
@@ -139,13 +142,14 @@ class Replay:
     def _used(self) -> list[str]:
         if self.graph.use == "forward" and not (self.marks or self.graph.fails_running):
             return self._in_context(f"{self._compiled()}({self._values})")
-        lines = [*self._assignments(), *self._in_context(f"result = {self._compiled()}({self._names})")]
+        lines = self._in_context(f"result = {self._compiled()}({self._names})")
         if self.graph.use == "backward":
             lines.append(f"{self._total('{0}')}.backward()")
         elif self.graph.use == "double backward":
             slope = f"torch.autograd.grad({self._total('{0}')}, {self._leaves[0]}, create_graph=True)[0]"
             lines.append(f"{slope}.sum().backward()")
-        return lines
+        calls = min(self.graph.calls, MOST_CALLS)
+        return [*self._assignments(), *([f"for _ in range({calls}):", *_indented(lines)] if calls > 1 else lines)]
 
     def _compared(self) -> list[str]:
         more = ", equal_nan=True" * any(node.has_nan for node in self.kept)
@@ -176,4 +180,4 @@ class Replay:
 
 
 def _indented(lines: list[str] | tuple[str, ...]) -> list[str]:
-    return [f"    {line}" for line in lines]
+    return [textwrap.indent(line, "    ") for line in lines]

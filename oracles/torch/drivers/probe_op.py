@@ -15,7 +15,8 @@ from typing import Any
 import torch
 
 from .compare_eager import tell
-from .probe_graph import Unwritable, call_source, contexts
+from .probe_calls import Unwritable, call_source
+from .probe_settings import contexts
 from .probe_tensors import Recorder
 
 COUNTER = "reducer_op"  # This file holds the number of the op that is under way, or 0 between ops.

@@ -153,7 +153,7 @@ class Watcher:
     def install(self) -> None:
         tracing, skips = self.probe.tracing, self.settings.get("skip")
         if tracing:
-            from .probe_graph import configuration
+            from .probe_settings import configuration
 
             self.start = configuration()
             torch.cuda._lazy_call(lambda: tell("gpu"))  # This runs when the program first uses a GPU.
@@ -230,11 +230,12 @@ class Watcher:
         if not self.probe.tracing:
             return None
         with if_it_fits("writing a graph as source"):
-            from . import probe_graph
+            from . import probe_graph, probe_settings
 
-            options = probe_graph.compile_options(back_end) if back_end else {}
+            options = probe_settings.compile_options(back_end) if back_end else {}
             graph = {**probe_graph.describe(flattened(module).graph), "number": number, "options": options, **more}
-            graph.update(settings=probe_graph.settings_since(self.start), contexts=probe_graph.contexts())
+            graph["settings"] += probe_settings.settings_since(self.start)
+            graph["contexts"] = probe_settings.contexts()
             tell("graph", **graph)
             return graph
         return None
@@ -307,7 +308,7 @@ class Watcher:
         return call
 
     def watch_dynamo(self) -> None:
-        from .probe_graph import contexts, settings_since
+        from .probe_settings import contexts, settings_since
 
         trace = torch._dynamo.convert_frame._compile
         signature = inspect.signature(trace)

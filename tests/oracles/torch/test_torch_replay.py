@@ -47,6 +47,27 @@ widened = lambda module, _: lambda x: [y.float() for y in module(x.double())]
 wave, x = lambda x: (x * x).sin(), torch.linspace(0.1, 9, 99)
 assert torch.equal(torch.compile(wave, backend=widened)(x), wave(x))
 """
+CONTROL_FLOW = """import torch
+def choose(x, y):
+    inner = lambda x: torch.cond(x.max() > 1, lambda: x[:0].cummin(1).values.sum() + x, lambda: x + y)
+    return torch.cond(x.sum() > 0, inner, lambda x: x * 2, [x.flatten()]).sin()
+torch.compile(choose, fullgraph=True)(torch.ones(2, 3), torch.ones(6))
+"""
+FLEX_ATTENTION = """import torch
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+q, document, slope = torch.randn(1, 2, 128, 16, dtype=torch.float64), torch.arange(128) // 50, torch.ones(2)
+mask = create_block_mask(lambda b, h, i, j: document[i] == document[j], 1, 1, 128, 128, device="cpu")
+torch.compile(flex_attention)(q, q + 1, q + 2, lambda score, b, h, i, j: score + slope[h] * (i - j), mask)
+"""
+# The planted back end's code fails when it is called again, as CUDA graphs can when they are recorded.
+SECOND_CALL = """import torch
+def tiring(module, _):
+    left = [module]
+    return lambda x: left.pop()(x)
+double = torch.compile(lambda x: x * 2, backend=tiring)
+for step in range(10):
+    double(torch.ones(2))
+"""
 GROWN = "import torch\ntorch.nn.Linear(4096, 4096)\n"
 
 
@@ -94,6 +115,21 @@ def test_a_recompiled_graph_keeps_its_sizes_flags_autocast_and_double_backward(b
 def test_the_nodes_of_a_checkpoint_are_written_out_and_a_varying_float_is_a_float(bench):
     source = replayed(bench, CHECKPOINTED)
     assert ".cummin(1)" in source and "0.5" in source and ".item()" not in source
+
+
+def test_the_branches_of_control_flow_are_written_as_functions(bench):
+    source = replayed(bench, CONTROL_FLOW)
+    assert source.count("higher_order.cond(") == 2 and ".cummin(1)" in source
+
+
+def test_flex_attention_is_written_as_its_public_function_with_what_its_mods_read(bench):
+    source = replayed(bench, FLEX_ATTENTION)
+    assert "= flex_attention(" in source and "score_mod=" in source and source.count("def ") == 3
+
+
+def test_a_graph_is_called_as_often_as_it_took_to_fail(bench):
+    graph = next(bench.oracle.graphs(begun(bench, SECOND_CALL)[0]))
+    assert "for _ in range(2):" in Replay(graph, frozenset(node.name for node in graph.nodes)).source
 
 
 def test_a_failure_in_eager_mode_ends_at_its_op_and_a_grown_model_is_refused(bench):
