@@ -32,10 +32,12 @@ class Rehearsal:
             self.start()
 
     def start(self) -> None:
-        """Most results need none of their variables, so that is the guess until a run has said otherwise."""
+        """Most results need none of their variables, so that is the guess while it can still come true."""
         session, judge = self._session, self._session.judge
         guess = without_variables(session.best, session)
-        guess = session.best if (known := judge.known(guess)) and not known.interesting else guess
+        known = judge.known(guess)
+        if not (known.interesting if known else session.seconds_left() > 0):
+            guess = session.best
         if self._started and self._started[0] == guess.digest:
             return
         self._cancel()

@@ -70,6 +70,13 @@ def cut_off(text: str) -> Signature | None:
     )
 
 
+def placed(signature: Signature) -> Signature:
+    """A library's exception that has no words of its own is told to people by its place."""
+    if signature.summary != signature.raised or not signature.function or not _LIBRARY.search(signature.origin):
+        return signature
+    return replace(signature, summary=f"{signature.raised} in {signature.function}, {basename(signature.origin)}")
+
+
 def _is_exception(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> bool:
     kind = line["type"] or "AssertionError"
     if kind.endswith("Warning") or kind in ("KeyboardInterrupt", "SystemExit"):
@@ -120,7 +127,7 @@ def _read(text: str, line: re.Match[str], frames: list[re.Match[str]]) -> Hit:
     says_little = len(re.findall(r"[A-Za-z]{2,}", message)) < 3
     # pytest shows no function's name, and a test that becomes a script must keep its signature.
     detail = [raiser, function if says_little and raiser and not line["pytest"] else ""]
-    detail += [number] if raiser and kind == "AssertionError" else []
+    detail += [number] if raiser and "AssertionError" in f"{kind} {message}" else []  # It may be wrapped.
     detail += [inner.signature.detail] if inner else [element_types(message), source_places(message)]
     shown = [text[line_at(text, frame.end())[0] : frame.end()].strip() for frame in frames[-2:] if not line["pytest"]]
     signature = Signature(

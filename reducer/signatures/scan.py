@@ -28,7 +28,7 @@ def failures(text: str, pasted: bool = True) -> list[Signature]:
         found = [partial]
     distinct: dict[str, Signature] = {}
     for signature in found:
-        distinct.setdefault(signature.id, signature)
+        distinct.setdefault(signature.id, exceptions.placed(signature))
     return list(distinct.values())
 
 

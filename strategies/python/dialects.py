@@ -50,6 +50,7 @@ SETTING_ROOTS = ("os", "torch", "triton", "config")  # An assignment below one o
 
 # Checks, and what keeps a failure steady.
 TOLERANCES = ("atol", "rtol", "rel_tol", "abs_tol", "rel", "abs", "tol", "decimal", "places", "delta", "equal_nan")
+PRECISION = re.compile(r"tf32|precision")  # Without such a setting, rounding alone can fail a check.
 SEED = re.compile(r"seed|default_rng|RandomState|PRNGKey|deterministic")
 DRAW = re.compile(r"rand|normal|uniform|choice|shuffle|sample|permut|bernoulli|multinomial|integers|[Dd]ropout|^nn$")
 

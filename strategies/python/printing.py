@@ -11,7 +11,7 @@ WIDTH = 110  # A tracker shows this much of a code block without scrolling.
 MOST_ROWS = 12  # More items than this share their lines, as in a table of data.
 _STRING = "|".join(rf"{quote}(?:\\.|[^\\])*?{quote}" for quote in ('"""', "'''", '"', "'"))
 _STRINGS = re.compile(_STRING, re.DOTALL)
-_MARKS = re.compile(_STRING + r"|[][(){},]")
+_MARKS = re.compile(_STRING + r"|\blambda [\w, *]*:|[][(){},]")  # A lambda's parameters stay on one line.
 
 
 def render(tree: ast.Module) -> str:

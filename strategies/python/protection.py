@@ -43,6 +43,7 @@ def fixed_nodes(index: Index, parts: frozenset[Part]) -> set[ast.AST]:
     if "tolerances" in parts:  # A check may also hold its tolerance as a plain number.
         checks = [*index.every(ast.Assert), *(call for call in index.every(ast.Call) if "close" in callee(call))]
         roots += (node for check in checks for node in ast.walk(check) if _is_fraction(node))
+        roots += _precisions(index)
     roots += _seeds(index) if "seeds" in parts and _draws(index) else ()
     named = [index.variable[node] for root in roots for node in ast.walk(root) if node in index.variable]
     definitions = filter(None, map(index.definition, named))
@@ -64,6 +65,14 @@ def loses_seed(before: Index, after: Index) -> bool:
 def _seeds(index: Index) -> list[ast.AST]:
     calls = [call for call in index.every(ast.Call) if dialects.SEED.search(callee(call))]
     return [index.parent[call] if isinstance(index.parent[call], ast.Expr) else call for call in calls]
+
+
+def _precisions(index: Index) -> list[ast.AST]:
+    """The keywords, assignments and calls that say how precisely the toolchain computes."""
+    words: dict[ast.AST, str] = {keyword: keyword.arg or "" for keyword in index.every(ast.keyword)}
+    words |= {line: getattr(line.targets[0], "attr", "") for line in index.every(ast.Assign)}
+    words |= {line: callee(line.value) for line in index.every(ast.Expr) if isinstance(line.value, ast.Call)}
+    return [node for node, word in words.items() if dialects.PRECISION.search(word)]
 
 
 def _draws(index: Index) -> bool:

@@ -18,7 +18,9 @@ def start(folder, *arguments):
     (folder / "tmp").mkdir(exist_ok=True)
     env = {**os.environ, "TEST_MARK": str(folder), "TMPDIR": str(folder / "tmp")}
     command = [sys.executable, "-m", "reducer", "shrink", *map(str, arguments)]
-    return subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    hearing = ["env", "--default-signal=INT"] * (signal.getsignal(signal.SIGINT) is signal.SIG_IGN)  # As after `&`.
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*hearing, *command], cwd=folder, env=env, text=True, **pipes)
 
 
 def slow_job(folder, pause=0.05):

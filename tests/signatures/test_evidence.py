@@ -12,6 +12,7 @@ ASSERT = "opt: /src/Tile.cpp:{}: void tile(Op): Assertion `{}' failed.\n"
 ERROR = "in.mlir:3:1: error: 'x.y' op failed to verify\n"
 SOURCE = "  %0 = x.y\n       ^\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in check\n    assert n\nAssertionError\n'
+WRAPPED = TRACEBACK.replace("\nAssertionError", "\ntorch._inductor.exc.InductorError: AssertionError: ")
 LIBRARY = "/env/lib/python3.11/site-packages/kernels/ops.py"
 
 
@@ -33,6 +34,7 @@ def read(output, status=1):
             "*** Bad machine code: Using an undefined register ***\nLLVM ERROR: Found 1 machine code errors.\n",
         ),
         (TRACEBACK.format(LIBRARY, 10), TRACEBACK.format(LIBRARY, 25)),
+        (WRAPPED.format(LIBRARY, 10), WRAPPED.format(LIBRARY, 25)),
     ],
 )
 def test_a_search_tells_these_apart(one, other):
@@ -101,3 +103,8 @@ def test_a_silent_signal_or_a_shared_assertion_is_known_by_its_stack(tmp_path, t
         assert (report.bundle / "repro.txt").read_text().split() == kept
         assert stripped or f"tiles::{name}" in report.signature.excerpt
         assert reducer.check(report.bundle).verdict == "same"
+
+
+@pytest.mark.parametrize("output", [TRACEBACK, WRAPPED])
+def test_an_exception_with_no_words_is_named_by_its_place(output):
+    assert read(output.format(LIBRARY, 10)).summary == "AssertionError in check, ops.py"

@@ -94,7 +94,7 @@ def test_the_root_of_a_chain_unless_it_is_a_failed_look_up():
 
 
 @pytest.mark.parametrize(
-    ("last", "summary"), [("_queue.Empty", "Empty"), ("re.error: bad escape", "error: bad escape")]
+    ("last", "summary"), [("_queue.Empty", "Empty in lower, core.py"), ("re.error: bad escape", "error: bad escape")]
 )
 def test_exceptions_with_unusual_names(last, summary):
     assert failures(traceback(last))[0].summary == summary

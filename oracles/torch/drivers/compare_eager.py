@@ -154,7 +154,8 @@ class Eager(torch.fx.Interpreter):  # type: ignore[misc]
 
 def uses_tf32(value: Any, target: str) -> bool:
     with contextlib.suppress(RuntimeError):  # torch refuses this question once its newer settings have been used.
-        return bool(torch.get_float32_matmul_precision() != "highest" or (value.is_cuda and "conv" in target))
+        by_cudnn = value.is_cuda and "conv" in target and torch.backends.cudnn.allow_tf32
+        return bool(torch.get_float32_matmul_precision() != "highest" or by_cudnn)
     return True
 
 

@@ -23,6 +23,9 @@ def configuration() -> dict[str, str]:
             with contextlib.suppress(Exception), warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Reading a deprecated setting warns.
                 found[f"{name}.{key}"] = f"{name}.{key} = {literal(getattr(module, key))}"
+    for flag in ("allow_tf32", "benchmark", "deterministic", "enabled"):
+        with contextlib.suppress(RuntimeError):
+            found[flag] = f"torch.backends.cudnn.{flag} = {getattr(torch.backends.cudnn, flag)}"
     for setter, getter in (
         ("set_default_dtype", torch.get_default_dtype),
         ("set_float32_matmul_precision", torch.get_float32_matmul_precision),

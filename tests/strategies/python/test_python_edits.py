@@ -59,6 +59,10 @@ def test_a_returned_value_has_only_the_parentheses_that_it_needs(value):
     assert render(ast.parse(text := f"def f():\n    return {value}\n")) == text
 
 
+def test_a_long_lambda_keeps_its_parameters_on_one_line():
+    assert "    lambda a, b: call(\n" in render(ast.parse(f"compile(lambda a, b: call({'a + b, ' * 20}))"))
+
+
 @settings(max_examples=150)
 @given(st.lists(st.text("'\"\\\n,([{ a", max_size=40), max_size=6))
 def test_printing_keeps_any_strings(strings):

@@ -49,6 +49,12 @@ def test_a_failed_check_keeps_its_seed_its_tolerance_and_both_sides(tmp_path):
     exec(text.replace(" - 1", ""), {})  # Mending the input's bug mends the result.
 
 
+def test_a_failed_check_keeps_the_settings_of_precision(tmp_path):
+    settings = "math.allow_tf32 = False\ndict(input_precision='ieee')\n"
+    _, text = shrink(tmp_path, NOISY_MEAN.replace("tolerance = ", f"{settings}tolerance = "))
+    assert "math.allow_tf32 = False" in text and "dict" not in text  # A keyword can still go with its whole call.
+
+
 def test_a_crash_on_a_drawn_value_is_as_steady_as_the_input(tmp_path):
     report, text = shrink(tmp_path, DRAWN_ZERO)
     assert ("randrange" in text) <= ("seed(2)" in text) and report.rate_after == 1
