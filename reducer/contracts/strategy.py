@@ -66,7 +66,7 @@ class Session(Protocol):
         """Make `case` the best, whatever its size or type, if it fails alike. Still works once the budget is spent."""
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        """Shrink `best` until no edit of these passes holds. List them coarse to fine: each gain starts them over."""
+        """Shrink `best` until no edit of these passes holds. List them coarse to fine; those that pay move up."""
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
         """Search up to a first gain, from `start`, which is taken to fail alike without a run. Whether there was one.

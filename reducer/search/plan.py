@@ -1,7 +1,8 @@
 """The order of trials: which pass and which chunk come next, given how each earlier trial went.
 
 A round goes through the passes, starts over after each gain, and does not retry what it has seen refused. The first
-round halves. Closing rounds try single edits, until one gains nothing: that is the fixed point.
+round halves, and takes the passes that have paid best first. Closing rounds try single edits, until one gains
+nothing: that is the fixed point.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 from ..contracts import Case, Pace, Pass, Session
 from .halving import Sweep
+from .ranking import Ranking
 
 T = TypeVar("T")
 Key = tuple[str, tuple[Hashable, ...]]
@@ -32,6 +34,17 @@ class Round:
     refused: set[Key] = field(default_factory=set)
     paused: dict[str, int] = field(default_factory=dict)  # A pass ran out of patience at so many units.
     first_trials: dict[tuple[int, Case[Any]], "Trial | None"] = field(default_factory=dict)
+    orders: dict[Case[Any], list[Pass[Any, Any]]] = field(default_factory=dict)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.passes)
+
+    def order(self, case: Case[Any]) -> list[Pass[Any, Any]]:
+        """It is fixed once it has been asked for, so that the guesses made for a case stay good."""
+        if case not in self.orders:
+            self.orders[case] = self.ranking.order()
+        return self.orders[case]
 
     def guarded(self, step: Pass[Any, Any], work: Callable[[], T]) -> T | None:
         """A fault in one pass costs that pass alone."""
@@ -45,14 +58,14 @@ class Round:
 
     def first_trial(self, case: Case[Any], start: int = 0, ahead: bool = False) -> "Trial | None":
         """The first trial from the pass at `start` on. A look `ahead` leaves out the costly passes."""
-        for index, step in enumerate(self.passes[start:], start):
+        for index, step in enumerate(self.order(case)[start:], start):
             if (self.closing and step.shortcut) or self._is_paused(step, case) or (ahead and step.costly):
                 continue
             if (index, case) not in self.first_trials:
                 edits = self._open_edits(step, case)
                 pace = Pace.EACH if self.closing and step.pace is Pace.HALVE else step.pace
                 sweep = Sweep.over(len(edits), pace)
-                self.first_trials[index, case] = Trial(self, index, case, edits, sweep, case) if edits else None
+                self.first_trials[index, case] = Trial(self, index, step, case, edits, sweep, case) if edits else None
             if trial := self.first_trials[index, case]:
                 return trial
         return None
@@ -60,6 +73,7 @@ class Round:
     def leave(self, case: Case[Any]) -> None:
         """The search has moved on to `case`, so it cannot come back to a larger one."""
         self.first_trials = {key: trial for key, trial in self.first_trials.items() if key[1].size <= case.size}
+        self.orders = {each: order for each, order in self.orders.items() if each.size <= case.size}
 
     def _is_paused(self, step: Pass[Any, Any], case: Case[Any]) -> bool:
         return step.name in self.paused and 2 * case.program.stats.units > self.paused[step.name]
@@ -74,16 +88,13 @@ class Trial:
     """One candidate, and a node of the tree of outcomes."""
 
     round: Round
-    index: int
+    index: int  # This is the place of its pass in the order for `base`.
+    step: Pass[Any, Any]
     base: Case[Any]  # The edits were listed on this case.
     edits: Sequence[Hashable]
     sweep: Sweep
     current: Case[Any]  # This is the best case, if every trial above this one went as assumed.
     _next: dict[bool, "Trial"] = field(default_factory=dict)
-
-    @property
-    def step(self) -> Pass[Any, Any]:
-        return self.round.passes[self.index]
 
     @cached_property
     def key(self) -> Key:
@@ -105,6 +116,9 @@ class Trial:
     def advance(self, interesting: bool) -> "Trial | None":
         """Record how this trial went. None ends the round."""
         sweep = self.sweep.after(interesting)
+        if not self.round.closing and (tried := vars(self).get("candidate")):  # One that was never built cost no run.
+            after = tried if interesting else self.current
+            self.round.ranking.record(self.step.name, self.current.program.stats.bytes, after.program.stats.bytes)
         if not interesting:
             self.round.refused.add(self.key)
         self.round.refused.update((self.step.name, (self.edits[i],)) for i in sweep.needed[len(self.sweep.needed) :])
@@ -127,6 +141,6 @@ class Trial:
         current = (interesting and self.candidate) or self.current
         sweep = self.sweep.after(interesting)
         if not sweep.done and not self._out_of_patience(sweep) and not (interesting and self._outgrown(current)):
-            self._next[interesting] = Trial(self.round, self.index, self.base, self.edits, sweep, current)
+            self._next[interesting] = Trial(self.round, self.index, self.step, self.base, self.edits, sweep, current)
             return self._next[interesting]
         return self.round.first_trial(current, 0 if sweep.taken else self.index + 1, ahead)

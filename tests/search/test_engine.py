@@ -11,6 +11,7 @@ from reducer.strategies.text import LINES, Text
 from reducer.contracts import Case, Command, Pass
 from reducer.search.engine import Engine
 from reducer.search.history import Accepted, History
+from reducer.search.ranking import Ranking
 from reducer.verdicts.target import Outcome
 
 
@@ -92,3 +93,11 @@ def test_the_history_goes_back_to_the_latest_case_that_holds(length):
             history.add(Accepted(case, None))
         history.go_back(set(cases[: last_true + 1]).__contains__)
         assert history.last.case is cases[last_true]
+
+
+def test_passes_keep_their_order_until_runs_show_which_pay():
+    ranking = Ranking([Pass(name, LINES.edits, LINES.apply) for name in "abc"])
+    assert [step.name for step in ranking.order()] == ["a", "b", "c"]
+    ranking.record("a", 100, 100)
+    ranking.record("c", 100, 50)
+    assert [step.name for step in ranking.order()] == ["c", "b", "a"]
