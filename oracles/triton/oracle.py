@@ -101,6 +101,11 @@ class TritonOracle(PythonOracle):
         job = super().probed(case, settings, env, python)
         return replace(job, gpu=False) if settings.get("stand_in") else job
 
+    def watch(self, case: Case[Any], **settings: Any) -> journal.Journal:
+        """Once the search for a compiler's failure has left the card, no watched run goes back to it."""
+        has_left = self.strict.get("stand_in") and not self._runtime
+        return super().watch(case, **(self.strict if has_left else {}), **settings)
+
     def guards(self, case: Case[Any]) -> Sequence[Job]:
         """The interpreter runs kernels that the compiler refuses."""
         if not self.strict.get("interprets"):

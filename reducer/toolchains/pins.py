@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from ..contracts import Command, Job, Run, Runner
@@ -75,6 +76,7 @@ def _system() -> str:
     return platform.platform(terse=True)
 
 
+@cache
 def _gpu() -> str:
     if not shutil.which("nvidia-smi"):
         return ""
