@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks import pinned
+from reducer.sandbox import machine
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 os.environ.pop("GITHUB_ACTIONS", None)
@@ -47,6 +48,12 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, **options)
 
     return run
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests also wait for time-outs and for servers, so one more worker than cores keeps the cores busy."""
+    return machine.cores() + 1
 
 
 def pytest_sessionfinish(session):

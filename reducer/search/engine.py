@@ -21,6 +21,7 @@ from .plan import Key, Round, Trial
 
 UNLIKELY = 0.02  # A guess below this chance is not worth its run.
 LIKELY = 0.97  # An edit that was interesting on a larger program is interesting again with this chance.
+DEAR_SECONDS, NEARLY = 1.0, 0.7
 LOOK_AHEAD = 400  # At most this many decided trials are walked past in search of open ones.
 
 
@@ -83,7 +84,7 @@ class Engine:
             if self.session.seconds_left() <= 0:
                 return False
             interesting = self._known(trial)
-            if interesting is None:
+            if interesting is None and not self._is_overtaken(trial):
                 self.session.at_work(trial.step.name)
                 self._launch(trial)
                 self._collect()
@@ -92,7 +93,7 @@ class Engine:
                 self.session.accept(trial.step.name, trial.candidate, outcome)
                 if until_gain:
                     break
-            trial = trial.advance(interesting)
+            trial = trial.advance(bool(interesting))
         return True
 
     def _known(self, trial: Trial) -> bool | None:
@@ -100,6 +101,20 @@ class Engine:
             return False
         outcome = self.judge.known(trial.candidate)
         return None if outcome is None else self.session.admits(trial.candidate, outcome)
+
+    def _is_overtaken(self, trial: Trial) -> bool:
+        """Whether the next chunk has already gained about as much as this one could, so that it is not worth a wait.
+
+        A candidate that crashes ends sooner than one that the compiler finishes, so this is common where runs are dear.
+        """
+        is_running = any(run.trial is trial for run in self.running.values())
+        rival = trial.peek(False) if is_running and self.width > 1 and self.promising else None
+        if not (rival and rival.edits is trial.edits and rival.key in self.promising and self._known(rival)):
+            return False
+        assert trial.candidate and rival.candidate
+        outcome, size = self.judge.known(rival.candidate), trial.current.program.stats.bytes
+        possible, gained = (size - each.program.stats.bytes for each in (trial.candidate, rival.candidate))
+        return bool(outcome and outcome.run and outcome.run.seconds > DEAR_SECONDS) and gained >= NEARLY * possible > 0
 
     def _launch(self, root: Trial) -> None:
         """Fill the workers with the likeliest open trials under `root`."""

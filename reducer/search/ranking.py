@@ -10,14 +10,14 @@ from typing import Any
 
 from ..contracts import Pass
 
-# The first pass is expected to remove a tenth in one run, and each later one a little less than the one before it.
-FIRST_GUESS, DECAY = 0.1, 0.93
+# The first pass is expected to remove a tenth in one run, and the guesses fall by this factor over the whole list.
+FIRST_GUESS, DECAY = 0.1, 0.08
 GUESS_RUNS = 3  # The guess weighs as much as this many runs.
 
 
 class Ranking:
     def __init__(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        self._guesses = [(step, FIRST_GUESS * DECAY**at) for at, step in enumerate(passes)]
+        self._guesses = [(step, FIRST_GUESS * DECAY ** (at / len(passes))) for at, step in enumerate(passes)]
         self._gains: defaultdict[str, float] = defaultdict(float)
         self._runs: Counter[str] = Counter()
 

@@ -40,7 +40,8 @@ class Calls:
             return [(purpose, time.monotonic() - started) for purpose, started in self._at_work.values()]
 
     def prepare(self, job: Job, count: int | None = None) -> None:
-        self.executor.prepare(replace(job, env={**self.variables, **job.env}), count)
+        if not self.ended.requested:
+            self.executor.prepare(replace(job, env={**self.variables, **job.env}), count)
 
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
         cancel, env = cancel or Cancel(), {**self.variables, **job.env}

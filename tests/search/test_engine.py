@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from reducer.strategies.text import LINES, Text
 
-from reducer.contracts import Case, Command, Pass
+from reducer.contracts import Case, Command, Pass, Run
 from reducer.search.engine import Engine
 from reducer.search.history import Accepted, History
 from reducer.search.ranking import Ranking
@@ -24,7 +24,7 @@ class Immediately:
         return future
 
 
-def search(count, fails, width, threads=None, step=LINES):
+def search(count, fails, width, threads=None, step=LINES, endless=None):
     """The lines that are left, and each set of lines whose run came to its end."""
     runs, outcomes, lock = [], {}, threading.Lock()
     start = Case(Text("".join(f"{n}\n" for n in range(count)), ".txt"), Command(()))
@@ -34,10 +34,15 @@ def search(count, fails, width, threads=None, step=LINES):
 
     def judge(case, name, cancel):
         lines = frozenset(map(int, case.program.text.split()))
+        if lines == endless:
+            with cancel.through((ended := threading.Event()).set):
+                assert ended.wait(30)
         with lock:
             cancel.check()
             runs.append(lines)
-            outcomes[case.digest] = Outcome("same" if fails(lines) else "passes")
+            outcomes[case.digest] = Outcome(
+                "same" if fails(lines) else "passes", run=Run(1, "", 2.0 if endless else 0.0)
+            )
         return outcomes[case.digest]
 
     judging = SimpleNamespace(judge=judge, ask_again=lambda: False, known=lambda case: outcomes.get(case.digest))
@@ -74,6 +79,13 @@ def test_one_worker_is_deterministic(seed):
         assert search(40, predicate(seed, 40), 1, threads) == search(40, predicate(seed, 40), 1)
 
 
+@pytest.mark.parametrize("needed", [5, 35])
+def test_a_dear_run_is_not_awaited_once_the_other_half_has_failed(needed):
+    other_half = frozenset(range(20) if needed >= 20 else range(20, 40))
+    with ThreadPoolExecutor(8) as threads:
+        assert search(40, lambda lines: needed in lines, 3, threads, endless=other_half)[0] == {needed}
+
+
 def test_no_guess_is_built_while_an_answer_waits():
     def candidates_built(width):
         built = []
@@ -98,6 +110,7 @@ def test_the_history_goes_back_to_the_latest_case_that_holds(length):
 def test_passes_keep_their_order_until_runs_show_which_pay():
     ranking = Ranking([Pass(name, LINES.edits, LINES.apply) for name in "abc"])
     assert [step.name for step in ranking.order()] == ["a", "b", "c"]
-    ranking.record("a", 100, 100)
+    for _ in range(5):
+        ranking.record("a", 100, 100)
     ranking.record("c", 100, 50)
     assert [step.name for step in ranking.order()] == ["c", "b", "a"]
