@@ -6,8 +6,9 @@ taken for the last. The true last one then has its confirmation under way while 
 
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
-from ..contracts import Run
+from ..contracts import Case, Run
 from ..sandbox.executor import Cancel
 from ..search.session import ShrinkSession
 from ..search.variables import without_variables
@@ -17,15 +18,20 @@ DEAR_SECONDS = 1.0
 PAUSE_SECONDS = 0.05  # Gains come in bursts, and only the last of a burst is worth a run.
 
 
+class Started(NamedTuple):
+    digest: str
+    cancel: Cancel
+    run: Future[Run]
+
+
 class Rehearsal:
     def __init__(self, session: ShrinkSession, threads: ThreadPoolExecutor) -> None:
         self._session, self._threads = session, threads
-        self._started: tuple[str, Cancel, Future[Run]] | None = None  # The first is the digest of its case.
-        self._is_warm = bool((job := session.judge.job(without_variables(session.best, session))).warm)
-        if (
-            session.has_spare_workers and self._is_warm
-        ):  # The search will end by trying the result without its variables.
-            session.judge.calls.prepare(job, 1)
+        self._started: Started | None = None
+        last_job = session.judge.job(without_variables(session.best, session))  # It needs a server of its own.
+        self._is_warm = bool(last_job.warm)
+        if session.has_spare_workers and self._is_warm:
+            session.judge.calls.prepare(last_job, 1)
 
     def on_gain(self) -> None:
         if self._session.has_spare_workers:
@@ -38,7 +44,7 @@ class Rehearsal:
         known = judge.known(guess)
         if not (known.interesting if known else session.seconds_left() > 0):
             guess = session.best
-        if self._started and self._started[0] == guess.digest:
+        if self._is_for(guess):
             return
         self._cancel()
         is_dear = self._is_warm or session.run.seconds > DEAR_SECONDS
@@ -50,18 +56,18 @@ class Rehearsal:
                 time.sleep(PAUSE_SECONDS)
                 return judge.calls.run(job, "confirmation", cancel)
 
-            self._started = guess.digest, cancel, self._threads.submit(run)
+            self._started = Started(guess.digest, cancel, self._threads.submit(run))
 
     def take(self) -> Run | None:
         """The best case's cold run, if the guess was right."""
-        try:
-            return (
-                self._started[2].result() if self._started and self._started[0] == self._session.best.digest else None
-            )
-        finally:
-            self._cancel()
+        run = self._started.run.result() if self._is_for(self._session.best) and self._started else None
+        self._cancel()
+        return run
+
+    def _is_for(self, case: Case[Any]) -> bool:
+        return bool(self._started and self._started.digest == case.digest)
 
     def _cancel(self) -> None:
         if self._started:
-            self._started[1].request()
+            self._started.cancel.request()
         self._started = None

@@ -21,6 +21,7 @@ from .plan import Key, Round, Trial
 
 UNLIKELY = 0.02  # A guess below this chance is not worth its run.
 LIKELY = 0.97  # An edit that was interesting on a larger program is interesting again with this chance.
+# A run is overtaken by one that took this long and gained this share of what the first one could.
 DEAR_SECONDS, NEARLY = 1.0, 0.7
 LOOK_AHEAD = 400  # At most this many decided trials are walked past in search of open ones.
 

@@ -42,9 +42,10 @@ class Baseline:
         is_checked = job.warm and not job.warm.faithful and not hasty
         cold = self.threads.submit(self._run, oracle.plain_job(case)) if is_checked else None
         if job.warm and not hasty:  # The other servers import their toolchain meanwhile, each once a core is free.
-            self.calls.prepare(job, max(1, self.calls.executor.width - bool(cold)))
+            prepare = partial(self.calls.prepare, job)
+            prepare(max(1, self.calls.executor.width - bool(cold)))
             for each in filter(None, (first, cold)):
-                each.add_done_callback(partial(self._fill_slots, job))
+                each.add_done_callback(lambda _: prepare())
         if searching:
             self.strategy.prepare(case, oracle)
             if self.calls.executor.width > 1 and not job.warm:  # A warm run of nothing is too quick to gain from this.
@@ -95,9 +96,6 @@ class Baseline:
 
     def _run(self, job: Job) -> Run:
         return self.calls.run(job, "start")
-
-    def _fill_slots(self, job: Job, ended: Future[Run]) -> None:
-        self.calls.prepare(job)
 
     def _empty_run(self, way: Way) -> Future[Run] | None:
         if not (blank := self.strategy.empty(self.case.program)):
