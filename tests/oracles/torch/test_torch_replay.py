@@ -1,6 +1,7 @@
 """A captured graph is written as a script that fails as the program did. One fork server serves all these programs."""
 
 import pytest
+from reducer.oracles.torch.events import Events
 from reducer.oracles.torch.launchers import as_one_process
 from reducer.strategies.python.passes.captured import Captured, list_guesses
 from reducer.strategies.python.passes.failing_lines import cut_to
@@ -9,7 +10,7 @@ from reducer.strategies.python.script import Script
 
 from reducer.commands.request import make_request
 from reducer.commands.workbench import workbench
-from reducer.contracts import INPUT, PYTHON, Case, Command, Options
+from reducer.contracts import INPUT, PYTHON, Case, Command, Options, Run
 from reducer.contracts.graphs import Graph, Node
 
 PENALTY = """import torch
@@ -147,6 +148,12 @@ def test_the_values_of_the_call_that_kills_compiled_code_are_recorded(bench):
 def test_a_check_that_only_rounding_fails_is_called_too_strict(bench):
     case, signature = begun(bench, TOO_STRICT)
     assert "too strict" in bench.oracle.findings(case, signature).user_fault
+
+
+@pytest.mark.parametrize(("peaks", "is_used"), [([0, 0], False), ([0, 512], True), ([], True)])
+def test_a_gpu_that_was_only_opened_is_not_taken_for_used(peaks, is_used):
+    records = ({"kind": "gpu"}, *({"kind": "gpu", "peak": peak} for peak in peaks))
+    assert Events(Run(1, "", 0, records=records)).uses_gpu == is_used
 
 
 def test_a_launcher_gives_way_to_one_process_with_the_scripts_own_arguments():
