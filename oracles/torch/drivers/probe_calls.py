@@ -16,7 +16,7 @@ from .probe_tensors import number
 FLEX_IMPORT = "from torch.nn.attention.flex_attention import BlockMask, flex_attention"
 _HOMES = ("torch", "torch.nn.functional", "torch.linalg", "torch.special", "torch.fft", "torch.amp", "torch._C", "math")
 # Dynamo can trace these higher-order ops in the form in which it puts them into a graph.
-_CONTROL_FLOW = ("cond", "while_loop", "scan", "associative_scan", "map_impl")
+_CONTROL_FLOW = ("cond", "while_loop", "map_impl")
 
 
 class Unwritable(Exception):

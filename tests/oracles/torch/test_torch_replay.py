@@ -54,6 +54,13 @@ def choose(x, y):
     return torch.cond(x.sum() > 0, inner, lambda x: x * 2, [x.flatten()]).sin()
 torch.compile(choose, fullgraph=True)(torch.ones(2, 3), torch.ones(6))
 """
+LOOPS = """import torch
+from torch._higher_order_ops.map import map
+def loops(x, y):
+    (grown,) = torch.while_loop(lambda a: a.sum() < 99, lambda a: (a + y,), (x,))
+    return map(lambda row, b: row + b, grown, y).flatten()[:0].cummin(1).values
+torch.compile(loops, fullgraph=True)(torch.ones(4, 3), torch.ones(3))
+"""
 FLEX_ATTENTION = """import torch
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 q, document, slope = torch.randn(1, 2, 128, 16, dtype=torch.float64), torch.arange(128) // 50, torch.ones(2)
@@ -121,6 +128,11 @@ def test_the_nodes_of_a_checkpoint_are_written_out_and_a_varying_float_is_a_floa
 def test_the_branches_of_control_flow_are_written_as_functions(bench):
     source = replayed(bench, CONTROL_FLOW)
     assert source.count("higher_order.cond(") == 2 and ".cummin(1)" in source
+
+
+def test_loops_are_written_with_their_bodies(bench):
+    source = replayed(bench, LOOPS)
+    assert "higher_order.while_loop(" in source and "higher_order.map_impl(" in source
 
 
 def test_flex_attention_is_written_as_its_public_function_with_what_its_mods_read(bench):
