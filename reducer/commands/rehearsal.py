@@ -12,9 +12,9 @@ from ..contracts import Case, Run
 from ..sandbox.executor import Cancel
 from ..search.session import ShrinkSession
 from ..search.variables import without_variables
+from ..verdicts.judge import DEAR_SECONDS
 from .confirm import confirming_job
 
-DEAR_SECONDS = 1.0
 PAUSE_SECONDS = 0.05  # Gains come in bursts, and only the last of a burst is worth a run.
 
 
@@ -44,7 +44,7 @@ class Rehearsal:
         known = judge.known(guess)
         if not (known.interesting if known else session.seconds_left() > 0):
             guess = session.best
-        if self._is_for(guess):
+        if self._run_for(guess):
             return
         self._cancel()
         is_dear = self._is_warm or session.run.seconds > DEAR_SECONDS
@@ -60,12 +60,13 @@ class Rehearsal:
 
     def take(self) -> Run | None:
         """The best case's cold run, if the guess was right."""
-        run = self._started.run.result() if self._is_for(self._session.best) and self._started else None
+        started = self._run_for(self._session.best)
+        run = started.result() if started else None
         self._cancel()
         return run
 
-    def _is_for(self, case: Case[Any]) -> bool:
-        return bool(self._started and self._started.digest == case.digest)
+    def _run_for(self, case: Case[Any]) -> Future[Run] | None:
+        return self._started.run if self._started and self._started.digest == case.digest else None
 
     def _cancel(self) -> None:
         if self._started:

@@ -38,7 +38,7 @@ class Graph:
     fails_running: bool = False  # It compiles, and fails as it runs, so its values may matter.
     is_wrong: bool = False  # It does not crash, but its results differ from those of eager mode.
     files: Mapping[str, bytes] = field(default_factory=dict)  # Recorded tensors that the nodes' values load.
-    calls: int = 1  # It failed as it ran for this time.
+    calls: int = 1  # It was called so many times, and the last call failed.
 
 
 @runtime_checkable

@@ -15,14 +15,13 @@ from typing import Any, NamedTuple, Protocol
 
 from ..contracts import Case, Pass, Session
 from ..sandbox.executor import Cancel
-from ..verdicts.judge import Judge
+from ..verdicts.judge import DEAR_SECONDS, Judge
 from ..verdicts.target import Outcome
 from .plan import Key, Round, Trial
 
 UNLIKELY = 0.02  # A guess below this chance is not worth its run.
 LIKELY = 0.97  # An edit that was interesting on a larger program is interesting again with this chance.
-# A run is overtaken by one that took this long and gained this share of what the first one could.
-DEAR_SECONDS, NEARLY = 1.0, 0.7
+NEARLY = 0.7  # A run is overtaken by a dear one that gained this share of what the first one could.
 LOOK_AHEAD = 400  # At most this many decided trials are walked past in search of open ones.
 
 

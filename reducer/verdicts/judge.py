@@ -29,7 +29,8 @@ CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
 RATE_BATCH, MOST_SAMPLES, RATE_SECONDS = 30, 900, 30
 RATE_SHARE = 0.3  # Sampling takes at most this share of what is left of the budget.
 PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer when it is asked again.
-PLACE_LOOKS, DEAR_SECONDS, POISONED_TRIES, SMALLER_BITS = 2, 1.0, 3, 2
+DEAR_SECONDS = 1.0  # A run that takes longer than this is dear.
+PLACE_LOOKS, POISONED_TRIES, SMALLER_BITS = 2, 3, 2
 OUTAGE_PAUSES = (0, 0.5, 1, 3)
 RATE_HITS = 8  # From fewer hits the estimate is easily twice the truth, and good candidates are refused as too rare.
 
