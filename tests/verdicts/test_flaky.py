@@ -1,6 +1,7 @@
 """The stand-in draws from a seeded list, so each trial is the same on every run."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from support.standins import crashing, needing, script
 
@@ -19,14 +20,17 @@ def flaky_compiler(folder, seed):
 
 
 def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
-    alike = 0
-    for seed in range(10):
+    def shrink(seed):
         folder = tmp_path / str(seed)
         tool, state = flaky_compiler(folder, seed)
         (folder / "in.txt").write_text("a\nb\nc\nd\ne\nf\n")
-        report = reducer.shrink(folder / "in.txt", [tool, "{}"], output=folder / "out", jobs=1, writable=[state])
-        alike += (report.bundle / "repro.txt").read_text().split() == ["a", "d"]
-    assert alike >= 9
+        return reducer.shrink(folder / "in.txt", [tool, "{}"], output=folder / "out", jobs=1, writable=[state])
+
+    with ThreadPoolExecutor(4) as threads:  # Each trial has its own draws, and spends much of its time waiting.
+        reports = list(threads.map(shrink, range(20)))
+    alike = sum((each.bundle / "repro.txt").read_text().split() == ["a", "d"] for each in reports)
+    report = reports[-1]
+    assert alike >= 19
     assert 0.1 < report.rate_before < 0.6 and 0.1 < report.rate_after < 0.6
     assert "of runs" in (report.bundle / "issue.md").read_text()
     assert [reducer.check(report.bundle).exit_code for _ in range(5)] == [1] * 5
