@@ -33,6 +33,7 @@ def main() -> None:
             for script in ("compare.py", "model_io.py", "noise_model.py"):
                 shutil.copy(ROOT / "oracles/onnx/drivers" / script, folder)
             shutil.copy(ROOT / "oracles/onnxruntime/drivers/ort_run.py", folder / "run_model.py")
+            shutil.copy(ROOT / "oracles/common/drivers/comparer.py", folder)
             shutil.copy(WORKER, folder)
             subprocess.run([python, WORKER.name, part, data], cwd=folder, env=os.environ | QUIET, check=True)
             for group, (count, failing) in json.loads((folder / "results.json").read_text()).items():

@@ -6,8 +6,7 @@ from typing import Any
 from reducer.contracts import INPUT, PYTHON, Case, Command, Oracle, Program, ReducerError, Run, Signature
 
 from . import drivers
-
-TOLERANCE = 1e-4  # Tools print about six digits, and a reordered sum of float32 changes the last one or two.
+from .drivers.comparer import ROUNDING
 
 
 class AgainstOracle(Oracle):
@@ -19,10 +18,12 @@ class AgainstOracle(Oracle):
         options = self.request.options
         if options.against and INPUT not in options.against:
             raise ReducerError("--against does not name the input; put {} where it goes.")
-        tolerance = TOLERANCE if options.tolerance is None else options.tolerance
+        tolerance = ROUNDING["float32"] if options.tolerance is None else options.tolerance
         python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
         words = (python, "against.py", f"{tolerance:g}", options.against or "-")
-        return Command(words, drivers={"against.py": drivers.source("common/against.py")})
+        return Command(
+            words, drivers={name: drivers.source(f"common/{name}") for name in ("against.py", "comparer.py")}
+        )
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         for told in run.told("no comparison"):

@@ -102,6 +102,7 @@ class RuntimeOracle(OnnxOracle):
         ]
         scripts = {**self.scripts(self.driver), COMPARE: drivers.source("onnx/compare.py")}
         scripts["noise_model.py"] = drivers.source("onnx/noise_model.py")
+        scripts["comparer.py"] = drivers.source("common/comparer.py")
         if settings.get("against", self.references[0]) == "onnxruntime":
             scripts["run_ort.py"] = drivers.source(ORT_DRIVER)
         return Command((PYTHON, COMPARE, INPUT, *own.as_words(settings), *rewrite), self.environment(), scripts)

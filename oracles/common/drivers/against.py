@@ -18,12 +18,18 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from comparer import AGREE, EMPTY, Verdict, compare_all, compare_numbers, compare_shapes  # type: ignore[import-not-found]
 
 NUMBER = re.compile(r"((?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b))", re.IGNORECASE)
+# A signature's id is made of these words, which say more of a printed result than the comparer's do.
+KINDS = {"values": "numbers", "shape": "text", "finiteness": "not finite"}
+NPY = b"\x93NUMPY"
 DATA = (".npy", ".npz", ".csv", ".tsv", ".txt", ".json", ".out", ".dat", ".bin", ".raw")
-FORMATS = {"f2": "e", "f4": "f", "f8": "d", "c8": "f", "c16": "d", "i4": "i", "i8": "q", "i1": "b", "u1": "B"}
-HUGE = 1e9
+# The `struct` code of each element type of an .npy file. A complex number is two floats.
+FORMATS = {"f2": "e", "f4": "f", "f8": "d", "c8": "ff", "c16": "dd", "b1": "B"}
+FORMATS.update(i1="b", i2="h", i4="i", i8="q", u1="B", u2="H", u4="I", u8="Q")
 
 
 def end(status: int, sentence: str, **record: object) -> NoReturn:
@@ -52,20 +58,33 @@ def results(side: str, command: list[str], env: dict[str, str]) -> dict[str, byt
         written = {str(path.relative_to(folder)): path.read_bytes() for path in sorted(new)}
     # A compiled program or a piece of IR is a step on the way, and differs by design.
     data = {name: each for name, each in written.items() if name.endswith(DATA) and not each.startswith(b"\x7fELF")}
-    found = {"the output": done.stdout, **data} if done.stdout.strip() or data else written
+    found = {"the output": done.stdout, **data} if done.stdout.strip() else data or written
     for name in [name for name in found if name.endswith(".npz")]:
         with zipfile.ZipFile(io.BytesIO(found.pop(name))) as archive:
             found.update({f"{name}/{member}": archive.read(member) for member in archive.namelist()})
     return found
 
 
+def array(data: bytes) -> tuple[str, tuple[int, ...], list[Any]]:
+    """The element type, the shape and the elements of an .npy file. How they are stored makes no difference."""
+    start = 10 if data[6] == 1 else 12  # Later versions of the format have a longer field for the header's length.
+    end = start + int.from_bytes(data[8:start], "little")
+    header = ast.literal_eval(data[start:end].decode())
+    descr, shape = str(header["descr"]), header["shape"]
+    name = descr.lstrip("<>|")
+    if name not in FORMATS:
+        return descr, shape, [data[end:]]
+    elements = list(struct.iter_unpack((">" if descr[0] == ">" else "<") + FORMATS[name], data[end:]))
+    if header["fortran_order"]:
+        places, stride = [0], 1
+        for size in shape:
+            places, stride = [place + at * stride for place in places for at in range(size)], stride * size
+        elements = [elements[place] for place in places]
+    return name, shape, [number for element in elements for number in element]
+
+
 def parsed(data: bytes) -> tuple[object, list[float]]:
     """What must be equal, and the numbers that must be close."""
-    if data.startswith(b"\x93NUMPY\x01"):
-        start = 10 + int.from_bytes(data[8:10], "little")
-        header = ast.literal_eval(data[10:start].decode())
-        code = FORMATS.get(str(header["descr"]).lstrip("<|"))
-        return (header, [each for (each,) in struct.iter_unpack(f"<{code}", data[start:])]) if code else (data, [])
     if b"\0" in data:
         return data, []
     parts = NUMBER.split(re.sub(r"\b0x[0-9a-f]{8,}", "0x", data.decode(errors="replace")))
@@ -73,30 +92,33 @@ def parsed(data: bytes) -> tuple[object, list[float]]:
     return ["".join(part.split()) for part in parts[::2]], numbers
 
 
-def excess(got: float, wanted: float, tolerance: float) -> float:
-    if got == wanted or (got != got and wanted != wanted):
-        return 0
-    if isinstance(got, int) and isinstance(wanted, int) and tolerance < 1e-3:  # Counts and indices are exact.
-        return HUGE
-    ratio = abs(got - wanted) / (tolerance * (1 + abs(wanted)) or 1e-300)
-    return min(ratio, HUGE) if ratio == ratio else HUGE
+def difference(got: bytes | None, wanted: bytes, tolerance: float) -> Verdict:
+    if got is None:
+        return Verdict("absence", "only the reference gives it")
+    if not got.strip() or not wanted.strip():
+        return EMPTY if got.strip() == wanted.strip() else Verdict("emptiness", "one side leaves it empty")
+    if got.startswith(NPY) and wanted.startswith(NPY):
+        (name, shape, numbers), (other_name, other_shape, other_numbers) = array(got), array(wanted)
+        if name != other_name:
+            return Verdict("shape", f"the type is {name} instead of {other_name}")
+        if name not in FORMATS and numbers != other_numbers:
+            return Verdict("values", f"its elements of type {name} differ")
+        return compare_shapes(shape, other_shape) or compare_numbers(numbers, other_numbers, tolerance)
+    (frame, numbers), (other_frame, other_numbers) = parsed(got), parsed(wanted)
+    if frame != other_frame:
+        lines = zip([*got.splitlines(), b""], [*wanted.splitlines(), b""])
+        line, other_line = next((pair for pair in lines if pair[0] != pair[1]), (b"", b""))
+        return Verdict("shape", f"{repr(line[:100])[1:]} instead of {repr(other_line[:100])[1:]}")
+    return compare_numbers(numbers, other_numbers, tolerance) if numbers else AGREE
 
 
-def difference(main: dict[str, bytes], other: dict[str, bytes], tolerance: float) -> tuple[str, str, float] | None:
-    """The kind of the first difference, a sentence about it, and how many times it exceeds the tolerance."""
-    for name in (name for name in main if name in other and main[name] != other[name]):
-        (frame, numbers), (other_frame, other_numbers) = parsed(main[name]), parsed(other[name])
-        if frame != other_frame or len(numbers) != len(other_numbers):
-            lines = zip(*([*side[name].splitlines(), b""] for side in (main, other)))
-            line, other_line = next((pair for pair in lines if pair[0] != pair[1]), (b"", b""))
-            return "text", f"in {name}: {repr(line[:100])[1:]} against {repr(other_line[:100])[1:]}", HUGE
-        errors = [excess(got, wanted, tolerance) for got, wanted in zip(numbers, other_numbers)]
-        if max(errors, default=0) > 1:
-            at, count = errors.index(max(errors)), sum(error > 1 for error in errors)
-            worst = f"number {at + 1} is {numbers[at]} against {other_numbers[at]}"
-            kind = "numbers" if numbers[at] - numbers[at] == other_numbers[at] - other_numbers[at] else "not finite"
-            return kind, f"in {name}: {worst}; {count} of {len(errors)} differ", errors[at]
-    return None
+def verdict_on(main: dict[str, bytes], other: dict[str, bytes], tolerance: float) -> Verdict:
+    """The most telling difference. Without one, the sides agree if anything could be compared at all."""
+    verdicts = compare_all(main, other, how=lambda got, wanted, _: difference(got, wanted, tolerance))
+    for name, verdict in verdicts.items():
+        if verdict.differs:
+            return verdict._replace(detail=f"in {name}: {verdict.detail}")
+    return AGREE if AGREE in verdicts.values() else EMPTY
 
 
 def main(tolerance: float, line: str, command: list[str]) -> None:
@@ -112,16 +134,18 @@ def main(tolerance: float, line: str, command: list[str]) -> None:
         return results("reference", reference, {**env, **poison})
 
     wanted = poisoned(165)
-    found = difference(results("command", command, dict(os.environ)), wanted, tolerance)
-    if not found:
-        print("The results agree." if wanted else "The reference prints and writes nothing.")
+    found = verdict_on(results("command", command, dict(os.environ)), wanted, tolerance)
+    if found == EMPTY:
+        refuse("the reference prints and writes nothing")
+    if not found.differs:
+        print("The results agree.")
         return
-    noise = difference(poisoned(63), wanted, tolerance)
-    if noise:
-        refuse(f"the reference gives another result each time it runs, {noise[1]}")
-    kind, detail, times = found
-    sides = "main and reference"
-    end(1, f"{sides} results differ {detail}", kind="difference", sides=sides, detail=detail, excess=times, how=kind)
+    noise = verdict_on(poisoned(63), wanted, tolerance)
+    if noise.differs:
+        refuse(f"the reference gives another result each time it runs, {noise.detail}")
+    sides, detail = "main and reference", found.detail
+    facts = {"sides": sides, "detail": detail, "excess": found.excess, "how": KINDS.get(found.kind, found.kind)}
+    end(1, f"{sides} results differ {detail}", kind="difference", **facts)
 
 
 if __name__ == "__main__":

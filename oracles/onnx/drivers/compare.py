@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
+import comparer  # type: ignore[import-not-found]
 import model_io  # type: ignore[import-not-found]
 import noise_model  # type: ignore[import-not-found]
 import numpy as np
@@ -27,11 +28,7 @@ import run_model  # type: ignore[import-not-found]
 
 Runner = Callable[[Any], Any]  # It takes the inputs by name, and gives the outputs by name.
 
-# Each pair is a relative and an absolute tolerance.
-TOLERANCES = {"float16": (5e-2, 1e-2), "float32": (1e-2, 1e-3), "float64": (1e-3, 1e-4)}
-KINDS = ("values", "shape", "emptiness", "finiteness")
 RANDOM_REPEATS = 20  # One random bit stays the same through this many runs once in a million times.
-CLEAR_EXCESS = 10  # A smaller excess is checked against more neighbours.
 # Arrays go between two releases as plain data, because a pickled array needs the same NumPy on both sides.
 ELSEWHERE = """import pickle, sys, compare
 model, settings, feeds = compare.plain(pickle.load(sys.stdin.buffer), back=True)
@@ -90,50 +87,14 @@ def tensors(results: Any, name: str = "") -> dict[str, Any]:
     return {name: np.asarray(results)} if results is not None and np.asarray(results).dtype.kind in "biufOU" else {}
 
 
-def difference(actual: Any, expected: Any, errors: list[Any], quantised: bool, settings: dict[str, str]) -> Any:
-    """The kind of difference, its description, and how many times it exceeds what is allowed. None if there is none.
-
-    `errors` are pairs of results that differ by noise alone.
-    """
-    if any(one.shape != other.shape for one, other in errors):
-        return None
-    if actual.shape != expected.shape:
-        kind = "shape" if actual.size and expected.size else "emptiness"
-        return kind, f"the shape is {list(actual.shape)} instead of {list(expected.shape)}", 0.0
-    errors = [(one.ravel(), other.ravel()) for one, other in errors if one.shape == expected.shape]
-    actual, expected, dtype = actual.ravel(), expected.ravel(), actual.dtype
-    in_steps = quantised and dtype.kind in "iu" and dtype.itemsize <= 2
-    if dtype.kind != "f" and not in_steps:
-        wrong = actual != expected
-        unsteady = sum((one != other for one, other in errors), np.zeros(wrong.shape, bool))
-        if dtype.kind in "iu" and "tolerance" in settings:
-            wrong &= ~np.isclose(actual, expected, float(settings["tolerance"]), float(settings["tolerance"]))
-        # Under a quantiser, noise that flips some elements might as well have flipped as many others.
-        if (wrong & ~unsteady).sum() <= (2 * unsteady.sum() if quantised else 0):
-            return None
-        return "values", f"{actual[wrong & ~unsteady][0]} instead of {expected[wrong & ~unsteady][0]}", 0.0
-
-    rtol, atol = (
-        float(settings.get(f"{key}.{dtype.name}", settings.get(key, settings.get("tolerance", default))))
-        for key, default in zip(("rtol", "atol"), TOLERANCES.get(dtype.name, (0, 0)))
-    )
-    actual, expected, noise = actual.astype("f8"), expected.astype("f8"), np.zeros(expected.shape)
-    for one, other in errors:
-        noise = np.maximum(noise, abs(one.astype("f8") - other.astype("f8")))
-    sound = np.isfinite(expected) & np.isfinite(noise)
-    if not sound.any():
-        return None
-    # A quantiser flips a few elements by chance, so each element is allowed the noise of the worst.
-    noise = 2 * noise[sound].max() if quantised else 4 * (noise + noise[sound].mean())
-    allowed = np.maximum(atol + rtol * abs(expected) + noise + in_steps, 1e-300)
-    excess = np.where(sound & np.isfinite(actual), abs(actual - expected) / allowed, 0)
-    if excess.max() > 1:
-        at = excess.argmax()
-        steps = f"{abs(actual[at] - expected[at]):.0f} steps of the quantiser, " if in_steps else ""
-        said = f"{actual[at]:.6g} instead of {expected[at]:.6g}, {steps}{excess[at]:.3g} times the tolerance and noise"
-        return "values", said, min(float(excess[at]), 1e300)
-    lost = sound & ~np.isfinite(actual)
-    return ("finiteness", f"{actual[lost][0]} instead of {expected[lost][0]:.6g}", 0.0) if lost.any() else None
+def difference(actual: Any, expected: Any, noise: Any, quantised: bool, settings: dict[str, str]) -> Any:
+    """The comparer's verdict, with the tolerances that the settings give."""
+    name, tolerance = expected.dtype.name, None
+    if expected.dtype.kind == "f" or "tolerance" in settings:
+        usual = zip(("rtol", "atol"), comparer.APPROXIMATION.get(name, (0, 0)))
+        given = (settings.get(f"{key}.{name}", settings.get(key, settings.get("tolerance", by))) for key, by in usual)
+        tolerance = comparer.Tolerance(*map(float, given))
+    return comparer.compare(actual, expected, noise, tolerance, quantised, overflows=True)
 
 
 def noise(model: str, feeds: Any, settings: dict[str, str], quantised: bool) -> Iterator[list[Any]]:
@@ -154,20 +115,13 @@ def noise(model: str, feeds: Any, settings: dict[str, str], quantised: bool) -> 
         yield [(base, run(*noise_model.nudged(model, feeds, seed, sign))) for sign in (1, -1)]
 
 
-def differences(actual: Any, expected: Any, noises: Iterator[list[Any]], quantised: bool, settings: Any) -> Any:
-    """Each output that differs. Noise takes further runs to measure, so it is measured only while there is doubt."""
-    pairs: list[Any] = []
-    while True:
-        found = {}
-        for name in (name for name in expected if name in actual):
-            errors = [(one[name], other[name]) for one, other in pairs if name in one and name in other]
-            found[name] = difference(actual[name], expected[name], errors, quantised, settings)
-        found = {name: each for name, each in found.items() if each}
-        clear = len(pairs) > 1 + 2 * quantised and any(excess > CLEAR_EXCESS for _, _, excess in found.values())
-        more = next(noises, None) if found and not clear else None
-        if more is None:
-            return found
-        pairs += more
+def random_outputs(run: Runner, feeds: Any) -> set[str]:
+    first, found = tensors(run(feeds)), set()
+    for _ in range(RANDOM_REPEATS):
+        found |= {name for name, each in comparer.compare_all(tensors(run(feeds)), first).items() if each.differs}
+        if len(found) == len(first):
+            break
+    return found
 
 
 def sides_of(settings: dict[str, str]) -> str:
@@ -203,16 +157,14 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
     elsewhere = settings.get("against") == "release"
     reference: Runner = partial(on_other_release, model, settings) if elsewhere else trusted(model, settings)
     expected, data = tensors(reference(feeds)), Path(tested).read_bytes()
-    if noise_model.may_be_random(data) and differences(actual, expected, iter(()), False, settings):
-        repeat = trusted(model, settings) if elsewhere else reference
-        first = tensors(repeat(feeds))
-        for again in (tensors(repeat(feeds)) for _ in range(RANDOM_REPEATS)):
-            for name in differences(again, first, iter(()), False, {"tolerance": "0"}):
-                if expected.pop(name, None) is not None:
-                    print(f"{name} is random, and is not compared.")
-            if not expected:
-                break
     quantised = noise_model.is_quantised(data)
+    how = partial(difference, quantised=quantised, settings=settings)
+
+    random: set[str] = set()
+    if noise_model.may_be_random(data) and any(
+        v.differs for v in comparer.compare_all(actual, expected, (), how).values()
+    ):
+        random = random_outputs(trusted(model, settings) if elsewhere else reference, feeds)
 
     def shortcuts() -> Iterator[list[Any]]:
         """A runtime may trade accuracy for speed on purpose. What that changes is noise too."""
@@ -221,11 +173,18 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
 
     tell("stage", name="comparison")
     noises = itertools.chain(shortcuts(), noise(tested, feeds, settings, quantised))
-    found = differences(actual, expected, noises if settings.get("noise") != "0" else iter(()), quantised, settings)
-    for name, (kind, said, excess) in sorted(found.items(), key=lambda each: (KINDS.index(each[1][0]), -each[1][2])):
-        print(f"Wrong result: {sides_of(settings)} results differ in {name}: {said}")
-        tell("difference", sides=sides_of(settings), detail=f"{name}: {said}", excess=excess, how=kind)
-    return int(bool(found))
+    steady = {name: value for name, value in expected.items() if name not in random}
+    enough = 4 if quantised else 2  # These pairs hold one nudge each way, after those that only a quantiser needs.
+    verdicts = comparer.compare_all(actual, steady, noises if settings.get("noise") != "0" else (), how, enough)
+    for name, verdict in {**verdicts, **dict.fromkeys(random, comparer.Verdict("unknown", "it is random"))}.items():
+        detail = f"{name}: {verdict.detail}"
+        if verdict.differs:
+            print(f"Wrong result: {sides_of(settings)} results differ in {detail}")
+            tell("difference", sides=sides_of(settings), detail=detail, excess=verdict.excess, how=verdict.kind)
+        elif verdict.kind == "unknown":
+            print(f"Cannot tell for {detail}")
+            tell("not compared", why=detail)
+    return int(any(verdict.differs for verdict in verdicts.values()))
 
 
 if __name__ == "__main__":

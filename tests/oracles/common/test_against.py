@@ -1,38 +1,56 @@
+import importlib
+from pathlib import Path
+
 import numpy
 import pytest
 from support.standins import numbers, script
 
 import reducer
-from oracles.common.drivers import against
+from oracles.common.drivers import comparer
+
+
+@pytest.fixture
+def against(monkeypatch):
+    monkeypatch.syspath_prepend(Path(comparer.__file__).parent)
+    return importlib.import_module("against")
 
 
 def saved(tmp_path, values):
-    numpy.save(tmp_path / "a.npy", numpy.array(values, "float32"))
+    numpy.save(tmp_path / "a.npy", values)
     return (tmp_path / "a.npy").read_bytes()
 
 
 @pytest.mark.parametrize(
     ("one", "other", "kind"),
     [
-        (b"[1.00001,  2e3]", b"[1.0, 2000.01]", None),
-        (b"base@ = 0x55d0c0a4f2a0 [nan]", b"base@ = 0x7f12bb003c10 [nan]", None),
-        (b"f32=[1.5 2]", b"f32=[1.6 2]", "numbers"),
-        (b"100000", b"100001", "numbers"),
-        (b"1.0 nan", b"1.0 2.0", "not finite"),
-        (b"1 2", b"1 2 3", "text"),
+        (b"[1.00001,  2e3]", b"[1.0, 2000.01]", "agree"),
+        (b"base@ = 0x55d0c0a4f2a0 [nan]", b"base@ = 0x7f12bb003c10 [nan]", "agree"),
+        (b"f32=[1.5 2]", b"f32=[1.6 2]", "values"),
+        (b"100000", b"100001", "values"),
+        (b"1.0 nan", b"1.0 2.0", "finiteness"),
+        (b"1 2", b"1 2 3", "shape"),
+        (None, b"1", "absence"),
+        (b"\n", b"1", "emptiness"),
+        (b"", b"", "unknown"),
     ],
 )
-def test_numbers_are_compared_within_the_tolerance(one, other, kind):
-    found = against.difference({"out": one}, {"out": other}, 1e-4)
-    assert (found and found[0]) == kind
+def test_numbers_are_compared_within_the_tolerance(against, one, other, kind):
+    assert against.difference(one, other, 1e-4).kind == kind
 
 
-def test_arrays_are_compared_by_value(tmp_path):
-    one, close, far = ({"a.npy": saved(tmp_path, [1, value])} for value in (2, 2.00001, 3))
-    assert (
-        not against.difference(one, close, 1e-4)
-        and "number 2 is 2.0 against 3.0" in against.difference(one, far, 1e-4)[1]
-    )
+def test_arrays_are_compared_by_value(against, tmp_path):
+    one, close, far = (saved(tmp_path, numpy.float32([1, value])) for value in (2, 2.00001, 3))
+    assert against.difference(one, close, 1e-4).kind == "agree"
+    assert "number 2 is 2.0 instead of 3.0" in against.difference(one, far, 1e-4).detail
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "<u2", "<c8"])
+def test_how_an_array_is_stored_makes_no_difference(against, tmp_path, dtype):
+    values = numpy.arange(18).reshape(3, 2, 3).astype(dtype)
+    wanted = saved(tmp_path, values.astype(values.dtype.newbyteorder("<")))
+    assert against.difference(saved(tmp_path, numpy.asfortranarray(values)), wanted, 1e-4).kind == "agree"
+    assert against.difference(saved(tmp_path, values.T), wanted, 1e-4).kind == "values"
+    assert against.difference(saved(tmp_path, values.reshape(2, 9)), wanted, 1e-4).kind == "shape"
 
 
 def shrink(tmp_path, main, reference, **options):
@@ -57,7 +75,16 @@ def test_written_files_and_the_users_tolerance(tmp_path):
     assert "y.csv" in shrink(tmp_path, *sides).signature.excerpt
 
 
-@pytest.mark.parametrize(("reference", "says"), [("exit 4", "status 4"), ("echo $MALLOC_PERTURB_", "another result")])
+def test_a_missing_file_is_a_difference_of_its_own(tmp_path):
+    main = 'grep -qx line2 "$1" || exit 0; grep -qx line5 "$1" && echo 2 >y.csv || echo 1 >y.csv'
+    report = shrink(tmp_path, f"echo done; {main}", "echo done; echo 1 >y.csv")
+    assert (report.bundle / "repro.txt").read_text().split() == ["line2", "line5"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "says"),
+    [("exit 4", "status 4"), ("true", "writes nothing"), ("echo $MALLOC_PERTURB_", "another result")],
+)
 def test_a_reference_that_is_no_good_is_named(tmp_path, reference, says):
     with pytest.raises(reducer.ReducerError, match=says):
         shrink(tmp_path, "echo 1", reference)

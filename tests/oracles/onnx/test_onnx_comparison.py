@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
+from reducer.oracles.common.drivers import comparer
 from reducer.oracles.onnx.drivers import model_io
 from reducer.oracles.onnxruntime.oracle import OnnxRuntimeOracle
 from support.onnx_models import generated, parse
@@ -19,6 +20,7 @@ from reducer.signatures.runs import of_run
 @pytest.fixture
 def compare(monkeypatch):
     monkeypatch.syspath_prepend(Path(model_io.__file__).parent)
+    monkeypatch.syspath_prepend(Path(comparer.__file__).parent)
     monkeypatch.setitem(sys.modules, "run_model", SimpleNamespace())
     return importlib.import_module("compare")
 
@@ -28,7 +30,8 @@ def differs(compare):
     def kind(actual, expected, nudged=None, dtype="float32", quantised=False, **settings):
         actual, expected, nudged = (np.array(each, dtype) for each in (actual, expected, nudged or expected))
         with np.errstate(all="ignore"):
-            return (compare.difference(actual, expected, [(expected, nudged)], quantised, settings) or [""])[0]
+            verdict = compare.difference(actual, expected, [(expected, nudged)], quantised, settings)
+        return verdict.kind if verdict.differs else ""
 
     return kind
 
