@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from reducer.commands.request import make_request
-from reducer.commands.workbench import Workbench, workbench
 from reducer.contracts import Job, Options
+from reducer.diagnosis.request import make_request
+from reducer.diagnosis.workbench import Workbench, workbench
 
 RUNS = 5
 CANDIDATES = {

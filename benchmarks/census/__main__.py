@@ -16,6 +16,8 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+from reducer.contracts import matches
+
 from ..measuring import SHRINK, measure, size_of
 from . import figures
 from .bugs import Bug, Outcome, State, distinct
@@ -37,7 +39,7 @@ def provoke(toolchain: Toolchain, state: State, folder: Path) -> None:
                 continue
             kind = trial.kind if "wrong result" in found.summary else ""
             known = (bug for bug in state.bugs if bug.toolchain.family == toolchain.family and bug.kind == kind)
-            if not any(bug.signature.id == found.id or bug.signature.same_failure(found) for bug in known):
+            if not any(bug.signature.id == found.id or matches(bug.signature, found) for bug in known):
                 bug = Bug(f"{toolchain.name}-{found.id}{kind and '-'}{kind}", toolchain, trial, found, kind)
                 (folder / bug.name).mkdir(exist_ok=True)
                 (folder / bug.name / trial.name).write_bytes(trial.data)

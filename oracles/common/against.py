@@ -3,7 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Oracle, Program, ReducerError, Run, Signature
+from reducer.contracts import (
+    INPUT,
+    PYTHON,
+    Command,
+    Observation,
+    Oracle,
+    Plan,
+    Program,
+    ReducerError,
+    Run,
+    Signature,
+)
 
 from . import drivers
 from .drivers.comparer import ROUNDING
@@ -32,6 +43,8 @@ class AgainstOracle(Oracle):
             return found and replace(found, detail=told.get("how", ""))
         return None if run.timed_out else found
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        if signature.kind != "mismatch":
-            raise ReducerError(f"To be compared, both sides must succeed and be repeatable, but {signature.summary}")
+    def plan(self, first: Observation) -> Plan[Any]:
+        plan = super().plan(first)
+        if plan.target.kind != "mismatch":
+            raise ReducerError(f"To be compared, both sides must succeed and be repeatable, but {plan.target.summary}")
+        return plan

@@ -16,7 +16,6 @@ from reducer.contracts import (
     Case,
     Command,
     Job,
-    Oracle,
     Program,
     ReducerError,
     Request,
@@ -24,6 +23,8 @@ from reducer.contracts import (
     Signature,
     Warm,
 )
+
+from .legacy import LegacyOracle
 
 _MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
 _SANDBOXED = re.compile(r"Read-only file system|Permission denied|Network is unreachable|failure in name resolution")
@@ -68,7 +69,7 @@ def starts_python(command: Command) -> bool:
     )
 
 
-class CommandOracle(Oracle):
+class CommandOracle(LegacyOracle):
     backend = Backend(variables=("ASAN_", "UBSAN_"))
     flags: ClassVar[tuple[str, ...]] = ()
 

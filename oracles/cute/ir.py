@@ -11,10 +11,10 @@ from reducer.contracts import (
     Findings,
     Form,
     Job,
+    Plan,
     Program,
     ReducerError,
     Request,
-    Signature,
 )
 
 from ..common import drivers
@@ -46,5 +46,5 @@ class CuteIrOracle(CommandOracle):
         run = self.run(replace(self.job(printing), collect=("printed.mlir",)))
         return run.files["printed.mlir"].decode() if run.ok else None
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         return Findings(input_valid=self.reprint(case, "explicit") is not None)

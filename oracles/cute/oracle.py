@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from reducer.contracts import (
+    Alternative,
     Case,
     Command,
-    Control,
     Findings,
     Job,
     Lowered,
+    Plan,
     Program,
     ReducerError,
     Request,
@@ -81,20 +82,21 @@ class CuteOracle(PythonOracle):
             )
         super().begin(case, signature, run)
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         """The architecture is checked first, so any arguments are refused alike. They must build on the right one."""
         refused = _REFUSED.search(signature.excerpt)
         for arch in re.findall(r"sm_\w+", refused[1])[:1] if refused else ():
             front_end = partial(self.probed, settings={"cut": "traced"}, env={ARCH: arch})
-            yield Control(f"the front end for {arch}", front_end, always=True)
+            yield Alternative(f"the front end for {arch}", front_end, always=True)
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         if refused := _REFUSED.search(signature.excerpt):
             accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
             return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
-        return replace(super().findings(case, signature), input_valid=True if self._cut == "binary" else None)
+        return replace(super().findings(case, plan), input_valid=True if self._cut == "binary" else None)
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         return self.lowered(case, "cute-ir") if self._cut != "traced" else None
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:

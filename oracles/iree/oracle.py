@@ -10,13 +10,14 @@ from typing import Any
 
 from reducer.contracts import (
     INPUT,
+    Alternative,
     Case,
     Command,
-    Control,
     Culprit,
     Findings,
     Job,
     Lowered,
+    Plan,
     Program,
     Request,
     Run,
@@ -79,7 +80,7 @@ class IreeOracle(MlirOracle):
         steady = watched and signature.kind != "custom"
         self._failing_phase, self._seconds = next(iter(later), None) if steady else None, run.seconds
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Alternative]:
         yield from super().controls(case, signature)
         late = self._failing_phase in flags.PHASES[flags.FIRST_OF_TARGET :]
         if late and signature.is_weak and self._seconds < QUICK_SECONDS:
@@ -88,13 +89,13 @@ class IreeOracle(MlirOracle):
                 def retargeted(each: Case[Any], name: str = name) -> Job:
                     return self.plain_job(each.with_command(words=dict(flags.other_targets(each.command.words))[name]))
 
-                yield Control(f"when compiled for {name}", retargeted)
+                yield Alternative(f"when compiled for {name}", retargeted)
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         return self._descent(case).culprit if _compiles(case.command) else super().culprit(case)
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
-        return self._descent(case).lowered() if _compiles(case.command) else super().lower(case)
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
+        return self._descent(case).lowered() if _compiles(case.command) else super().lower(case, plan)
 
     def variants(self, case: Case[Any]) -> Iterator[Variant]:
         self._failing_phase = None  # A variant only passes if it compiles to the end.

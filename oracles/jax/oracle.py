@@ -4,7 +4,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from reducer.contracts import Case, Control, Culprit, Job, Lowered, Program, Request, Runner, Signature, Variant
+from reducer.contracts import (
+    Alternative,
+    Case,
+    Culprit,
+    Job,
+    Lowered,
+    Plan,
+    Program,
+    Request,
+    Runner,
+    Signature,
+    Variant,
+)
 from reducer.contracts.jobs import POISONED_HEAP
 
 from ..common import drivers
@@ -34,16 +46,16 @@ class JaxOracle(PythonOracle):
         target = xla.platform(self.request)
         return super().environment() | ({"JAX_PLATFORMS": target} if target else {})
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         def eager(each: Case[Any]) -> Job:
             return self.job(each.with_command(env={**each.command.env, **EAGER}))
 
-        return [*super().controls(case, signature), Control("with JAX_DISABLE_JIT=1", eager)]
+        return [*super().controls(case, signature), Alternative("with JAX_DISABLE_JIT=1", eager)]
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         return xla.last_pass(self, case)
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """JAX dumps each module just before it compiles it, so the last dump is the one on which XLA failed."""
         job = self.job(case)
         run = self.run(replace(job, env={**job.env, "JAX_DUMP_IR_TO": "dumps"}, collect=("dumps/*compile.mlir",)))

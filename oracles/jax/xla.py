@@ -15,10 +15,10 @@ from reducer.contracts import (
     Form,
     Job,
     Oracle,
+    Plan,
     Program,
     ReducerError,
     Request,
-    Signature,
     TextProgram,
     Variant,
 )
@@ -81,7 +81,8 @@ class XlaOracle(CommandOracle):
         )
         return run.files[OUTPUT].decode() if run.ok else None
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         if self.reprint(case, "readable") is None:
             return Findings(False, f"This release of JAX cannot parse or verify the reproducer: {signature.summary}")
         found = None if signature.kind in ("hang", "mismatch") else self.culprit(case)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Case, Control, Findings, Job, Program, Request, Run, Signature, Variant
+from reducer.contracts import Alternative, Case, Findings, Job, Plan, Program, Request, Run, Signature, Variant
 
 from ..common.command import CommandOracle
 from . import BACKEND, TOOL
@@ -39,11 +39,12 @@ class LlvmOracle(CommandOracle):
         tool = _tool(case.command.words)
         return bool(tool and tool["name"].startswith(("llc", "clang")))
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         if self._has_levels(case) and "-O0" not in case.command.words:
-            yield Control("at -O0", lambda candidate: self.job(_at_level(candidate, "-O0")))
+            yield Alternative("at -O0", lambda candidate: self.job(_at_level(candidate, "-O0")))
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         word, tool = case.command.words[0], _tool(case.command.words)
         if not tool:
             return Findings()

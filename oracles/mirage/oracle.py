@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Case, Command, DoesNotFail, Findings, Job, Program, Request, Run, Signature, Warm
+from reducer.contracts import Case, Command, DoesNotFail, Findings, Job, Plan, Program, Request, Run, Signature, Warm
 from reducer.contracts.recording import BuilderCall
 
 from ..common import drivers, gpu
@@ -80,7 +80,7 @@ class MirageOracle(PythonOracle):
             if not (each["nested"] and "result" in each)
         ]
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         job = self._under("mirage_build.py", Job((self.request.python,), env=case.command.env))
         build = self.run(replace(job, collect=("build",))).files.get("build")
         return Findings(versions=(build.decode(),) if build else ())

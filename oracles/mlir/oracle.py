@@ -9,17 +9,17 @@ from typing import Any
 
 from reducer.contracts import (
     INPUT,
+    Alternative,
     Case,
     Command,
-    Control,
     Culprit,
     Findings,
     Form,
     Job,
     Lowered,
+    Plan,
     Program,
     Request,
-    Restart,
     Run,
     Runner,
     Signature,
@@ -28,6 +28,7 @@ from reducer.contracts import (
 
 from ..common.command import CommandOracle
 from ..common.dumps import dumps
+from ..common.legacy import Restart
 from . import BACKEND, NEEDED_TO_PARSE, SUFFIXES, TOOL, controls, implied, is_known_tool, pass_pipeline, role, shell
 from .run_lines import RunLine
 from .steps import Steps
@@ -97,7 +98,7 @@ class MlirOracle(CommandOracle):
             return Restart(command=self._next_line())
         return None
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Alternative]:
         opt, against = self._opt(case.command), self.request.options.against
         reference = shell.stages(("sh", "-c", against) if against else case.command.words)
         if not opt or not signature.is_weak or signature.kind == "custom":
@@ -108,10 +109,10 @@ class MlirOracle(CommandOracle):
                 def checked(each: Case[Any]) -> Job:
                     return controls.checked_run(self.plain_job(each), each.program.name, opt, reference)
 
-                yield Control("the reference's run-time checks", checked, always=True)
+                yield Alternative("the reference's run-time checks", checked, always=True)
         elif signature.kind == "diagnostic":
             if controls.breaks_a_rule(signature):
-                yield Control("the verifier", lambda each: self._printing(each, [], "readable"))
+                yield Alternative("the verifier", lambda each: self._printing(each, [], "readable"))
         elif harmless := self._harmless_passes(case):
 
             def before_the_fault(each: Case[Any]) -> Job:
@@ -119,7 +120,9 @@ class MlirOracle(CommandOracle):
                 shorter = self._steps(self.keeping(each.command, kept))
                 return self._printing(each, shorter.first(len(kept)), "readable")
 
-            yield Control("under the passes before the fault", before_the_fault, known_to_pass=True, vouches=False)
+            yield Alternative(
+                "under the passes before the fault", before_the_fault, known_to_pass=True, is_specific=False
+            )
 
     def narrowed(self, case: Case[Any]) -> Command | None:
         """A reproducer's own pipeline can only be shrunk on the command line."""
@@ -156,7 +159,8 @@ class MlirOracle(CommandOracle):
         begun = [dump.name for dump in dumps(self.run(job).output) if dump.is_input]
         return [at for at, step in enumerate(steps.names) if _bare(step) in begun[-1:]]
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         tools = dict.fromkeys(stage[0] for stage in shell.tools(case.command.words) if is_known_tool(stage[0]))
         versions = tuple(filter(None, map(self._version, tools or case.command.words[:1])))
         parsed = self._parsed(case, "readable")
@@ -168,7 +172,7 @@ class MlirOracle(CommandOracle):
         fault = f"The reproducer fails its own verifier: {reason[1] if reason else parsed.output[:200]}"
         return Findings(False, fault if signature.kind == "diagnostic" else None, versions=versions)
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """Where one of LLVM's own tools is the stage that fails, its input is LLVM IR."""
         *before, last = shell.stages(case.command.words) or [("",)]
         if not before or role(last[0]) != "llvm" or case.command.wrapper:

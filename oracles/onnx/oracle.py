@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from reducer.contracts import (
+    Alternative,
     Case,
     Command,
-    Control,
     Files,
     Findings,
     Job,
+    Plan,
     Program,
     Request,
     Run,
@@ -100,11 +101,11 @@ class OnnxOracle(CommandOracle):
                 self._input_checks[how] = self.run(self.check_job(self._input.program, how))
         return how in self._input_checks and self._input_checks[how].ok
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         def job(candidate: Case[Any]) -> Job:
             return self.check_job(candidate.program, "strict" if self._input_passes("strict") else "lenient")
 
-        yield Control("ONNX's checker (for the ops that it knows)", job, always=True, vouches=False)
+        yield Alternative("ONNX's checker (for the ops that it knows)", job, always=True, is_specific=False)
 
     def trace_job(self, command: Command) -> Job:
         return Job((sys.executable, "trace.py", "reference"), warm=OWN_ONNX, counted=False)
@@ -135,7 +136,8 @@ class OnnxOracle(CommandOracle):
         """Whether the toolchain did more than refuse the model. Then an invalid model does not excuse it."""
         return signature.kind not in ("exception", "diagnostic")
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         misfed = self.misfed(case, signature)
         if self._input_passes("strict"):
             return Findings(True, misfed)

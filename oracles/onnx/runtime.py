@@ -12,25 +12,27 @@ from typing import Any, ClassVar
 from reducer.contracts import (
     INPUT,
     PYTHON,
+    Alternative,
     Case,
     Command,
-    Control,
     DoesNotFail,
     Findings,
     Job,
+    Plan,
     Program,
     ReducerError,
     Request,
-    Restart,
     Run,
     Runner,
     Signature,
     Warm,
+    matches,
 )
 from reducer.contracts.options import AGAINST_PYTHON
 from reducer.contracts.signature import difference
 
 from ..common import drivers
+from ..common.legacy import Restart
 from . import settings as own
 from .oracle import OWN_ONNX, OnnxOracle, saved_values
 from .settings import COMPARE, COMPARING, MODEL, MODEL_IO, RUN, is_own, settings_of, with_settings
@@ -220,24 +222,24 @@ class RuntimeOracle(OnnxOracle):
         """Wrong values, a wrong shape, an empty output and a NaN are four different failures."""
         if found and found.kind == "mismatch" and (told := run.told("difference")):
             each = [replace(difference(t["sides"], t["detail"], t["excess"]), detail=t["how"]) for t in told]
-            return next((one for one in each if self._target and self._target.same_failure(one)), each[0])
+            return next((one for one in each if self._target and matches(self._target, one)), each[0])
         if found and (stage := last_stage(run)) in _NOT_UNDER_TEST:
             return replace(found, kind="diagnostic", cause=f"{stage} {found.cause}", frames=())
         return found
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         yield from super().controls(case, signature)
         yield from self.runtime_controls(case, signature)
 
-    def runtime_controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def runtime_controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         """A comparison has run its reference already. A crash has yet to show that the model can run at all."""
         known = self._plain_runs.get(case.digest)
         if signature.kind != "mismatch" and (known is None or known.ok):
             name = "under ONNX Runtime without its optimisers"
-            yield Control(name, self.unoptimised_job, known_to_pass=known is not None, vouches=False)
+            yield Alternative(name, self.unoptimised_job, known_to_pass=known is not None, is_specific=False)
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        found = super().findings(case, signature)
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        found = super().findings(case, plan)
         if not self._suspect_values:
             return found
         said = "The model fails on made-up input values, also without optimisation. It was not tried on real ones."

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from reducer.contracts import (
+    Alternative,
     Case,
-    Control,
     Culprit,
     Findings,
     Job,
+    Plan,
     Program,
     ReducerError,
     Request,
@@ -98,7 +99,7 @@ class OnnxRuntimeOracle(RuntimeOracle):
             )
         return (found and not run.records and legacy.wrong_result(run.output)) or super().read(run, found)
 
-    def runtime_controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def runtime_controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         settings = settings_of(case.command)
         if is_own(case.command) and "writes" not in settings and settings.get("level") != "none":
             if signature.kind != "mismatch":
@@ -108,7 +109,7 @@ class OnnxRuntimeOracle(RuntimeOracle):
             else:
                 self._by_optimising = self.run(self.job(_with(case, level="none"))).ok
         if self._by_optimising:
-            yield Control("with the optimiser at fault switched off", self._cured_job, known_to_pass=True)
+            yield Alternative("with the optimiser at fault switched off", self._cured_job, known_to_pass=True)
         else:
             yield from super().runtime_controls(case, signature)
 
@@ -143,8 +144,8 @@ class OnnxRuntimeOracle(RuntimeOracle):
     def accepts_the_model(self, signature: Signature) -> bool:
         return self._by_optimising or super().accepts_the_model(signature)
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        found = super().findings(case, signature)
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        found = super().findings(case, plan)
         if not self._by_optimising:
             return found
         cure = self._cure_of_input(case)

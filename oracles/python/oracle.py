@@ -19,10 +19,10 @@ from reducer.contracts import (
     Findings,
     Job,
     Lowered,
+    Plan,
     Program,
     ReducerError,
     Request,
-    Restart,
     Run,
     Runner,
     Signature,
@@ -34,6 +34,7 @@ from reducer.contracts.tracing import Call, Part, Trace
 
 from ..common import drivers, gpu
 from ..common.command import CommandOracle, imported_packages, starts_python
+from ..common.legacy import Restart
 from . import journal
 
 PACKAGE = "reducer_probe"
@@ -218,7 +219,7 @@ class PythonOracle(CommandOracle):
     def facts(self) -> tuple[str, ...]:
         return (f"The code was lifted out of {self._origin}, and then shrunk.",) if self._origin else ()
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         note = "The hooks into the compiler do not fit this release, which cost speed and may have cost size"
         return Findings(facts=self.facts(), notes=(f"{note} ({self._misfit}).",) if self._misfit else ())
 

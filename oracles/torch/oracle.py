@@ -9,20 +9,21 @@ from typing import Any, ClassVar
 from reducer.contracts import (
     INPUT,
     PYTHON,
+    Alternative,
     Case,
     Command,
-    Control,
     Culprit,
     DoesNotFail,
     Findings,
     Job,
+    Plan,
     Program,
     Request,
-    Restart,
     Run,
     Runner,
     Signature,
     Variant,
+    matches,
 )
 from reducer.contracts.graphs import Graph
 from reducer.contracts.signature import difference
@@ -30,6 +31,7 @@ from reducer.contracts.tracing import Call, Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
+from ..common.legacy import Restart
 from ..python.journal import Journal
 from ..python.oracle import PythonOracle, imports, sources
 from . import BACKEND, launchers, shared_setup, workarounds
@@ -181,7 +183,7 @@ class TorchOracle(PythonOracle):
         options, command = self.request.options, case.command
         if self._launched and command != self._launched[0]:
             launched, wanted = self._launched
-            if not (signature and signature.same_bug(wanted)):
+            if not (signature and matches(signature, wanted, "release")):
                 return Restart("One plain process does not fail alike, so the launcher stays.", command=launched)
         elif signature and not (self._launched or options.keep_command) and (one := launchers.as_one_process(command)):
             self._launched = command, signature
@@ -221,12 +223,12 @@ class TorchOracle(PythonOracle):
             alone = self.run(self.probed(case, {"skip": "compiling"}))
             self._shortcuts = {"skip": "compiling"} if self.ends_alike(alone) else {}
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         # Without a guilty graph, eager mode cannot tell the input's difference from a lost seed or tolerance.
-        vouches = signature.kind != "mismatch" or bool(self._compared or self._shortcuts.get("skip"))
-        yield Control("in eager mode", self._eager, True, self._passes_eagerly == case.digest, vouches)
+        is_specific = signature.kind != "mismatch" or bool(self._compared or self._shortcuts.get("skip"))
+        yield Alternative("in eager mode", self._eager, True, self._passes_eagerly == case.digest, is_specific)
         if signature.is_weak and starts_python(case.command) and self._input and self._input[1].stages:
-            yield Control('with backend="aot_eager"', self._without_inductor, vouches=vouches)
+            yield Alternative('with backend="aot_eager"', self._without_inductor, is_specific=is_specific)
 
     def most_workers(self) -> int | None:
         seen = [told for told in (self._input[1].run.told("gpu") if self._input else ()) if "peak" in told]
@@ -278,10 +280,11 @@ class TorchOracle(PythonOracle):
                 break
         return replace(trace, calls=tuple(dict.fromkeys((*lifted, *trace.calls))))
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         told = self._input[1].run.told("misfit") if self._input else []
         notes = [f"This release of torch has no hook for {each['purpose']}, so the search was slower." for each in told]
-        general = super().findings(case, signature)
+        general = super().findings(case, plan)
         notes, facts = [*notes, *general.notes], list(general.facts)
         if self._input and (found := self._input[1].difference):
             facts.append(f"In the input, {found['detail']}.")

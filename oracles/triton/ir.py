@@ -15,6 +15,7 @@ from reducer.contracts import (
     Form,
     Job,
     Lowered,
+    Plan,
     Program,
     ReducerError,
     Request,
@@ -87,7 +88,8 @@ class TritonIrOracle(CommandOracle):
         run = self.run(self._tool(case, form))
         return run.files["printed.mlir"].decode() if run.ok else None
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
         run = self.run(self._tool(case, "readable"))
         if run.ok or run.status != 1:
             return Findings(True if run.ok else None)
@@ -107,7 +109,7 @@ class TritonIrOracle(CommandOracle):
         for target in _NEIGHBOURS if (targets.named_in(case.command) or "").startswith("cuda") else ():
             yield Variant(f"target {target}", Case(case.program, targets.changed(case.command, target)))
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """A crash in LLVM's back end goes down to LLVM IR, if an installed `llc` fails on it in the same words."""
         if self._last_stage not in _LLVM_STAGES:
             return None

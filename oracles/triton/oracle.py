@@ -7,16 +7,16 @@ from itertools import takewhile
 from typing import Any
 
 from reducer.contracts import (
+    Alternative,
     Case,
     Command,
-    Control,
     Findings,
     Job,
     Lowered,
+    Plan,
     Program,
     ReducerError,
     Request,
-    Restart,
     Run,
     Runner,
     Signature,
@@ -26,6 +26,7 @@ from reducer.contracts.tracing import Call, Part, Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
+from ..common.legacy import Restart
 from ..python import journal
 from ..python.oracle import PythonOracle, imports, sources
 from . import BACKEND, WARM_UP, runtime, targets
@@ -146,7 +147,7 @@ class TritonOracle(PythonOracle):
             self._runtime = runtime.for_wrong_result(self, case, signature)
             self.strict["checked"] = self._runtime.checked
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
+    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
         if self._runtime:
             return filter(None, [self._runtime.control])
         _, alone, target = _last_kernel(self.first)
@@ -162,7 +163,7 @@ class TritonOracle(PythonOracle):
             subject = self.script(case, alone["code"]) if each.digest == case.digest else each
             return self._compiled_for(subject, targets.unlike(target), stage)
 
-        return [Control(f"when the failing kernel is compiled for {targets.unlike(target)}", retargeted)]
+        return [Alternative(f"when the failing kernel is compiled for {targets.unlike(target)}", retargeted)]
 
     def trace(self, case: Case[Any]) -> Trace:
         if self._faulting:
@@ -220,8 +221,9 @@ class TritonOracle(PythonOracle):
             return min(self._width, self._runtime.most_workers)
         return self._width
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
-        usual = super().findings(case, signature)
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        signature = plan.target
+        usual = super().findings(case, plan)
         if _REFUSED.search(signature.message):
             return replace(
                 usual, input_valid=False, user_fault="Triton refuses this feature on this target on purpose."
@@ -234,7 +236,7 @@ class TritonOracle(PythonOracle):
         # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
         return replace(usual, input_valid=True if self._cut in self.milestones[1:] else None)
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         return None if self._runtime else self.lowered(case, "triton-ir")
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:

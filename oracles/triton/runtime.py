@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reducer.contracts import Case, Control, Findings, Job, Signature
+from reducer.contracts import Alternative, Case, Findings, Job, Signature
 from reducer.contracts.tracing import Call, Part
 
 from ..python.journal import Journal
@@ -26,7 +26,7 @@ _HOST_CODE_ONLY = frozenset[Part]({"inputs", "kernels"})
 class Safeguards:
     findings: Findings
     protected: frozenset[Part]
-    control: Control | None = None
+    control: Alternative | None = None
     cut: Call | None = None  # One kernel and its part of the reference. The rest holds only once the search has it.
     checked: list[Any] | None = None  # The values that both sides of the check must keep.
     most_workers: int = WORKERS_ON_A_CARD
@@ -43,7 +43,7 @@ def for_fault(oracle: PythonOracle, case: Case[Any], kernel: str | None) -> Safe
     def halved(each: Case[Any]) -> Job:
         return oracle.probed(each, {"half_grid": True, "unchecked": True})
 
-    control = Control("with only the first half of each grid", halved, always=True, known_to_pass=True)
+    control = Alternative("with only the first half of each grid", halved, always=True, known_to_pass=True)
     findings = Findings(user_fault=_LIKELY_OWN, facts=(f"The launch of {kernel} faults.",) if kernel else ())
     passes = oracle.run(halved(case)).ok
     return Safeguards(findings, frozenset({"inputs"}), control if passes else None, most_workers=WORKERS_ON_FAULTS)
@@ -62,7 +62,7 @@ def for_wrong_result(oracle: PythonOracle, case: Case[Any], signature: Signature
         return oracle.probed(each, {"interprets": True})
 
     if not is_interpreted(case) and oracle.run(interpreted(subject)).ok:
-        control = Control(mended or "under Triton's interpreter", interpreted, always=True, known_to_pass=True)
+        control = Alternative(mended or "under Triton's interpreter", interpreted, always=True, known_to_pass=True)
         findings = Findings(facts=(*facts, "The result passes under Triton's interpreter."))
         return Safeguards(findings, frozenset({"inputs", "masks"}), control, cut)
 
@@ -83,7 +83,7 @@ def for_wrong_result(oracle: PythonOracle, case: Case[Any], signature: Signature
 
     sizes = f"with {swap[1]} for {swap[0]}"
     fact = f"No edit changed the values of the kernel or of its reference, and {sizes} the check passes."
-    control = Control(mended or sizes, swapped, always=True, known_to_pass=True)
+    control = Alternative(mended or sizes, swapped, always=True, known_to_pass=True)
     findings = Findings(user_fault=_LIKELY_OWN, facts=(*facts, fact))
     # A store that loses its mask races, and may win in every run.
     return Safeguards(findings, frozenset({"masks"}), control, cut, values, swap=swap)

@@ -1,1 +1,1 @@
-"""One file for each command, and the pieces that several commands put together."""
+"""One short file for each command."""

@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..bisection import line
+from ..bisection.commits import worktree
+from ..bisection.releases import Releases
 from ..bundle import markdown
 from ..bundle.folder import hold
 from ..bundle.publish import add_section
 from ..contracts import Options, ReducerError
+from ..diagnosis.recheck import describe, outcome_of, recheck
+from ..diagnosis.stored import Stored, open_bundle
 from ..progress import Progress
+from ..publishing import original
 from ..toolchains import installer
-from . import original
-from .bisection import line
-from .bisection.commits import worktree
-from .bisection.releases import Releases
-from .check import across_versions, describe, verdict_of
-from .stored import Stored, open_bundle
 
 
 @dataclass(frozen=True)
@@ -155,21 +155,21 @@ class _Probes:
 
     def _ask(self, version: str, toolchain: Callable[[str], Stored]) -> bool | None:
         try:
-            verdict, signature = verdict_of(toolchain(version))
+            outcome = outcome_of(toolchain(version))
         except installer.OutOfTime:
             raise line.OutOfTime from None
         except ReducerError as error:
             self._progress.note(f"{version[:12]}: skipped: {error}")
             return None
-        self._progress.note(f"{version[:12]}: {describe(verdict, signature)}")
-        return {"same": True, "passes": False}.get(verdict)
+        self._progress.note(f"{version[:12]}: {describe(outcome)}")
+        return {"same": True, "passes": False}.get(outcome.verdict)
 
 
 def _passes(stored: Stored) -> Bisection:
     with stored.workbench() as bench:
-        verdict, signature = across_versions(bench.oracle.plain_job(bench.case), stored.report, bench)
-        if verdict != "same":
-            raise ReducerError(f"The reproducer does not fail alike here ({describe(verdict, signature)}).")
+        outcome = recheck(bench.oracle.plain_job(bench.case), stored.report, bench)
+        if not outcome.interesting:
+            raise ReducerError(f"The reproducer does not fail alike here ({describe(outcome)}).")
         culprit = bench.oracle.culprit(bench.case)
         if not culprit:
             raise ReducerError(f"No single pass can be named for this failure with the {bench.choices.oracle} oracle.")

@@ -2,21 +2,23 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..bundle import markdown
 from ..bundle.publish import add_section
-from ..contracts import Options, ReducerError, Variant
-from ..verdicts import baseline
+from ..contracts import Job, Options, ReducerError, Variant
+from ..diagnosis.diagnose import diagnose
+from ..diagnosis.recheck import require_stored
+from ..diagnosis.stored import open_bundle
+from ..publishing import original
+from ..verdicts.judge import Judge, job_for
+from ..verdicts.repeats import reproduces, seen_within, tries_to_see
 from ..verdicts.target import Verdict
-from . import original
-from .stored import Stored, open_bundle
-from .workbench import Workbench
 
 MOST_VARIANTS = 60
 MOST_LISTED = 8  # issue.md lists at most this many changes for each verdict.
@@ -41,35 +43,41 @@ def explain(bundle: str | Path, **options: Any) -> list[Explanation]:
     stored = open_bundle(bundle, Options(**options))
     deadline = time.monotonic() + (stored.request.options.budget or math.inf)
     with stored.workbench() as bench:
-        verdicts = _try(bench, stored, deadline, None)
-    cures, on_input = [change for change, verdict in verdicts.items() if verdict == "passes"][:MOST_LISTED], {}
-    if cures and (source := original.of(stored)):
-        with suppress(ReducerError), source.workbench() as whole:
-            on_input = _try(whole, stored, deadline, cures)
+        bench.calls.deadline, on_input = deadline, {}
+        case, judge = bench.case, diagnose(bench).judge
+        require_stored(stored.report, judge.target)
+        settings = {each.name: each for each in islice(bench.oracle.workarounds(judge.plan), MOST_VARIANTS)}
+        edits = islice(bench.strategy.variants(case), MOST_VARIANTS - len(settings))
+        distinct = {each.case.digest: each for each in edits if each.case.digest != case.digest}
+        jobs = {name: each.job(case) for name, each in settings.items()}
+        verdicts = _try(judge, jobs | {each.change: _job(judge, each) for each in distinct.values()})
+        cures = [change for change, verdict in verdicts.items() if verdict == "passes"][:MOST_LISTED]
+        if cures and (source := original.of(stored)):
+            with suppress(ReducerError), source.workbench(bench.calls.executor) as whole:
+                edited = islice(whole.strategy.variants(whole.case), MOST_VARIANTS)
+                jobs = {name: each.job(whole.case) for name, each in settings.items() if name in cures}
+                on_input = _try(
+                    judge, jobs | {each.change: _job(judge, each) for each in edited if each.change in cures}
+                )
     found = [Explanation(change, verdict, on_input.get(change)) for change, verdict in verdicts.items()]
     if found:
         add_section(stored.report, bench.case.program, "Nearest variants", _section(found))
     return found
 
 
-def _try(bench: Workbench, stored: Stored, deadline: float, only: Collection[str] | None) -> dict[str, Verdict]:
-    bench.calls.deadline = deadline
-    case, (judge, _) = bench.case, bench.establish()
-    baseline.require_stored(stored.report.signature, judge.target)
+def _job(judge: Judge, variant: Variant) -> Job:
+    """A variant passes only if it does the work that the crash cut short, so it takes none of the plan's shortcuts."""
+    return job_for(judge.oracle, variant.case, judge.cold, judge.oracle.job)
 
-    def attempt(variant: Variant) -> Verdict | None:
-        # A variant that passes does the work that the crash cut short, so it gets the full time-out.
-        run = bench.calls.run(judge.job(variant.case), "explain")
-        outcomes = [judge.verdict(run)]
-        while not outcomes[-1].interesting and len(outcomes) < judge.most_tries and not run.timed_out:
-            outcomes.append(judge.verdict(run := bench.calls.run(judge.job(variant.case), "explain")))
-        return None if run.accident == "budget" else outcomes[-1].verdict
 
-    variants = islice(chain(bench.oracle.variants(case), bench.strategy.variants(case)), MOST_VARIANTS)
-    distinct = {variant.case.digest: variant for variant in variants if only is None or variant.change in only}
-    distinct.pop(case.digest, None)
-    answers = zip(distinct.values(), bench.threads.map(attempt, distinct.values()), strict=True)
-    return {variant.change: verdict for variant, verdict in answers if verdict}
+def _try(judge: Judge, jobs: Mapping[str, Job]) -> dict[str, Verdict]:
+    """The verdict on each job that the budget leaves time for."""
+    calls, rule = judge.calls, seen_within(tries_to_see(judge.target))
+    tasks = {
+        name: calls.tasks.start(reproduces(calls, job, judge.verdict, rule, "explain")) for name, job in jobs.items()
+    }
+    answers = {name: calls.tasks.result(task) for name, task in tasks.items()}
+    return {name: answer.outcome.verdict for name, answer in answers.items() if answer.reproduces is not None}
 
 
 def _section(found: list[Explanation]) -> str:

@@ -15,16 +15,16 @@ from typing import Any
 
 from ..bundle.folder import Folder, hold
 from ..contracts import Options, ReducerError
+from ..diagnosis.executors import make_executor
 from ..progress import Progress
+from ..publishing.pipeline import Words
+from ..publishing.setting import Setting
 from ..toolchains import installer
-from .executors import make_executor
-from .setting import Setting
-from .shrink import Words
-from .triaging import groups as grouping
-from .triaging import index
-from .triaging.groups import Group
-from .triaging.shrinks import MOST_ATTEMPTS, shrink_all
-from .triaging.survey import Sighting, Survey, expand
+from ..triaging import groups as grouping
+from ..triaging import index
+from ..triaging.groups import Group
+from ..triaging.shrinks import MOST_ATTEMPTS, shrink_all
+from ..triaging.survey import Sighting, Survey, expand
 
 MARK = ".local/triage.lock"
 PASSING, UNREADABLE, NOT_RUN = "Passing", "Cannot be read or run", "Not run within the budget"

@@ -9,16 +9,18 @@ from typing import Any
 
 from ..bundle import markdown
 from ..bundle.publish import add_section
+from ..confirmation import portable
+from ..confirmation.confirm import ambient_variables
 from ..contracts import Job, Options
 from ..contracts.options import AGAINST_PYTHON, is_environment
+from ..diagnosis import side_files
+from ..diagnosis.recheck import describe, recheck
+from ..diagnosis.stored import Stored, open_bundle, pins_in
+from ..diagnosis.workbench import Workbench
 from ..progress import Progress
+from ..publishing import original
 from ..toolchains import environments, installer
 from ..verdicts.target import Verdict
-from . import original, portable, side_files
-from .check import across_versions, describe
-from .confirm import ambient_variables
-from .stored import Stored, open_bundle, pins_in
-from .workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,8 @@ def _run(stored: Stored, bench: Workbench, python: str, env: Mapping[str, str]) 
     hidden = dict.fromkeys([*ambient_variables(), "PYTHONPATH"])
     variables = {**hidden, "PYTHON": python, "PATH": os.pathsep.join(folders), **env}
     job = Job(("sh", "bundle/run.sh"), files, variables, gpu=bench.oracle.plain_job(bench.case).gpu)
-    verdict, signature = across_versions(job, report, bench)
-    return verdict, describe(verdict, signature).removeprefix("cannot tell, ")
+    outcome = recheck(job, report, bench)
+    return outcome.verdict, describe(outcome).removeprefix("cannot tell, ")
 
 
 def _cut_off(path: Path, python: str) -> bytes | Path:

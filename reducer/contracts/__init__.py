@@ -6,20 +6,23 @@ from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgr
 from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
 from .logs import clean_log
+from .matching import matches
 from .options import Options, Request
-from .oracle import Control, Culprit, Findings, Lowered, Oracle, Restart
+from .oracle import Culprit, Findings, Lowered, Oracle
 from .passes import Pace, Pass
+from .plan import Alternative, Constraint, Observation, Plan, Rerun
 from .signature import Frame, Kind, Signature, mask
 from .strategy import Provenance, Session, Strategy, Variant
 
 __all__ = [
     "INPUT",
     "PYTHON",
+    "Alternative",
     "Announcer",
     "Backend",
     "Case",
     "Command",
-    "Control",
+    "Constraint",
     "Culprit",
     "DoesNotFail",
     "Files",
@@ -29,17 +32,19 @@ __all__ = [
     "Job",
     "Kind",
     "Lowered",
+    "Observation",
     "Options",
     "Oracle",
     "Pace",
     "Pass",
     "Pipeline",
+    "Plan",
     "Printer",
     "Program",
     "Provenance",
     "ReducerError",
     "Request",
-    "Restart",
+    "Rerun",
     "Run",
     "Runner",
     "Session",
@@ -51,5 +56,6 @@ __all__ = [
     "Warm",
     "clean_log",
     "mask",
+    "matches",
     "read_text",
 ]

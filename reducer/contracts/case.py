@@ -146,9 +146,14 @@ class Case(Generic[P]):
 
     @cached_property
     def digest(self) -> str:
-        state = hashlib.sha1(repr((self.command.line, sorted(self.command.env.items()))).encode())
-        for name, content in sorted(self.files.items()):
-            data = content if isinstance(content, bytes) else bytes(content)
-            state.update(repr((name, len(data))).encode())
-            state.update(data)
-        return state.hexdigest()
+        return digest(self.files, (self.command.line, sorted(self.command.env.items())))
+
+
+def digest(files: Files, more: object = None) -> str:
+    """A file on disk is known by its path."""
+    state = hashlib.sha1(repr(more).encode())
+    for name, content in sorted(files.items()):
+        data = content if isinstance(content, bytes) else bytes(content)
+        state.update(repr((name, len(data))).encode())
+        state.update(data)
+    return state.hexdigest()

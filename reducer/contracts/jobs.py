@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .case import Files
+from .signature import Signature
 
 Accident = Literal["memory", "processes", "disk", "output", "lost worker", "budget"]
 # A driver tells the reducer facts by appending JSON objects, one a line and each with a `kind`, to the file that this
@@ -49,6 +50,7 @@ class Job:
     fixed_addresses: bool = False  # This switches address randomisation off.
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
     last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
+    cached: bool = False  # An equal job gets this run again. It saves a back end from remembering its own questions.
 
     @property
     def lacks_its_tool(self) -> bool:
@@ -68,6 +70,7 @@ class Run:
     accident: Accident | None = None  # This says why the sandbox ended it.
     records: tuple[Mapping[str, Any], ...] = ()
     created: bool = False  # It left a new file or folder in the job's folder.
+    failure: Signature | None = None  # What the general rules make of it. A run that was cut short has none.
 
     def told(self, kind: str) -> list[Mapping[str, Any]]:
         """The records of this kind, in the order in which they were written."""

@@ -1,7 +1,7 @@
-"""An oracle drives one back end. It turns a case into jobs, and never edits a program."""
+"""An oracle drives one back end. It turns a case into jobs, and never edits a program or sets a field on itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,8 +9,8 @@ from .backend import Backend
 from .case import Case, Command, Program
 from .jobs import Job, Run, Runner
 from .options import PARTICULAR, Request, search_path
+from .plan import Alternative, Observation, Plan, Rerun
 from .signature import Signature
-from .strategy import Variant
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,6 @@ class Findings:
     versions: tuple[str, ...] = ()  # These lines give the versions of tools that are no Python packages.
     facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
     culprit: str | None = None  # The name alone of the pass or optimiser at fault, for the index of a triage.
-
-
-@dataclass(frozen=True)
-class Restart:
-    """The input's first run showed a better way to run it."""
-
-    why: str = ""  # A sentence for the user, if the change is worth one.
-    oracle: str | None = None  # Another back end, by its entry-point name. By default this oracle goes on.
-    command: Command | None = None  # By default the oracle's `command` is asked for it.
 
 
 @dataclass(frozen=True)
@@ -55,24 +46,10 @@ class Culprit:
     files: Mapping[str, bytes] = field(default_factory=dict)  # One may be the program just before it.
 
 
-@dataclass(frozen=True)
-class Control:
-    """A nearby setting in which the input passes, such as eager mode. Whatever cures the input must cure the result.
-
-    The core tries it on the input, and drops it unless that passes. It is then run at checkpoints and on the result.
-    Where it fails, the search goes back to the last case that passed it, and runs it on each later gain.
-    """
-
-    name: str  # It completes the sentence "The input and the result both pass ...".
-    job: Callable[[Case[Any]], Job]  # A case passes if this job ends with status 0.
-    always: bool = False  # Run it on every gain from the start, because it is cheap or most edits would break it.
-    known_to_pass: bool = False  # The oracle has run it on the input already.
-    vouches: bool = True  # It tells this bug from others, and does not merely show that the program is valid.
-
-
 class Oracle(ABC):
+    """The methods stand in the order in which a shrink calls them. Only `command` is required."""
+
     backend: ClassVar[Backend] = Backend()
-    tracker: ClassVar[str | None] = None  # Where bug reports go, if not to the back end's tracker.
     settings: ClassVar[tuple[str, ...]] = ()  # It reads these keys of `--set`, which may be globs.
     # The particular options that it honours. With "against_python" it compares two toolchains itself.
     flags: ClassVar[tuple[str, ...]] = PARTICULAR
@@ -97,50 +74,46 @@ class Oracle(ABC):
         return Job(argv, case.files, {**case.command.env, **tools})
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        """The quickest run that gives the verdict of `plain_job`. Where the two disagree, the search goes plain."""
+        """The quickest run that gives the verdict of `plain_job` for any program, such as a fork of a warm server."""
         return self.plain_job(case, python)
 
-    def first_job(self, case: Case[Any]) -> Job:
-        """The input's first run, which `reconsider` and `begin` get. It may watch the program as well."""
+    def watched_job(self, case: Case[Any]) -> Job:
+        """The run of the input, which may record more than a candidate's does."""
         return self.job(case)
 
-    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
-        """Asked after a new input's first run, which may have passed. If the case stays the same, so does that run."""
-        return None
-
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        """Jobs that must all pass for a candidate that fails alike to count as valid. Run only on such a one."""
-        return ()
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Control]:
-        """Settings in which this input may pass. Asked once, after `begin`. Each costs a run of the input."""
-        return ()
-
-    def most_workers(self) -> int | None:
-        """How many candidates may run at once, where they share something as small as one GPU's memory."""
-        return None
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:  # noqa: B027
-        """Learn from the input's own failure. Raise ReducerError where it is one of set-up and no crash."""
-
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        """The run's failure, given what the automatic signature found. None means that it passes."""
+        """The run's failure, given `run.failure`, which the general rules found. None means that it passes."""
         return found
+
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        """The way to run a new input. Its first run, which may have passed, can show a better command or back end."""
+        return first
+
+    def plan(self, first: Observation) -> Plan[Any]:
+        """Learn from a run that fails. Raise ReducerError where the failure is one of set-up and no crash."""
+        return Plan(first, None, tracker=self.backend.tracker)
+
+    def canary(self, case: Case[Any]) -> Case[Any] | None:
+        """A trivially healthy program under the same command, where an empty one would not reach the compiler.
+
+        If it fails as the input does, the fault is the set-up's.
+        """
+        return None
 
     def is_crash(self, signature: Signature) -> bool:
         """Whether another failure is a bug worth keeping under `other/`, and not the refusal of a broken candidate."""
         return signature.kind in ("assertion", "signal", "mismatch")
 
-    def findings(self, case: Case[Any], signature: Signature) -> Findings:
+    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         return Findings()
 
-    def lower(self, case: Case[Any]) -> Lowered | None:
+    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         return None
+
+    def workarounds(self, plan: Plan[Any]) -> Iterable[Alternative]:
+        """Further alternatives for `reducer explain`, too many to try in a search. The plan is the result's."""
+        return ()
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         """The stage at fault, which `reducer bisect --passes` reports."""
         return None
-
-    def variants(self, case: Case[Any]) -> Iterable[Variant]:
-        """Neighbours that differ in an option or the target, for `reducer explain`."""
-        return ()

@@ -16,6 +16,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .case import Case, Program
+from .plan import Constraint
 
 if TYPE_CHECKING:
     from .strategy import Session
@@ -38,5 +39,4 @@ class Pass(Generic[P, E]):
     pace: Pace = Pace.HALVE
     shortcut: bool = False  # Other passes reach the same end, so the closing rounds leave it out.
     costly: bool = False  # It asks the toolchain, so the engine never runs it ahead of need.
-    # Its edits change what the remaining code means, and do not merely remove code. A careful session leaves it out.
-    changes_meaning: bool = False
+    changes: Constraint = Constraint.NOTHING  # A session leaves it out where any of this must stay.

@@ -9,12 +9,6 @@ from .privacy import scrub
 
 Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "custom"]
 
-# One bug faults at neighbouring instructions as the input changes: which operand is null first.
-NEARBY_BYTES = 48
-CLEAR_EXCESS = 10.0
-
-_CONDITION = re.compile(r"\d+: (.*)")  # The detail of a failed `assert` is its line and its condition.
-_OPERATOR = re.compile(r"[=!<>]=|\s[<>]\s|\b\d+")
 _OF_THE_ALLOCATOR = re.compile(r"out of memory|bad_alloc|(?:free|alloc)\(\): |double free|corrupted ")
 _BRACKETED = re.compile(r"<[^<>]*>")
 _CHANGING = re.compile(
@@ -83,7 +77,7 @@ class Signature:
         return self.kind == "signal" and self.cause.startswith("SIG")
 
     @property
-    def may_wander(self) -> bool:
+    def may_be_bad_pointer(self) -> bool:
         """Whether a bad pointer may be behind it, which can fail in another place or way on the next run."""
         return self.kind == "signal" or (self.kind == "assertion" and bool(_OF_THE_ALLOCATOR.search(self.summary)))
 
@@ -95,47 +89,6 @@ class Signature:
     @property
     def id(self) -> str:
         return hashlib.sha1(f"{self.cause}|{self.place}".encode()).hexdigest()[:12]
-
-    def same_bug(self, other: "Signature") -> bool:
-        """The test for another version of the toolchain. A stack with no symbols cannot be told from any other."""
-        blind = self.kind == other.kind == "signal" and not (self.cause and other.cause)
-        conditions = [_CONDITION.match(each.detail) for each in (self, other) if each.kind == "assertion"]
-        shapes = {tuple(_OPERATOR.findall(each[1].partition('"')[0])) for each in conditions if each}
-        return blind or (self.cause == other.cause and len(shapes) < 2) or self._same_but_moved(other)
-
-    def same_failure(self, other: "Signature") -> bool:
-        """The test within one build, which keeps a search from slipping into another bug."""
-        if self.frames and other.frames and self.is_in_header and not self._same_callers(other):
-            return False
-        if self.frames and other.frames and self.kind == other.kind == "signal":
-            return self._same_addresses(other) or (self.cause == other.cause and self._same_symbols(other))
-        # A difference may shrink with the program, but it must stay clear of the noise.
-        clear = not other.excess or other.excess >= min(CLEAR_EXCESS, self.excess**0.5)
-        alike = (self.cause, self.place, self.detail) == (other.cause, other.place, other.detail)
-        return clear and self.reason in ("", other.reason) and (alike or self._same_but_moved(other))
-
-    def _same_but_moved(self, other: "Signature") -> bool:
-        """Whether a library's function raised this, and its copy in the reproducer raised the other."""
-        moved = other.origin.startswith("repro") and "-packages/" in self.origin and bool(self.function)
-        return moved and all(
-            mask(getattr(self, name)) == mask(getattr(other, name)) for name in ("raised", "function", "message")
-        )
-
-    def _same_addresses(self, other: "Signature") -> bool:
-        (top, *callers), (other_top, *other_callers) = self.frames[:2], other.frames[:2]
-        near = (top.offset - other_top.offset + NEARBY_BYTES) % 4096 <= 2 * NEARBY_BYTES
-        named_apart = (
-            bool(top.symbol and other_top.symbol) and self.cause != other.cause and top.offset != other_top.offset
-        )
-        return near and not named_apart and [f.offset for f in callers] == [f.offset for f in other_callers]
-
-    def _same_callers(self, other: "Signature") -> bool:
-        """A symbolised stack lacks some helpers' frames, so the top of either may be looked for in the other."""
-        own, others = (list(dict.fromkeys(frame.offset for frame in each.frames)) for each in (self, other))
-        return set(own[:2]) <= set(others) or set(others[:2]) <= set(own)
-
-    def _same_symbols(self, other: "Signature") -> bool:
-        return bool(self.frames[0].symbol and other.frames[0].symbol)
 
 
 def difference(sides: str, detail: str = "", excess: float = 0.0) -> Signature:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-from .case import Case, Command, Program
+from .case import Case, Program
 from .options import PARTICULAR, Request
 from .passes import Pass
+from .plan import Constraint, Plan
 from .signature import Signature
 
 
@@ -39,6 +40,9 @@ class Session(Protocol):
         """Test it against a capability with `isinstance`."""
 
     @property
+    def plan(self) -> Plan[Any]: ...
+
+    @property
     def signature(self) -> Signature: ...
 
     @property
@@ -50,14 +54,21 @@ class Session(Protocol):
         """What `best` printed: the place to look for a location."""
 
     @property
+    def constraints(self) -> Constraint:
+        """What no edit may change: the plan's, and more where the evidence is weak and no control is specific."""
+
+    @property
     def careful(self) -> bool:
-        """The evidence is weak and no control vouches for a result, so edits may only remove code."""
+        """Whether the meaning must stay, so that edits may only remove code."""
+
+    def replan(self, plan: Plan[Any]) -> None:
+        """Go on under a plan that the back end has made for the best case. The target stays."""
 
     def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
         """From now on a candidate that fails alike must also pass this test, which gets it and its output."""
 
     def holds(self, name: str, case: Case[Any]) -> bool:
-        """Whether `case` fails alike. It does not become the best. Any thread may ask."""
+        """Whether `case` fails alike. It does not become the best."""
 
     def seconds_left(self) -> float:
         """What the budget leaves for the search."""
@@ -97,10 +108,6 @@ class Strategy(ABC):
 
     def empty(self, program: Program) -> Program | None:
         """A program of this kind with nothing in it. A failure that it shows too is not the input's."""
-        return None
-
-    def implied_command(self, program: Program) -> Command | None:
-        """The command that the input itself names, used when the user gave none."""
         return None
 
     def provenance(self, program: Program) -> Provenance | None:

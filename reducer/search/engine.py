@@ -1,6 +1,6 @@
-"""Walks the plan with many workers.
+"""Walks the tree of trials with many workers.
 
-The plan is sequential, and one worker follows it exactly. Further workers run the trials that are most likely to come
+Their order is sequential, and one worker follows it exactly. Further workers run the trials that are likeliest to come
 next. When a guess was wrong its run is cancelled, unless its answer still tells something: an edit refused on a larger
 program is not tried again in this round, and one that held is merged with the other winners by the next guesses.
 """
@@ -8,20 +8,20 @@ program is not tried again in this round, and one that held is merged with the o
 import heapq
 import itertools
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from ..contracts import Case, Pass, Session
-from ..sandbox.executor import Cancel
-from ..verdicts.judge import DEAR_SECONDS, Judge
+from ..thresholds import SLOW_RUN_SECONDS
+from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome
-from .plan import Key, Round, Trial
+from .trials import Key, Round, Trial
 
 UNLIKELY = 0.02  # A guess below this chance is not worth its run.
 LIKELY = 0.97  # An edit that was interesting on a larger program is interesting again with this chance.
-NEARLY = 0.7  # A run is overtaken by a dear one that gained this share of what the first one could.
+NEARLY = 0.7  # A run is overtaken by a slow one that gained this share of what the first one could.
 LOOK_AHEAD = 400  # At most this many decided trials are walked past in search of open ones.
 
 
@@ -38,7 +38,6 @@ class EngineSession(Session, Protocol):
 @dataclass
 class Running:
     trial: Trial
-    cancel: Cancel
     realistic: bool  # Each gain that it assumes was interesting at least once, so its refusal is worth keeping.
 
 
@@ -50,12 +49,16 @@ class Guess(NamedTuple):
 
 
 class Engine:
-    def __init__(self, session: EngineSession, judge: Judge, threads: ThreadPoolExecutor, width: int) -> None:
-        self.session, self.judge, self.threads, self.width = session, judge, threads, width
+    def __init__(self, session: EngineSession, judge: Judge) -> None:
+        self.session, self.judge, self.tasks = session, judge, judge.calls.tasks
         self.running: dict[Future[Outcome], Running] = {}
         self.promising: set[Key] = set()
         # For each pass and kind of round, this counts its recent gains and trials.
         self.hit_rates: dict[tuple[str, bool], tuple[float, float]] = {}
+
+    @property
+    def width(self) -> int:
+        return self.judge.calls.workers
 
     def run(self, passes: Sequence[Pass[Any, Any]]) -> bool:
         """Whether the fixed point was reached in time."""
@@ -105,7 +108,7 @@ class Engine:
     def _is_overtaken(self, trial: Trial) -> bool:
         """Whether the next chunk has already gained about as much as this one could, so that it is not worth a wait.
 
-        A candidate that crashes ends sooner than one that the compiler finishes, so this is common where runs are dear.
+        A candidate that crashes ends sooner than one that the compiler finishes, so this is common where runs are slow.
         """
         is_running = any(run.trial is trial for run in self.running.values())
         rival = trial.peek(False) if is_running and self.width > 1 and self.promising else None
@@ -114,7 +117,9 @@ class Engine:
         assert trial.candidate and rival.candidate
         outcome, size = self.judge.known(rival.candidate), trial.current.program.stats.bytes
         possible, gained = (size - each.program.stats.bytes for each in (trial.candidate, rival.candidate))
-        return bool(outcome and outcome.run and outcome.run.seconds > DEAR_SECONDS) and gained >= NEARLY * possible > 0
+        return (
+            bool(outcome and outcome.run and outcome.run.seconds > SLOW_RUN_SECONDS) and gained >= NEARLY * possible > 0
+        )
 
     def _launch(self, root: Trial) -> None:
         """Fill the workers with the likeliest open trials under `root`."""
@@ -124,7 +129,7 @@ class Engine:
         for _ in range(LOOK_AHEAD):
             if not frontier or len(wanted) == self.width:
                 break
-            if wanted and any(future.done() for future in self.running):
+            if wanted and self.tasks.wait(self.running, 0):
                 return  # A large candidate takes longer to build than to run, and this answer may make it needless.
             negated, _, reach, realistic = heapq.heappop(frontier)
             if not (trial := reach()):  # It is listed only now, as most guesses never reach a worker.
@@ -147,7 +152,7 @@ class Engine:
             self._start(trial, realistic)
 
     def _still_useful(self, run: Running, root: Trial) -> bool:
-        """Whether a run that the plan has left behind still decides edits that this round would try later."""
+        """Whether a run that the search has left behind still decides edits that this round would try later."""
         trial = run.trial
         if not run.realistic or trial.round is not root.round or trial.sweep.choose or trial.key in root.round.refused:
             return False
@@ -162,12 +167,10 @@ class Engine:
             twin = run.trial.candidate
             if (twin and twin.digest == candidate.digest) or (run.realistic and run.trial.key == trial.key):
                 return
-        run = Running(trial, Cancel(), realistic)
-        self.running[self.threads.submit(self.judge.judge, candidate, trial.step.name, run.cancel)] = run
+        self.running[self.tasks.start(self.judge.judge(candidate, trial.step.name))] = Running(trial, realistic)
 
     def _collect(self) -> None:
-        done, _ = wait(self.running, min(self.session.seconds_left(), 1.0), FIRST_COMPLETED)
-        for future in done:
+        for future in self.tasks.wait(self.running, min(self.session.seconds_left(), 1.0)):
             run = self.running.pop(future)
             trial, outcome = run.trial, future.result()
             interesting = bool(trial.candidate and self.session.admits(trial.candidate, outcome))
@@ -189,5 +192,5 @@ class Engine:
     def _cancel(self, stale: Callable[[Running], bool]) -> None:
         for future, run in list(self.running.items()):
             if stale(run):
-                run.cancel.request()
+                self.tasks.cancel(future)
                 del self.running[future]

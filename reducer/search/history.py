@@ -28,7 +28,7 @@ class History:
             self._entries.pop()
         self._entries.append(entry)
 
-    def go_back(self, holds: Callable[[Case[Any]], bool]) -> None:
+    def go_back(self, holds: Callable[[Case[Any]], object]) -> None:
         """Drop the last case, which does not hold, and all others back to the latest that does.
 
         The fault is most often recent, so this steps back 1, 2, 4... cases and then halves. The first case stays.

@@ -3,43 +3,30 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-from ..contracts import Case, Control, Oracle, Pass, Program, Request, Signature, Strategy
+from .. import thresholds
+from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature, Strategy
 from ..progress import Progress
-from ..sandbox.executor import Cancel
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome
 from .engine import Engine
 from .history import Accepted, History
 
-# While each gain is this large beside what is left, the failure seems steady, and no check of that holds the gains up.
-STRIDE = 0.4
-CALLS_BETWEEN_AUDITS = 15  # This is for each worker, as an audit holds up all of them.
-SPARE_FROM = 4  # With fewer workers, the search would miss one that did something else.
-
 
 class Drifted(Exception):
     """The best case fails a control, so it has another bug than the input."""
 
-    def __init__(self, control: Control) -> None:
+    def __init__(self, control: Alternative) -> None:
         self.control = control
 
 
 class ShrinkSession:
-    def __init__(
-        self,
-        judge: Judge,
-        threads: ThreadPoolExecutor,
-        start: Accepted,
-        deadline: float,
-        progress: Progress,
-        reread: Callable[[Program], Program],
-    ) -> None:
+    def __init__(self, judge: Judge, deadline: float, progress: Progress, reread: Callable[[Program], Program]) -> None:
         """`reread` gives a program as its strategy would load it from a file."""
         self.judge, self._deadline, self._progress, self._reread = judge, deadline, progress, reread
-        self._engine = Engine(self, judge, threads, judge.calls.executor.width)
+        self._engine, start = Engine(self, judge), Accepted(judge.plan.first.case, judge.plan.first.run)
         self._history, self._audited = History(start), 0
         self.best, self.run = start
         self.complete = True  # No search was cut short by the budget.
@@ -67,18 +54,26 @@ class ShrinkSession:
         return self.run.output
 
     @property
-    def workers(self) -> int:
-        width = self.judge.calls.executor.width
-        return min(width, self.oracle.most_workers() or width)
+    def plan(self) -> Plan[Any]:
+        return self.judge.plan
 
     @property
     def has_spare_workers(self) -> bool:
-        return self.workers >= SPARE_FROM
+        return self.judge.calls.workers >= thresholds.SPARE_WORKERS_FROM
+
+    @property
+    def constraints(self) -> Constraint:
+        is_weak = self.signature.is_weak and self.signature.kind != "custom"  # The user's own test defines the bug.
+        if is_weak and not any(control.is_specific for control in self.judge.controls.all):
+            return self.plan.constraints | self.plan.constraints_if_weak
+        return self.plan.constraints
 
     @property
     def careful(self) -> bool:
-        is_weak = self.signature.is_weak and self.signature.kind != "custom"  # The user's own test defines the bug.
-        return is_weak and not any(control.vouches for control in self.judge.controls.all)
+        return Constraint.MEANING in self.constraints
+
+    def replan(self, plan: Plan[Any]) -> None:
+        self.judge.replan(plan)
 
     def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
         self._required = test
@@ -90,7 +85,7 @@ class ShrinkSession:
         )
 
     def holds(self, name: str, case: Case[Any]) -> bool:
-        return self.admits(case, self.judge.known(case) or self.judge.judge(case, name, Cancel()))
+        return self.admits(case, self._outcome(name, case, patient=False))
 
     def shrink_with(self, strategy: Strategy) -> None:
         try:
@@ -108,9 +103,9 @@ class ShrinkSession:
             except Drifted as drift:
                 control = drift.control
             self.note(f"A smaller case did not pass {control.name} as the input does, so the search went back.")
-            self.go_back(lambda case, control=control: self.judge.controls.passes(control, case))  # type: ignore[misc]
+            self.go_back(partial(self.judge.controls.passes, control.name))
 
-    def go_back(self, holds: Callable[[Case[Any]], bool]) -> None:
+    def go_back(self, holds: Callable[[Case[Any]], object]) -> None:
         """Make the latest case that `holds` the best one."""
         self._history.go_back(holds)
         self.restart()
@@ -128,13 +123,12 @@ class ShrinkSession:
         if case.digest == self.best.digest:
             outcome = Outcome("same", self.signature, self.run)
         else:
-            outcome = self.judge.known(case) or self.judge.judge(case, name, Cancel(), patient=True)
+            outcome = self._outcome(name, case, patient=True)
         if admitted := self.admits(case, outcome):
             self.accept(name, case, outcome)
         return admitted
 
     def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        self._engine.width = self.workers
         self.complete &= self.seconds_left() > 0 and self._engine.run(self._allowed(passes))
 
     def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
@@ -155,9 +149,10 @@ class ShrinkSession:
         self._history.add(Accepted(case, outcome.run))
         self._announce()
         self.judge.controls.start()
-        if gain < STRIDE * case.program.stats.bytes:
-            self.judge.check_steadiness(case, self.run, self._engine.threads if self.has_spare_workers else None)
-        is_due = self.judge.calls.total - self._audited > CALLS_BETWEEN_AUDITS * max(self.workers, 2)
+        if gain < thresholds.LARGE_GAIN * case.program.stats.bytes:
+            self.judge.check_steadiness(case, self.run, aside=self.has_spare_workers)
+        calls = self.judge.calls
+        is_due = calls.total - self._audited > thresholds.CALLS_BETWEEN_AUDITS * max(calls.workers, 2)
         if is_due and self.seconds_left() > 0:
             self._audit()
         self.at_work(name)
@@ -174,8 +169,11 @@ class ShrinkSession:
         for listener in self.on_gain:
             listener()
 
+    def _outcome(self, name: str, case: Case[Any], patient: bool) -> Outcome:
+        return self.judge.known(case) or self.judge.calls.tasks.complete(self.judge.judge(case, name, patient))
+
     def _allowed(self, passes: Sequence[Pass[Any, Any]]) -> list[Pass[Any, Any]]:
-        return [step for step in passes if not (step.changes_meaning and self.careful)]
+        return [step for step in passes if not (step.changes and step.changes & self.constraints)]
 
     def _audit(self) -> None:
         self._audited = self.judge.calls.total

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..contracts import Case, Command, Pass, Program, Request, Session, Signature
+from ..contracts import Case, Command, Constraint, Pass, Plan, Program, Request, Session, Signature
 from .session import ShrinkSession
 
 
@@ -43,6 +43,17 @@ class SideSession:
     def output(self) -> str:
         """The locations in the real output are those of another file."""
         return ""
+
+    @property
+    def plan(self) -> Plan[Any]:
+        return Plan(self._outer.plan.first, None)
+
+    @property
+    def constraints(self) -> Constraint:
+        return self._outer.constraints
+
+    def replan(self, plan: Plan[Any]) -> None:
+        pass
 
     @property
     def careful(self) -> bool:

@@ -1,33 +1,43 @@
-"""The one way to the executor: it counts every call, keeps the budget, and notices when the toolchain has gone."""
+"""The one way to the executor. It counts every call, and keeps the budget and the limit on workers."""
 
 import math
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ..contracts import Job, ReducerError, Run
+from ..contracts.case import digest
 from ..sandbox.executor import Cancel, Cancelled, Executor
+from ..signatures.runs import of_run
+from .tasks import Tasks, result_of
+
+KILLED = 137
 
 
 class Calls:
     def __init__(self, executor: Executor, timeout: float) -> None:
-        self.executor, self.timeout = executor, timeout
+        self.executor, self.timeout, self.tasks = executor, timeout, Tasks()
+        self.workers = executor.width  # No more runs than this are ever under way, whoever asks for them.
         self.deadline = math.inf  # At this time every run is ended, except one that confirms the result.
         self.by_pass: Counter[str] = Counter()
         self.accidents: Counter[str] = Counter()
-        self._at_work: dict[Cancel, tuple[str, float]] = {}  # The purpose and the start of each run under way.
         self.purpose = "start"  # The oracle's own questions are booked under this.
         self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only where a stack is missing.
         # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
         # from the command really drops it.
         self.variables: dict[str, str | None] = {}
         self.ended = Cancel()  # It cancels the runs under way and refuses new ones. The executor may go on for others.
-        self._lock = threading.Lock()
+        self.threads = ThreadPoolExecutor(2 * executor.width + 4)  # Cancelled runs take a moment to leave.
+        self._at_work: dict[Cancel, tuple[str, float]] = {}  # The purpose and the start of each run under way.
+        self._cache: dict[str, Run] = {}
+        self._room = threading.Condition()
 
     @property
     def total(self) -> int:
-        with self._lock:
+        with self._room:
             return self.by_pass.total()
 
     @property
@@ -36,14 +46,38 @@ class Calls:
 
     def activity(self) -> list[tuple[str, float]]:
         """The purpose of each run under way, and its seconds so far."""
-        with self._lock:
+        with self._room:
             return [(purpose, time.monotonic() - started) for purpose, started in self._at_work.values()]
 
     def prepare(self, job: Job, count: int | None = None) -> None:
         if not self.ended.requested:
             self.executor.prepare(replace(job, env={**self.variables, **job.env}), count)
 
+    def close(self) -> None:
+        self.ended.request()
+        self.tasks.close()
+        self.threads.shutdown(cancel_futures=True)
+
+    async def runs(self, jobs: Sequence[Job], purpose: str) -> list[Run]:
+        """Run these side by side, for a task."""
+        cancel = Cancel()
+        futures = [self.threads.submit(self.run, job, purpose, cancel) for job in jobs]
+        try:
+            return [await result_of(future) for future in futures]
+        finally:
+            cancel.request()
+
+    async def one(self, job: Job, purpose: str) -> Run:
+        return (await self.runs([job], purpose))[0]
+
+    async def pause(self, seconds: float) -> None:
+        await result_of(self.threads.submit(time.sleep, max(0.0, min(seconds, self.deadline - time.monotonic()))))
+
     def run(self, job: Job, purpose: str | None = None, cancel: Cancel | None = None) -> Run:
+        """Block until the job has ended. Any thread may call this."""
+        key = digest(job.files, replace(job, files={})) if job.cached else None
+        if key in self._cache:
+            return self._cache[key]
         cancel, env = cancel or Cancel(), {**self.variables, **job.env}
         job = replace(job, env=env, timeout=job.timeout or self.timeout, backtrace=job.backtrace or self.backtraces)
         run = self._once(job, purpose or self.purpose, cancel)
@@ -53,22 +87,27 @@ class Calls:
             raise ReducerError(
                 f"{job.argv[0]} cannot be found any more; put it back, then go on with `reducer shrink BUNDLE`."
             )
+        run = replace(run, failure=of_run(run)) if run.accident in (None, "memory") else run
+        if key and not run.accident:
+            self._cache[key] = run
         return run
 
     def _once(self, job: Job, purpose: str, cancel: Cancel) -> Run:
-        cancel.check()
-        self.ended.check()
-        started = time.monotonic()
-        left = math.inf if job.last else self.deadline - started
-        if left <= 0:
-            return Run(137, "", 0, accident="budget")
         own = Cancel()
-        alarm = threading.Timer(left, own.request) if left < math.inf else None
-        with self._lock:
-            self.by_pass[purpose] += job.counted
+        with self._room:
+            self._room.wait_for(lambda: len(self._at_work) < self.workers)
+            started = time.monotonic()
             self._at_work[own] = purpose, started
+        left = math.inf if job.last else self.deadline - started
+        alarm = threading.Timer(left, own.request)
         try:
-            if alarm:
+            cancel.check()
+            self.ended.check()
+            if left <= 0:
+                return Run(KILLED, "", 0, accident="budget")
+            with self._room:
+                self.by_pass[purpose] += job.counted
+            if left < math.inf:
                 alarm.daemon = True
                 alarm.start()
             with cancel.through(own.request), self.ended.through(own.request):
@@ -76,13 +115,13 @@ class Calls:
         except Cancelled:
             if cancel.requested or self.ended.requested or not own.requested:
                 raise
-            return Run(137, "", time.monotonic() - started, accident="budget")
+            return Run(KILLED, "", time.monotonic() - started, accident="budget")
         finally:
-            if alarm:
-                alarm.cancel()
-            with self._lock:
+            alarm.cancel()
+            with self._room:
                 del self._at_work[own]
+                self._room.notify_all()
         if run.accident:
-            with self._lock:
+            with self._room:
                 self.accidents[run.accident] += 1
         return run

@@ -1,115 +1,102 @@
 """Checks that a case which fails in the input's words still has the input's bug.
 
-The test of truth is that whatever cures the input also cures the result. A control is one such cure.
+The test of truth is that whatever cures the input also cures the result. A control is an alternative that cures it.
 """
 
-import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..contracts import Case, Control, Job, Oracle, ReducerError, Run
-from ..sandbox.executor import Cancel
+from .. import thresholds
+from ..contracts import Alternative, Case, Run
 from .calls import Calls
-from .criteria import Criterion
+from .tasks import result_of
 
-SLOWER, SLACK_SECONDS = 5, 60  # A control runs to its end, which may be far beyond the place where the input failed.
+
+@dataclass
+class _Control:
+    alternative: Alternative
+    input: Case[Any]
+    passes: Callable[[Run], bool]
+    on_every_gain: bool
+    on_input: Future[bool | None] | None = None
 
 
 class Controls:
-    def __init__(self, oracle: Oracle, criterion: Criterion, calls: Calls, seconds: float) -> None:
+    def __init__(self, calls: Calls, seconds: float) -> None:
         """`seconds` is the time of the input's own run."""
-        self._oracle, self._criterion, self._calls = oracle, criterion, calls
-        self._timeout = min(calls.timeout, SLOWER * seconds + SLACK_SECONDS)
+        self._calls = calls
+        self._timeout = min(calls.timeout, thresholds.SLOWER * seconds + thresholds.CONTROL_SLACK_SECONDS)
         self._answers: dict[tuple[str, str], bool] = {}
-        self._added: dict[Control, Callable[[Run], bool]] = {}  # The core's own controls, each with what passing means.
-        self._offered: list[Control] = []
-        self._on_input: dict[Control, Future[bool]] = {}
-        self._try_on_input: Callable[[Control], Future[bool]]
-        self._lock = threading.Lock()
-        self.promoted: set[str] = set()  # The names of those that every gain must now pass.
+        self._controls: dict[str, _Control] = {}
 
-    def establish(self, case: Case[Any], offered: Iterable[Control], threads: ThreadPoolExecutor) -> None:
-        """Keep the controls that the input passes. That is asked later, so that it does not delay the first gain."""
-        self._offered = list(offered)
-        self._answers |= {(control.name, case.digest): True for control in self._offered if control.known_to_pass}
-        self._try_on_input = lambda control: threads.submit(self.passes, control, case)
+    def offer(
+        self, alternatives: Iterable[Alternative], case: Case[Any], passes: Callable[[Run], bool] = lambda run: run.ok
+    ) -> None:
+        """Each is a control if the input `case` passes it. That is asked later, so that it does not delay a gain."""
+        for each in alternatives:
+            earlier = self._controls.get(each.name)
+            new = _Control(each, case, passes, each.always)
+            self._controls[each.name] = replace(earlier, alternative=each) if earlier else new
+            if each.known_to_pass:
+                self._answers[each.name, self._controls[each.name].input.digest] = True
+
+    def withdraw(self, alternatives: Iterable[Alternative]) -> None:
+        for each in alternatives:
+            del self._controls[each.name]
 
     def start(self) -> None:
-        """Try each offered control on the input, once and without waiting."""
-        with self._lock:
-            self._on_input = self._on_input or {control: self._try_on_input(control) for control in self._offered}
+        """Try each alternative on the input, once and without waiting."""
+        for control in self._controls.values():
+            self._on_input(control)
 
-    def require_good(self, case: Case[Any], job: Callable[[Case[Any]], Job]) -> None:
-        """Add the toolchain that the user named as good."""
-
-        def passes(run: Run) -> bool:
-            return not (run.timed_out or run.accident or self._criterion.read(run))
-
-        if not self.add(Control("on the toolchain that was named as good", job, always=True), passes, case):
-            raise ReducerError("The input fails on the good toolchain too; name a release on which it passes.")
-
-    def add(self, control: Control, passes: Callable[[Run], bool], case: Case[Any]) -> bool:
-        """From now on run this control on every gain, if the input `case` passes it."""
-        self._added[control] = passes
-        if not self.passes(control, case):
-            del self._added[control]
-            return False
-        self.promoted.add(control.name)
-        return True
+    def cures_the_input(self, name: str) -> bool:
+        return name in self._controls and bool(self._calls.tasks.result(self._on_input(self._controls[name])))
 
     @property
-    def all(self) -> list[Control]:
-        return [control for control in (*self._offered, *self._added) if self._applies(control)]
-
-    def _applies(self, control: Control) -> bool:
-        """Whether the input passes it."""
-        if control in self._added:
-            return True
+    def all(self) -> list[Alternative]:
         self.start()
-        return self._on_input[control].result()
+        return [each.alternative for name, each in self._controls.items() if self.cures_the_input(name)]
 
-    def checked_on(self, case: Case[Any]) -> list[Control]:
-        """The controls that both the input and this case were seen to pass."""
-        return [control for control in self.all if self._answers.get((control.name, case.digest))]
+    def was_passed(self, name: str, case: Case[Any]) -> bool:
+        return bool(self._answers.get((name, case.digest)))
 
-    def passes(
-        self, control: Control, case: Case[Any], purpose: str = "controls", cancel: Cancel | None = None
-    ) -> bool:
-        key = control.name, case.digest
-        if key not in self._answers:
-            run = self._run(control.job(case), purpose, cancel)
-            if run.accident == "budget":
-                return False
-            self._answers[key] = self._added[control](run) if control in self._added else run.ok
-        return self._answers[key]
+    def passes(self, name: str, case: Case[Any]) -> bool | None:
+        """None where the budget left it without an answer."""
+        return self._calls.tasks.complete(self._passes(self._controls[name], case, "controls"))
 
-    def admit(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
+    async def admit(self, case: Case[Any], purpose: str) -> bool:
         """Whether a candidate that fails alike passes what every gain must pass."""
-        if not all(self._run(job, purpose, cancel).ok for job in self._oracle.guards(case)):
-            return False
-        for control in (*self._offered, *self._added):
-            answer = self._on_input.get(control)
-            is_dropped = answer and answer.done() and not answer.result()
+        for control in list(self._controls.values()):
+            is_dropped = control.on_input and control.on_input.done() and not control.on_input.result()
             # A candidate that passes need not wait for the input's own run.
-            is_due = (control.always or control.name in self.promoted) and not is_dropped
-            if is_due and not self.passes(control, case, purpose, cancel) and self._applies(control):
+            is_failed = control.on_every_gain and not is_dropped and not await self._passes(control, case, purpose)
+            if is_failed and await result_of(self._on_input(control)) is True:
                 return False
         return True
 
-    def audit(self, case: Case[Any]) -> Control | None:
+    def audit(self, case: Case[Any]) -> Alternative | None:
         """A control that this case fails. From now on that one is run on every gain."""
-        failed = next((control for control in self.all if not self.passes(control, case)), None)
-        if not failed or (failed.name, case.digest) not in self._answers:  # The budget left it without an answer.
-            return None
-        self.promoted.add(failed.name)
+        failed = next((each for each in self.all if self.passes(each.name, case) is False), None)
+        if failed:
+            self._controls[failed.name].on_every_gain = True
         return failed
 
-    def refuse(self, case: Case[Any]) -> bool:
-        """Whether the case may have been admitted before a control was promoted, and fails that control."""
-        promoted = (control for control in (*self._offered, *self._added) if control.name in self.promoted)
-        return any(not self.passes(control, case) for control in promoted)
+    @property
+    def on_every_gain(self) -> list[str]:
+        return [name for name, control in self._controls.items() if control.on_every_gain]
 
-    def _run(self, job: Job, purpose: str, cancel: Cancel | None) -> Run:
-        return self._calls.run(replace(job, timeout=job.timeout or self._timeout), purpose, cancel)
+    def _on_input(self, control: _Control) -> Future[bool | None]:
+        control.on_input = control.on_input or self._calls.tasks.start(self._passes(control, control.input, "controls"))
+        return control.on_input
+
+    async def _passes(self, control: _Control, case: Case[Any], purpose: str) -> bool | None:
+        key = control.alternative.name, case.digest
+        if key not in self._answers:
+            job = control.alternative.job(case)
+            run = await self._calls.one(replace(job, timeout=job.timeout or self._timeout), purpose)
+            if run.accident == "budget":
+                return None
+            self._answers[key] = control.passes(run)
+        return self._answers[key]

@@ -1,59 +1,60 @@
 """What counts as the failure. Any criterion works with any back end."""
 
 import re
-import threading
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from ..contracts import Case, Command, Oracle, Program, ReducerError, Run, Signature
-from ..signatures.runs import of_run
+from ..contracts import Command, Oracle, Program, ReducerError, Run, Signature
+from .target import Outcome
 
 
+@dataclass(frozen=True)
 class Criterion:
-    """The automatic signature, as the back end sharpens it."""
+    """By default it is the automatic signature, as the back end and its plan sharpen it."""
 
-    def __init__(self, oracle: Oracle) -> None:
-        self.oracle = oracle
-        self._last = threading.local()  # A thread often asks about one run several times, and scanning it is dear.
-
-    def applied_to(self, command: Command, program: Program) -> Command:
-        return command
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        """Raise ReducerError where the input's failure is no ground for this criterion."""
-
-    def read(self, run: Run) -> Signature | None:
-        """The run's failure, or None if it passes."""
-        if getattr(self._last, "run", None) is not run:
-            self._last.found, self._last.run = of_run(run), run
-        return self.oracle.read(run, self._last.found)
-
-
-class Pattern(Criterion):
-    """`--match`: the output holds a regular expression, whatever the exit status."""
-
-    def __init__(self, oracle: Oracle, pattern: str) -> None:
-        super().__init__(oracle)
-        try:
-            self._pattern = re.compile(pattern, re.MULTILINE)
-        except re.error as error:
-            raise ReducerError(f"--match is not a regular expression: {error}.") from None
-
-    def read(self, run: Run) -> Signature | None:
-        if not (hit := self._pattern.search(run.output)):
-            return None
-        line = run.output[run.output.rfind("\n", 0, hit.start()) + 1 :].partition("\n")[0].strip()
-        return Signature("custom", line[:200] or self._pattern.pattern, self._pattern.pattern, excerpt=line[:2000])
-
-
-class Wrapper(Criterion):
-    """A script decides, and gets the back end's command as arguments. `oracle` is the plug-in that has that script."""
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        self.oracle.begin(case, signature, run)
+    oracle: Oracle
+    pattern: re.Pattern[str] | None = None  # With `--match`, the output holds this, whatever the exit status.
+    wrapper: Oracle | None = None  # This plug-in's script decides, and gets the back end's command as arguments.
+    sharpen: Callable[[Run, Signature], Signature | None] | None = None
 
     def applied_to(self, command: Command, program: Program) -> Command:
-        own = self.oracle.command(program)
+        if not self.wrapper:
+            return command
+        own = self.wrapper.command(program)
         return replace(
             command, wrapper=own.words, env={**command.env, **own.env}, drivers={**command.drivers, **own.drivers}
         )
+
+    def read(self, run: Run) -> Signature | None:
+        """The run's failure, or None if it has none of the kind that is sought."""
+        if self.wrapper:
+            return self.wrapper.read(run, run.failure)
+        if self.pattern:
+            return _matched(self.pattern, run.output)
+        found = self.oracle.read(run, run.failure)
+        return self.sharpen(run, found) if found and self.sharpen else found
+
+    def verdict(self, run: Run, is_target: Callable[[Signature], bool]) -> Outcome:
+        """What one run says. Only a run that ends well passes: one that cannot start has no failure to show either."""
+        signature = self.read(run) if run.accident in (None, "memory") else None
+        if signature and is_target(signature):
+            return Outcome("same", signature, run)
+        if run.timed_out or run.accident:
+            return Outcome("timeout" if run.timed_out else "invalid", None, run)
+        if signature:
+            return Outcome("other" if self.oracle.is_crash(signature) else "invalid", signature, run)
+        return Outcome("invalid", run.failure, run) if self.pattern and not run.ok else Outcome("passes", None, run)
+
+
+def compiled(pattern: str | None) -> re.Pattern[str] | None:
+    try:
+        return re.compile(pattern, re.MULTILINE) if pattern else None
+    except re.error as error:
+        raise ReducerError(f"--match is not a regular expression: {error}.") from None
+
+
+def _matched(pattern: re.Pattern[str], output: str) -> Signature | None:
+    if not (hit := pattern.search(output)):
+        return None
+    line = output[output.rfind("\n", 0, hit.start()) + 1 :].partition("\n")[0].strip()
+    return Signature("custom", line[:200] or pattern.pattern, pattern.pattern, excerpt=line[:2000])

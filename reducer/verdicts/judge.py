@@ -1,38 +1,28 @@
-"""The one owner of verdicts: it runs a candidate, says what the run means, and remembers the answer."""
+"""The one owner of verdicts: it runs a candidate, says what the run means, and remembers the answer.
+
+Only the thread that made it may call it. Its coroutines are tasks of that thread, so none of its state needs a lock.
+"""
 
 import hashlib
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from ..contracts import Case, DoesNotFail, Job, Oracle, Run
+from .. import thresholds
+from ..contracts import Case, DoesNotFail, Job, Oracle, Plan, Run
 from ..contracts.jobs import POISONED_HEAP
-from ..sandbox.executor import Cancel
 from .calls import Calls
 from .controls import Controls
 from .criteria import Criterion
-from .doubts import Doubts
-from .flaky import still_fails, tries_to_see
-from .store import VerdictStore
+from .refusals import Refusals
+from .repeats import Answer, at_rate, enough_for_a_rate, reproduces, seen_within, tries_to_see
+from .store import Key, VerdictStore
 from .target import Outcome, Target
-
-# A candidate is smaller than the best case, so one that takes far longer is not on its way to the same failure.
-SLOWER, SLACK_SECONDS = 5, 2.0
-# In the search for a hang, a candidate counts as hanging when it outlasts those that ended by this factor.
-OUTLASTS, SHORTEST_HANG = 8, 0.5
-# Steadiness is checked once a run is this cheap, or once the search has made so many calls that two more do not matter.
-CHEAP_SECONDS, LONG_SEARCH = 0.15, 60
-RATE_BATCH, MOST_SAMPLES, RATE_SECONDS = 30, 900, 30
-RATE_SHARE = 0.3  # Sampling takes at most this share of what is left of the budget.
-PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer when it is asked again.
-DEAR_SECONDS = 1.0  # A run that takes longer than this is dear.
-PLACE_LOOKS, POISONED_TRIES, SMALLER_BITS = 2, 3, 2
-OUTAGE_PAUSES = (0, 0.5, 1, 3)
-RATE_HITS = 8  # From fewer hits the estimate is easily twice the truth, and good candidates are refused as too rare.
+from .tasks import result_of
 
 
 class Outage(DoesNotFail):
@@ -43,56 +33,46 @@ class Outage(DoesNotFail):
         )
 
 
-@dataclass(frozen=True)
-class Way:
-    """How candidates are run. A cold run takes no shortcut: it does what `run.sh` does, with the full time-out."""
-
-    cold: bool = False
-
-    def job(self, oracle: Oracle, case: Case[Any], python: str | None = None) -> Job:
-        if self.cold or case.command.wrapper:
-            return oracle.plain_job(case, python)
-        # A bad pointer faults at one place more often when the heap is laid out alike.
-        return replace(oracle.job(case, python), fixed_addresses=True)
+def job_for(oracle: Oracle, case: Case[Any], cold: bool, quick: Callable[[Case[Any]], Job]) -> Job:
+    """A cold run takes no shortcut: it does what `run.sh` does. So does one that a criterion's own script starts."""
+    if cold or case.command.wrapper:
+        return oracle.plain_job(case)
+    # A bad pointer faults at one place more often when the heap is laid out alike.
+    return replace(quick(case), fixed_addresses=True)
 
 
 class Judge:
-    def __init__(
-        self,
-        oracle: Oracle,
-        criterion: Criterion,
-        calls: Calls,
-        target: Target,
-        way: Way,
-        case: Case[Any],
-        first: Run,
-    ) -> None:
-        self.oracle, self.criterion, self.calls = oracle, criterion, calls
-        self.controls = Controls(oracle, criterion, calls, first.seconds)
-        self._target, self._way, self._sampled = target, way, False
+    def __init__(self, plan: Plan[Any], criterion: Criterion, calls: Calls, cold: bool) -> None:
+        self.oracle, self.criterion, self.calls, self.cold = criterion.oracle, criterion, calls, cold
+        self.controls, self.plan = Controls(calls, plan.first.run.seconds), replace(plan, alternatives=())
+        self._runs: WeakKeyDictionary[Case[Any], str] = WeakKeyDictionary()  # A digest of each case's job.
+        self.replan(plan)
+        self.target = Target((self.criterion.read(plan.first.run) or plan.target,))
+        self.unanswered: set[str] = set()  # The digests of candidates that got no real answer even when asked again.
+        self.has_passed = False  # Some program has passed under this command.
         self._store, self._toolchain = VerdictStore(), ""
         self._listener: Callable[[Case[Any], Outcome], None] = lambda case, outcome: None
-        self._failing: deque[float] = deque(maxlen=4)
-        self._ending: deque[float] = deque(maxlen=8)
+        self._failing: deque[float] = deque(maxlen=4)  # The seconds of the latest runs that showed the failure.
+        self._ending: deque[float] = deque(maxlen=8)  # Those of the latest runs that did not.
         self._places: Counter[tuple[str, int]] = Counter()
-        self._doubts, self._checking = Doubts(), threading.Lock()
-        self._last_failing, self._voided, self._outage = case, False, False
-        self._measuring: Future[None] | None = None
-        self.unanswered: set[str] = set()  # The digests of candidates that got no real answer even when asked again.
-        self.observe(first)
+        self._refusals, self._last_failing = Refusals(), plan.first.case
+        self._checking: Future[None] | None = None  # This task asks whether the tool still works.
+        self._measuring: Future[None] | None = None  # This one asks whether the failure is steady.
+        self._is_measured = self._has_voided = False
+        self.observe(plan.first.run)
 
-    @property
-    def target(self) -> Target:
-        return self._target
+    def replan(self, plan: Plan[Any]) -> None:
+        """The target stays. Verdicts under the earlier plan hold only where both plans make the same run."""
+        names = {each.name for each in plan.alternatives}
+        self.controls.withdraw(each for each in self.plan.alternatives if each.name not in names)
+        self.controls.offer(plan.alternatives, plan.first.case)
+        self.plan, self.criterion = plan, replace(self.criterion, sharpen=plan.read)
+        self.calls.workers = min(self.calls.executor.width, plan.workers or self.calls.executor.width)
+        self._runs.clear()
 
-    @property
-    def way(self) -> Way:
-        return self._way
-
-    @property
-    def most_tries(self) -> int:
-        """After this many runs that do not show the failure, a case does not have it."""
-        return tries_to_see(self._target.rate) + 2 * self._target.signature.may_wander
+    def go_cold(self) -> None:
+        self.cold = True
+        self._runs.clear()
 
     def keep_verdicts(
         self, store: VerdictStore, toolchain: str, listener: Callable[[Case[Any], Outcome], None]
@@ -100,181 +80,174 @@ class Judge:
         """Use a bundle's store. `toolchain` is a fingerprint of all that could change a verdict between sessions."""
         self._store, self._toolchain, self._listener = store, toolchain, listener
 
-    def go_cold(self) -> None:
-        self._way = replace(self._way, cold=True)
-
     def job(self, case: Case[Any]) -> Job:
-        return self._way.job(self.oracle, case)
+        return job_for(self.oracle, case, self.cold, self.plan.job or self.oracle.job)
 
     def known(self, case: Case[Any]) -> Outcome | None:
-        outcome = self._store.get((self._scope(), case.digest))
-        if outcome and outcome.verdict == "other" and outcome.signature and self._target.matches(outcome.signature):
+        outcome = self._store.get(self._key(case))
+        if outcome and outcome.verdict == "other" and self.target.includes(outcome.signature):
             return None  # The target has since been seen to fault there too.
-        return Outcome("invalid") if outcome and outcome.interesting and self.controls.refuse(case) else outcome
+        if outcome and outcome.interesting and not self.calls.tasks.complete(self.controls.admit(case, "controls")):
+            return Outcome("invalid")  # It was admitted before that control had to be passed by every gain.
+        return outcome
 
     def verdict(self, run: Run) -> Outcome:
         """What one run says, before any control."""
-        if run.accident and run.accident != self._target.signature.kind:
-            return Outcome("invalid")
-        signature = self.criterion.read(run)
-        if signature is None:
-            return Outcome("timeout" if run.timed_out else "passes")
-        if self._target.matches(signature):
-            return Outcome("same", signature, run)
-        if run.timed_out:
-            return Outcome("timeout")
-        return Outcome("other" if self.oracle.is_crash(signature) else "invalid", signature)
+        return self.criterion.verdict(run, self.target.includes)
 
     def observe(self, run: Run) -> Outcome:
         """The run's verdict. Its time sets the time-out of later runs."""
         outcome = self.verdict(run)
+        self.has_passed |= outcome.verdict == "passes"
         if not run.timed_out:
             (self._failing if outcome.interesting else self._ending).append(run.seconds)
         return outcome
 
-    def judge(self, case: Case[Any], purpose: str, cancel: Cancel, patient: bool = False) -> Outcome:
+    async def shows(self, job: Job, purpose: str) -> Answer:
+        """Whether the job shows the failure at all."""
+        return await reproduces(self.calls, job, self.verdict, seen_within(tries_to_see(self.target)), purpose)
+
+    async def judge(self, case: Case[Any], purpose: str, patient: bool = False) -> Outcome:
         """Run a candidate, as often as the failure's rate demands. A `patient` run gets the full time-out."""
-        job, key = self.job(case), (self._scope(), case.digest)
-        again = self._doubts.was_asked_again(key)
+        job, key = self.job(case), self._key(case)
+        again = self._refusals.was_asked_again(key)
         job = replace(job, timeout=job.timeout or self._timeout(patient, again))
-        seen: list[tuple[Outcome, Run]] = []
-
-        def shows() -> bool:
-            run = self.calls.run(job, purpose, cancel)
-            self._look_for_place(case, self.verdict(run))
-            seen.append((self.observe(run), run))
-            return seen[-1][0].interesting
-
-        fails = still_fails(shows, self._target.rate)
-        outcome, run = next(pair for pair in seen if pair[0].interesting == fails)
-        if fails and not self._target.owns(outcome.signature) and not self._poison_moves(case, purpose, cancel):
-            fails, outcome = False, Outcome("invalid")
-        is_real = self._doubts.record(key, outcome, run, case.program.name)
-        if fails:
+        answer = await reproduces(self.calls, job, self.observe, at_rate(self.target.rate), purpose)
+        outcome, run = answer.outcome, answer.outcome.run
+        assert run
+        if answer.reproduces is None:
+            outcome = Outcome("invalid")
+        elif not answer.reproduces and await self._is_another_place(case, outcome):
+            outcome = self.observe(run) if self.target.rate == 1 else await self.judge(case, purpose, patient)
+        is_borrowed = outcome.interesting and not self.target.without_borrowed().includes(outcome.signature)
+        if is_borrowed and not await self._faults_when_poisoned(case, purpose):
+            outcome = Outcome("invalid")
+        is_real = self._refusals.record(key, outcome, run, case.program.name)
+        if outcome.interesting:
             self._last_failing = min(self._last_failing, case, key=lambda each: each.program.stats.bytes)
-            outcome = outcome if self.controls.admit(case, purpose, cancel) else Outcome("invalid")
+            outcome = outcome if await self.controls.admit(case, purpose) else Outcome("invalid")
         # A candidate that is far slower than the best case has had its answer. One that only met --timeout has not.
-        is_slower = not run.timed_out or SLOWER * max(list(self._failing), default=0) <= self.calls.timeout
+        is_slower = not run.timed_out or thresholds.SLOWER * max(self._failing, default=0) <= self.calls.timeout
         if again and (run.accident == "lost worker" or not is_slower):
             self.unanswered.add(case.digest)
-        self._store.put(key, outcome, is_real and not self.calls.out_of_time and not self._outage)
+        self._store.put(key, outcome, is_real and not self.calls.out_of_time and not self._checking)
         self._listener(case, outcome)
-        if self._doubts.suspect_an_outage:
-            self._check_the_tool()
+        if self._refusals.suggest_an_outage and self.target.signature.kind != "hang":
+            self._checking = self._checking or self.calls.tasks.start(self._check_the_tool())
+        if self._checking:
+            await result_of(self._checking)
+            self._checking = None
         return outcome
 
     def ask_again(self) -> bool:
         """Forget each verdict that was no real answer. Whether there was one, so that the search must look again."""
-        if measuring := self._measuring:
-            measuring.result()
-            self._measuring, self._voided = None, self._voided or self._target.rate < 1
-        keys, voided, self._voided = self._doubts.reopen(), self._voided, False
+        if self._measuring:
+            self.calls.tasks.result(self._measuring)
+            self._measuring, self._has_voided = None, self._has_voided or self.target.rate < 1
+        keys, voided, self._has_voided = self._refusals.reopen(), self._has_voided, False
         for key in keys:
             self._store.forget(key)
         return voided or bool(keys)
 
-    def _check_the_tool(self) -> None:
+    def check_steadiness(self, case: Case[Any], run: Run, aside: bool = False) -> None:
+        """Run an interesting case twice more, once in a search, and measure its rate if either run misses.
+
+        With `aside` the search goes on meanwhile, and `ask_again` waits for the answer.
+        """
+        is_due = run.seconds < thresholds.CHEAP_RUN_SECONDS or self.calls.total > thresholds.LONG_SEARCH_CALLS
+        if is_due and not self._is_measured and not run.timed_out:
+            task = self.calls.tasks.start(self._measure(case))
+            self._measuring = task if aside else self.calls.tasks.result(task)
+
+    def adopt_rate(self, rate: float) -> None:
+        self._is_measured, self.target = True, replace(self.target, rate=rate)
+
+    async def rate_of(self, case: Case[Any]) -> float:
+        """The share of runs that fail alike. A rare failure is sampled for longer, while time allows."""
+        seconds = min(thresholds.RATE_SECONDS, thresholds.RATE_BUDGET_SHARE * (self.calls.deadline - time.monotonic()))
+        at_once = max(2, self.calls.workers)
+        answer = await reproduces(
+            self.calls, self.job(case), self._widen, enough_for_a_rate, "sampling", seconds, at_once
+        )
+        return answer.hits / len(answer.outcomes)
+
+    async def _measure(self, case: Case[Any]) -> None:
+        self._is_measured = True
+        outcomes = list(map(self._widen, await self.calls.runs([self.job(case)] * 2, "sampling")))
+        is_steady = all(outcome.interesting for outcome in outcomes)
+        if not is_steady and not self.calls.out_of_time and (rate := await self.rate_of(case)):
+            self.adopt_rate(rate)
+
+    def _widen(self, run: Run) -> Outcome:
+        """The verdict on a run of a case that is known to have the bug, wherever it faults this time."""
+        self.target = self.target.widened(self.verdict(run).signature)
+        return self.verdict(run)
+
+    async def _check_the_tool(self) -> None:
         """Run a case that is known to fail. If it does not, the refusals before it say nothing of their candidates."""
-        with self._checking:
-            if self._outage:
-                raise Outage
-            if not self._doubts.suspect_an_outage or self._target.signature.kind == "hang":
+        for pause in thresholds.OUTAGE_PAUSES:
+            await self.calls.pause(pause)
+            works = (await self.shows(self.job(self._last_failing), "sampling")).reproduces is not False
+            for key in self._refusals.settle(works and not pause):
+                self._store.forget(key)
+                self._has_voided = True
+            if works:
+                if pause:  # What looked like an outage may be a failure that comes only some of the time.
+                    await self._measure(self._last_failing)
                 return
-            for pause in OUTAGE_PAUSES:
-                time.sleep(max(0.0, min(pause, self.calls.deadline - time.monotonic())))
-                works = self._fails_again(self.job(self._last_failing)) or self.calls.out_of_time
-                for key in self._doubts.settle(works and not pause):
-                    self._store.forget(key)
-                    self._voided = True
-                if works:
-                    if pause:  # What looked like an outage may be a failure that comes only some of the time.
-                        self._measure(self._last_failing)
-                    return
-            if not self._way.cold and self._fails_again(self.oracle.plain_job(self._last_failing)):
-                return self.go_cold()
-            self._outage = True
+        if self.cold or not (await self.shows(self.oracle.plain_job(self._last_failing), "sampling")).reproduces:
             raise Outage
+        self.go_cold()
 
-    def _look_for_place(self, case: Case[Any], outcome: Outcome) -> None:
+    async def _is_another_place(self, case: Case[Any], outcome: Outcome) -> bool:
         """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""
-        found, target = outcome.signature, self._target.signature
-        if not found or outcome.interesting or not (found.may_wander and target.may_wander):
-            return
-        # A much smaller case has another heap, so it is looked at anew.
-        key = found.id, self._last_failing.program.stats.bytes.bit_length() // SMALLER_BITS
+        found, target = outcome.signature, self.target.signature
+        if not found or not (found.may_be_bad_pointer and target.may_be_bad_pointer):
+            return False
+        key = found.id, self._last_failing.program.stats.bytes.bit_length() // thresholds.HEAP_SIZE_BITS
         self._places[key] += 1
-        # A dear run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
-        sightings = self._places[key] - (max(list(self._failing), default=0) > DEAR_SECONDS)
-        if 0 < sightings <= PLACE_LOOKS * min(len(self._target.signatures), 2):
-            self._sample(self._last_failing, 2, shuffled=True)
+        # A slow run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
+        sightings = self._places[key] - (max(self._failing, default=0) > thresholds.SLOW_RUN_SECONDS)
+        if 0 < sightings <= thresholds.PLACE_LOOKS * min(len(self.target.signatures), 2):
+            shuffled = replace(self.job(self._last_failing), fixed_addresses=False)  # It is so in the user's shell.
+            for run in await self.calls.runs([shuffled] * 2, "sampling"):
+                self._widen(run)
             # Poison is a huge number, which can make any program run out of memory, so only a signal counts.
-            if target.kind == "signal" and not self._target.matches(found) and self._poison_moves(case, "sampling"):
-                self._target = replace(self._target, borrowed=(*self._target.borrowed, found))
+            is_open = target.kind == "signal" and not self.target.includes(found)
+            if is_open and await self._faults_when_poisoned(case, "sampling"):
+                self.target = replace(self.target, borrowed=(*self.target.borrowed, found))
+        return self.target.includes(found)
 
-    def _poison_moves(self, case: Case[Any], purpose: str, cancel: Cancel | None = None) -> bool:
+    async def _faults_when_poisoned(self, case: Case[Any], purpose: str) -> bool:
         """Whether the case faults at a place of the target's own once freed memory is poisoned.
 
         Where a stray read faults depends on what lies in the heap, and so on the rest of the program. Poison takes that
         away, so such a case has the target's bug, wherever it faults otherwise.
         """
-        job = self.job(case)
+        job, own = self.job(case), self.target.without_borrowed()
         job = replace(job, env={**job.env, **POISONED_HEAP}, timeout=job.timeout or self._timeout(False, False))
-        tries = range(min(len(self._target.signatures), POISONED_TRIES))
-        return any(self._target.owns(self.criterion.read(self.calls.run(job, purpose, cancel))) for _ in tries)
+        rule = seen_within(min(len(own.signatures), thresholds.POISONED_TRIES))
+        answer = await reproduces(self.calls, job, lambda run: self.criterion.verdict(run, own.includes), rule, purpose)
+        return bool(answer.reproduces)
 
-    def _fails_again(self, job: Job) -> bool:
-        return any(self.observe(self.calls.run(job, "sampling")).interesting for _ in range(self.most_tries))
-
-    def check_steadiness(self, case: Case[Any], run: Run, aside: ThreadPoolExecutor | None = None) -> None:
-        """Run an interesting case twice more, once in a search, and measure its rate if either run misses.
-
-        With `aside` the search goes on meanwhile, and `ask_again` waits for the answer.
-        """
-        due = run.seconds < CHEAP_SECONDS or self.calls.total > LONG_SEARCH
-        if due and not self._sampled and not run.timed_out:
-            self._sampled = True
-            if aside:
-                self._measuring = aside.submit(self._measure, case)
-            else:
-                self._measure(case)
-
-    def _measure(self, case: Case[Any]) -> None:
-        self._sampled = True
-        if self._sample(case, 2) < 2 and not self.calls.out_of_time and (rate := self.rate_of(case)):
-            self.adopt_rate(rate)
-
-    def adopt_rate(self, rate: float) -> None:
-        self._sampled, self._target = True, replace(self._target, rate=rate or 1 / MOST_SAMPLES)
-
-    def rate_of(self, case: Case[Any]) -> float:
-        """The share of runs that fail alike. A rare failure is sampled for longer, while time allows."""
-        hits, runs, now = 0, 0, time.monotonic()
-        until = now + min(RATE_SECONDS, RATE_SHARE * (self.calls.deadline - now))
-        while not runs or (
-            time.monotonic() < until and (runs < RATE_BATCH or (hits < RATE_HITS and runs < MOST_SAMPLES))
-        ):
-            count = max(2, self.calls.executor.width)
-            hits, runs = hits + self._sample(case, count), runs + count
-        return hits / runs
-
-    def _sample(self, case: Case[Any], count: int, shuffled: bool = False) -> int:
-        """How many of these runs fail alike. `shuffled` runs get random addresses, as in the user's own shell."""
-        job = replace(self.job(case), fixed_addresses=False) if shuffled else self.job(case)
-        with ThreadPoolExecutor(count) as threads:
-            runs = list(threads.map(lambda _: self.calls.run(job, "sampling"), range(count)))
-        for run in runs:
-            self._target = self._target.widened(self.verdict(run).signature)
-        return sum(self.verdict(run).interesting for run in runs)
-
-    def _scope(self) -> str:
-        """One run is not enough to refuse a candidate of a flaky failure, so repeating is another way of running."""
-        facts = self._toolchain, self._way, self._target.rate < 1, self._target.signature.cause
-        return hashlib.sha1(repr(facts).encode()).hexdigest()[:8]
+    def _key(self, case: Case[Any]) -> Key:
+        """It covers the very run that the plan makes of the case, so a verdict cannot outlive the plan behind it."""
+        if case not in self._runs:
+            job = self.job(case)
+            run = case.digest, job.argv, sorted(job.env.items()), sorted(job.files), bool(job.warm), self.cold
+            self._runs[case] = _digest(run)
+        # One run is not enough to refuse a candidate of a flaky failure, so repeating is another way of running.
+        return _digest((self._toolchain, self.target.rate < 1, self.target.signature.cause))[:8], self._runs[case]
 
     def _timeout(self, patient: bool, again: bool) -> float:
         limit = self.calls.timeout
-        if self._target.signature.kind == "hang":
-            ended = list(self._ending)
-            return limit if self._way.cold or not ended else min(limit, max(SHORTEST_HANG, OUTLASTS * max(ended)))
-        usual = SLOWER * max(list(self._failing), default=limit) + SLACK_SECONDS
-        return limit if patient else min(limit, usual * (PATIENCE_AGAIN if again else 1))
+        if self.target.signature.kind == "hang":
+            if self.cold or not self._ending:
+                return limit
+            return min(limit, max(thresholds.SHORTEST_HANG_SECONDS, thresholds.OUTLASTS * max(self._ending)))
+        usual = thresholds.SLOWER * max(self._failing, default=limit) + thresholds.SLACK_SECONDS
+        return limit if patient else min(limit, usual * (thresholds.PATIENCE_AGAIN if again else 1))
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha1(ascii(facts).encode()).hexdigest()

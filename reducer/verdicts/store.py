@@ -1,7 +1,7 @@
 """The verdicts so far, so that no candidate runs twice, even after an interruption."""
 
 import contextlib
-import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +13,7 @@ Key = tuple[str, str]  # A scope, which names the toolchain and the way of runni
 
 class VerdictStore:
     def __init__(self, path: Path | None = None) -> None:
-        self._path, self._lock = path, threading.Lock()
+        self._path = path
         self._outcomes: dict[Key, Outcome | None] = {}
         with contextlib.suppress(OSError):
             for fields in map(str.split, path.read_text().splitlines() if path else ()):
@@ -26,7 +26,7 @@ class VerdictStore:
 
     def put(self, key: Key, outcome: Outcome, lasting: bool) -> None:
         """Only a `lasting` refusal is written down. A later session needs the output of an interesting candidate."""
-        self._outcomes[key] = outcome
+        self._outcomes[key] = outcome if outcome.interesting else replace(outcome, run=None)
         if lasting and not outcome.interesting:
             self._write(key, outcome.verdict)
 
@@ -36,5 +36,5 @@ class VerdictStore:
 
     def _write(self, key: Key, word: str) -> None:
         if self._path:
-            with self._lock, contextlib.suppress(OSError), self._path.open("a") as file:
+            with contextlib.suppress(OSError), self._path.open("a") as file:
                 print(*key, word, file=file)

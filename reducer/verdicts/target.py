@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..contracts import Run, Signature
+from ..contracts import Run, Signature, matches
 
 Verdict = Literal["same", "passes", "other", "invalid", "timeout"]
 
@@ -12,7 +12,7 @@ Verdict = Literal["same", "passes", "other", "invalid", "timeout"]
 class Outcome:
     verdict: Verdict
     signature: Signature | None = None
-    run: Run | None = None  # The run is kept only where the failure is the same.
+    run: Run | None = None  # The store keeps the run only where the failure is the same.
 
     @property
     def interesting(self) -> bool:
@@ -32,13 +32,15 @@ class Target:
     def signature(self) -> Signature:
         return self.signatures[0]
 
-    def matches(self, found: Signature) -> bool:
-        return self.owns(found) or any(each.same_failure(found) for each in self.borrowed)
+    def includes(self, seen: Signature | None) -> bool:
+        return any(matches(each, seen) for each in (*self.signatures, *self.borrowed))
 
-    def owns(self, found: Signature | None) -> bool:
-        return found is not None and any(each.same_failure(found) for each in self.signatures)
+    def without_borrowed(self) -> "Target":
+        return replace(self, borrowed=())
 
-    def widened(self, found: Signature | None) -> "Target":
+    def widened(self, seen: Signature | None) -> "Target":
         """The target after one more run of a case that is known to have the bug."""
-        is_new_place = found and found.may_wander and self.signature.may_wander and not self.matches(found)
-        return replace(self, signatures=(*self.signatures, found)) if found and is_new_place else self
+        is_new_place = (
+            seen and seen.may_be_bad_pointer and self.signature.may_be_bad_pointer and not self.includes(seen)
+        )
+        return replace(self, signatures=(*self.signatures, seen)) if seen and is_new_place else self

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Session
 
 from .module import Module
 
@@ -24,7 +24,7 @@ def module_pass(
     apply: Callable[[Module, Sequence[E]], Module | None],
     pace: Pace = Pace.HALVE,
     fine: bool = False,
-    changes_meaning: bool = False,
+    changes: Constraint = Constraint.NOTHING,
 ) -> Pass[Module, E]:
     def listed(case: Case[Module], session: Session) -> list[E]:
         return [] if fine and case.program.units > FINE_UP_TO else list(edits(case.program))
@@ -33,4 +33,4 @@ def module_pass(
         module = apply(case.program, chosen)
         return case.with_program(module) if module else None
 
-    return Pass(name, listed, applied, pace, changes_meaning=changes_meaning)
+    return Pass(name, listed, applied, pace, changes=changes)

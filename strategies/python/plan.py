@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Case, Pass, Session
+from reducer.contracts import Case, Constraint, Pass, Session
 from reducer.contracts.graphs import GraphSource
 from reducer.contracts.tracing import Tracer
 
@@ -109,7 +109,7 @@ def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, A
     if is_careful(session):
         session.note("Almost any broken program could fail in this way, so code was only removed and never changed.")
     elif fails_in_compiler(session):
-        passes = [replace(step, changes_meaning=False) for step in passes]
+        passes = [replace(step, changes=Constraint.NOTHING) for step in passes]
     runs = isinstance(session.oracle, Tracer) and session.oracle.protected()
     unsafe = {step.name for step in _ONLY_FOR_COMPILERS} if runs else set()
     return [step for step in passes if step.name not in unsafe]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Session
 from reducer.contracts.tracing import Part
 
 from .liveness import Key, Liveness
@@ -43,7 +43,7 @@ def rewriting(
     shortcut: bool = False,
     calls: bool = True,
     exact: bool = False,
-    changes_meaning: bool = False,
+    changes: Constraint = Constraint.NOTHING,
 ) -> Pass[Any, Edit]:
     """Without `calls`, unused results of calls stay. `exact` rewrites keep the meaning, and so may go anywhere."""
 
@@ -64,7 +64,7 @@ def rewriting(
             changed[file] = new
         return case.with_program(case.program.changing(changed) if isinstance(case.program, Project) else changed[""])
 
-    return Pass(name, edits, apply, pace, shortcut, changes_meaning=changes_meaning)
+    return Pass(name, edits, apply, pace, shortcut, changes=changes)
 
 
 def _rewritten(script: Script, changes: Changes, calls: bool) -> Script | None:

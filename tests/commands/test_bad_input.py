@@ -30,7 +30,7 @@ def here(tmp_path):
         ("in.txt -- ./cc.sh", 2, "does not name the input"),
         ("in.txt -- A=1 ./cc.sh {}", 2, "Set A before"),
         ("in.txt -- cat {}", 3, "does not fail"),
-        ("in.txt -- ./typo.sh {}", 2, "An empty program fails the same way"),
+        ("in.txt -- ./typo.sh {}", 2, "A trivial program fails the same way"),
         ("in.txt -- ./writes.sh {}", 2, "--writable"),
         ("in.txt --match ( -- cat {}", 2, "not a regular expression"),
         ("in.txt --memory lots -- ./cc.sh {}", 2, "such as 500M"),

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from support.standins import crashing, needing, numbers, script
 
 import reducer
-from reducer.commands.bisection import line
-from reducer.commands.bisection.commits import worktree
-from reducer.commands.stored import open_bundle
+from reducer.bisection import line
+from reducer.bisection.commits import worktree
 from reducer.contracts import Options
+from reducer.diagnosis.stored import open_bundle
 
 BROKE, UNBUILDABLE, OTHER_CRASH = 41, {31, 32, 47}, {16, 36, 48}
 BUILD = "sh build.sh"

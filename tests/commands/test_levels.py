@@ -18,7 +18,7 @@ def command(tmp_path, monkeypatch):
     for level in (2, 3):
         tools.append(script(tmp_path / f"cc{level}.sh", tools[0].read_text().replace("line1", f"line{level}")))
 
-    def lower(self, case):
+    def lower(self, case, plan):
         level = int(case.program.text.strip().removeprefix("line"))
         data = numbers(tmp_path / "lowered.txt", 30).read_bytes()
         return Lowered("low.txt", data, words=(str(tools[level]), "{}")) if level < 3 else None

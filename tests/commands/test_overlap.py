@@ -5,10 +5,10 @@ import threading
 
 import pytest
 from reducer.oracles.common.command import CommandOracle
-from support.standins import compiler, numbers, script
+from support.standins import compiler, numbers, offering, script
 
 import reducer
-from reducer.contracts import Control, Job, Lowered, Warm
+from reducer.contracts import Alternative, Job, Lowered, Warm
 from reducer.progress import Progress
 from reducer.sandbox.executor import Cancel, Limits
 from reducer.sandbox.local import LocalExecutor
@@ -49,7 +49,7 @@ def test_the_result_is_confirmed_with_just_the_variables_that_it_needs(tmp_path,
 
 
 def test_a_lower_level_of_a_result_that_was_given_up_is_made_again(tmp_path, monkeypatch):
-    def lower(self, case):
+    def lower(self, case, plan):
         data = f"{case.program.text}spare\n".encode()
         needed = compiler(tmp_path / "low", *case.program.text.split())
         return Lowered("low.txt", data, words=(str(needed), "{}")) if is_top(case) else None
@@ -58,11 +58,11 @@ def test_a_lower_level_of_a_result_that_was_given_up_is_made_again(tmp_path, mon
         return case.command.words[0].endswith("top.sh")
 
     cured = script(tmp_path / "cured.sh", 'grep -qx line9 "$1"')
-    control = Control("with the cure", lambda case: Job((str(cured), case.program.name), case.files))
+    control = Alternative("with the cure", lambda case: Job((str(cured), case.program.name), case.files))
     (tmp_path / "low").mkdir()
     top = compiler(tmp_path, "line1").rename(tmp_path / "top.sh")
     monkeypatch.setattr(CommandOracle, "lower", lower)
-    monkeypatch.setattr(CommandOracle, "controls", lambda self, case, signature: [control] * is_top(case))
+    offering(monkeypatch, lambda self, first: [control] if is_top(first.case) else [])
     threads = set()
 
     class Watching(Progress):

@@ -14,10 +14,10 @@ import pytest
 from support.standins import numbers
 
 import reducer
-from reducer.commands.bisection import line
-from reducer.commands.bisection.releases import Releases
-from reducer.commands.stored import open_bundle
+from reducer.bisection import line
+from reducer.bisection.releases import Releases
 from reducer.contracts import Options
+from reducer.diagnosis.stored import open_bundle
 from reducer.toolchains import environments, indexes
 
 BROKEN, YANKED, UNINSTALLABLE = range(6, 12), 8, 3

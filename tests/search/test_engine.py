@@ -1,7 +1,7 @@
 """The engine alone, on seeded predicates over sets of lines. Most of them are not monotone."""
 
 import random
-import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -13,40 +13,28 @@ from reducer.search.engine import Engine
 from reducer.search.history import Accepted, History
 from reducer.search.ranking import Ranking
 from reducer.verdicts.target import Outcome
-
-
-class Immediately:
-    """An executor whose runs have ended as soon as they are started."""
-
-    def submit(self, work, *arguments):
-        future = Future()
-        future.set_result(work(*arguments))
-        return future
+from reducer.verdicts.tasks import Tasks, result_of
 
 
 def search(count, fails, width, threads=None, step=LINES, endless=None):
-    """The lines that are left, and each set of lines whose run came to its end."""
-    runs, outcomes, lock = [], {}, threading.Lock()
+    """The lines that are left, and each set of lines whose run came to its end. Without threads, runs end at once."""
+    runs, outcomes = [], {}
     start = Case(Text("".join(f"{n}\n" for n in range(count)), ".txt"), Command(()))
     session = SimpleNamespace(best=start, faults={}, seconds_left=lambda: 1, at_work=lambda name: None)
     session.accept = lambda name, case, outcome: setattr(session, "best", case)
     session.admits = lambda case, outcome: outcome.interesting
 
-    def judge(case, name, cancel):
+    async def judge(case, name):
         lines = frozenset(map(int, case.program.text.split()))
-        if lines == endless:
-            with cancel.through((ended := threading.Event()).set):
-                assert ended.wait(30)
-        with lock:
-            cancel.check()
-            runs.append(lines)
-            outcomes[case.digest] = Outcome(
-                "same" if fails(lines) else "passes", run=Run(1, "", 2.0 if endless else 0.0)
-            )
+        if threads:
+            await result_of(Future() if lines == endless else threads.submit(time.sleep, 0))
+        runs.append(lines)
+        outcomes[case.digest] = Outcome("same" if fails(lines) else "passes", run=Run(1, "", 2.0 if endless else 0.0))
         return outcomes[case.digest]
 
     judging = SimpleNamespace(judge=judge, ask_again=lambda: False, known=lambda case: outcomes.get(case.digest))
-    assert Engine(session, judging, threads or Immediately(), width).run([step])
+    judging.calls = SimpleNamespace(tasks=Tasks(), workers=width)
+    assert Engine(session, judging).run([step])
     return frozenset(map(int, session.best.program.text.split())), runs
 
 
@@ -80,7 +68,7 @@ def test_one_worker_is_deterministic(seed):
 
 
 @pytest.mark.parametrize("needed", [5, 35])
-def test_a_dear_run_is_not_awaited_once_the_other_half_has_failed(needed):
+def test_a_slow_run_is_not_awaited_once_the_other_half_has_failed(needed):
     other_half = frozenset(range(20) if needed >= 20 else range(20, 40))
     with ThreadPoolExecutor(8) as threads:
         assert search(40, lambda lines: needed in lines, 3, threads, endless=other_half)[0] == {needed}

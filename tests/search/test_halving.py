@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reducer.contracts import Pace
+from reducer.contracts import Pace, Signature
 from reducer.search.halving import Sweep
-from reducer.verdicts.flaky import still_fails, tries_to_see
+from reducer.verdicts.repeats import at_rate, tries_to_see
+from reducer.verdicts.target import Target
 
 
 def sweep_keeping(count, needed, pace=Pace.HALVE):
@@ -37,8 +38,18 @@ def test_alternatives_end_at_the_first_that_holds():
 @pytest.mark.parametrize(("rate", "least", "most"), [(0.3, 195, 200), (0.03, 0, 2), (0, 0, 0)])
 def test_a_rarer_failure_is_refused(rate, least, most):
     rng = random.Random(1)
-    assert least <= sum(still_fails(lambda: rng.random() < rate, 0.3) for _ in range(200)) <= most
+
+    def still_fails():
+        hits = runs = 0
+        while (answer := at_rate(0.3)(hits, runs)) is None:
+            hits, runs = hits + (rng.random() < rate), runs + 1
+        return answer
+
+    assert least <= sum(still_fails() for _ in range(200)) <= most
 
 
 def test_a_steady_failure_takes_one_run():
-    assert tries_to_see(1) == 1 and tries_to_see(0.3) > 10
+    assert (
+        tries_to_see(Target((Signature("exception", "", ""),), 1)) == 1
+        and tries_to_see(Target((Signature("exception", "", ""),), 0.3)) > 10
+    )

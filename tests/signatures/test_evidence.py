@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import reducer
-from reducer.contracts import Run
+from reducer.contracts import Run, matches
 from reducer.signatures.runs import of_run
 
 ASSERT = "opt: /src/Tile.cpp:{}: void tile(Op): Assertion `{}' failed.\n"
@@ -55,8 +55,8 @@ def test_a_release_that_appends_the_op_has_the_same_bug():
 
 def test_a_library_function_keeps_its_failure_in_the_reproducer():
     target = read(TRACEBACK.format(LIBRARY, 10))
-    assert target.same_failure(read(TRACEBACK.format("repro.py", 3)))
-    assert not target.same_failure(read(TRACEBACK.format("repro.py", 3).replace("in check", "in <module>")))
+    assert matches(target, read(TRACEBACK.format("repro.py", 3)))
+    assert not matches(target, read(TRACEBACK.format("repro.py", 3).replace("in check", "in <module>")))
 
 
 def test_a_python_wrapper_passes_a_signal_on():

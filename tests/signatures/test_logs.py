@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.pasting import FORMS
 
 from reducer.commands import signature as logs
-from reducer.contracts import Run
+from reducer.contracts import Run, matches
 from reducer.signatures.runs import of_run
 from reducer.signatures.scan import failures
 
@@ -108,17 +108,15 @@ def test_a_cause_outranks_the_pass_managers_wrapper():
 def test_what_shrinking_changes_is_masked():
     one = failures("/tmp/a/x.mlir:80:3: error: 'a.b' op use of %arg12 in @main has type tensor<4x8xf32> at 0x7f12\n")[0]
     two = failures("repro.mlir:2:1: error: 'a.b' op use of %0 in @f has type tensor<1xf32> at 0x55aa\n")[0]
-    assert one.same_failure(two) and one.id == two.id
-    assert not one.same_failure(
-        failures("r.mlir:2:1: error: 'a.b' op use of %0 in @f has type tensor<1xi8> at 0x5\n")[0]
-    )
+    assert matches(one, two) and one.id == two.id
+    assert not matches(one, failures("r.mlir:2:1: error: 'a.b' op use of %0 in @f has type tensor<1xi8> at 0x5\n")[0])
 
 
 def test_versions_may_differ_in_lines_and_compilers():
     gcc, clang = assertion(), assertion("Layout.cpp:512", "Layout reshape(ArrayRef<pair<Attr, int>>) const")
     assert failures(gcc)[0].same_bug(failures(clang)[0])
     near, far = (failures(assertion(f"ops.cc:{line}", test="false"))[0] for line in (10, 20))
-    assert near.same_bug(far) and not near.same_failure(far)
+    assert matches(near, far, "release") and not matches(near, far)
 
 
 def test_stacks_match_by_address_whatever_the_base():
@@ -126,8 +124,8 @@ def test_stacks_match_by_address_whatever_the_base():
         return failures(stack(("", top), WALK, ("", caller), base=base))[0]
 
     first = signature(0x1F25, 0x5AB)
-    assert first.same_failure(signature(0x1F2D, 0x5AB, base=0x561234567000))
-    assert not first.same_failure(signature(0x1A00, 0x5AB)) and not first.same_failure(signature(0x1F25, 0x777))
+    assert matches(first, signature(0x1F2D, 0x5AB, base=0x561234567000))
+    assert not matches(first, signature(0x1A00, 0x5AB)) and not matches(first, signature(0x1F25, 0x777))
 
 
 def test_a_run_adds_its_status():

@@ -6,6 +6,9 @@ import time
 from pathlib import Path
 
 import psutil
+from reducer.oracles.common.command import CommandOracle
+
+from reducer.contracts import Plan
 
 
 def script(path, body):
@@ -31,6 +34,13 @@ def crashing(message="boom"):
 def compiler(folder, *lines, before=""):
     """Crashes on an input that holds all of `lines`."""
     return script(folder / "cc.sh", f"{before}\nif {needing(*lines)}; then {crashing()}; fi")
+
+
+def offering(monkeypatch, alternatives):
+    """The back end for any command offers these alternatives in its plan."""
+    monkeypatch.setattr(
+        CommandOracle, "plan", lambda self, first: Plan(first, None, alternatives=tuple(alternatives(self, first)))
+    )
 
 
 def unpack(source, folder):

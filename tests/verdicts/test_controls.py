@@ -2,10 +2,10 @@
 
 import pytest
 from reducer.oracles.common.command import CommandOracle
-from support.standins import crashing, needing, numbers, script
+from support.standins import crashing, needing, numbers, offering, script
 
 import reducer
-from reducer.contracts import Control, Variant
+from reducer.contracts import Alternative
 
 
 @pytest.fixture
@@ -20,10 +20,7 @@ def safe(case):
 
 
 def test_a_failed_control_sends_the_search_back_to_the_last_true_case(tmp_path, tool, monkeypatch):
-    def controls(self, case, signature):
-        return [Control("with --safe", lambda each: self.job(safe(each)))]
-
-    monkeypatch.setattr(CommandOracle, "controls", controls)
+    offering(monkeypatch, lambda self, first: [Alternative("with --safe", lambda each: self.job(safe(each)))])
     report = reducer.shrink(numbers(tmp_path / "in.txt"), [tool, "{}"], output=tmp_path / "out", jobs=1)
     assert (report.bundle / report.repro).read_text().split() == ["line7", "line150"]
     assert report.status == "minimal" and "went back" in report.notes[0]
@@ -31,7 +28,7 @@ def test_a_failed_control_sends_the_search_back_to_the_last_true_case(tmp_path, 
 
 
 def test_a_control_that_the_input_fails_is_dropped(tmp_path, tool, monkeypatch):
-    monkeypatch.setattr(CommandOracle, "controls", lambda self, case, signature: [Control("as it is", self.job)])
+    offering(monkeypatch, lambda self, first: [Alternative("as it is", self.job)])
     report = reducer.shrink(numbers(tmp_path / "in.txt"), [tool, "{}"], output=tmp_path / "out")
     assert report.after.lines == 1 and "as it is" not in report.evidence
 
@@ -40,7 +37,9 @@ def test_a_control_that_the_input_fails_is_dropped(tmp_path, tool, monkeypatch):
 def test_a_workaround_is_tried_on_the_input(tmp_path, monkeypatch, also, said):
     cure = f'[ "$2" = --safe ] && {{ [ {also} = line7 ] || ! {needing(also)}; }} && exit 0'
     tool = script(tmp_path / "cc.sh", f"{cure}\n{needing('line7')} || exit 0; {crashing()}")
-    monkeypatch.setattr(CommandOracle, "variants", lambda self, case: [Variant("--safe", safe(case))])
+    monkeypatch.setattr(
+        CommandOracle, "workarounds", lambda self, plan: [Alternative("--safe", lambda each: self.job(safe(each)))]
+    )
     report = reducer.shrink(numbers(tmp_path / "in.txt", 20), [tool, "{}"], output=tmp_path / "out")
     [found] = reducer.explain(report.bundle)
     assert (found.verdict, found.on_input) == ("passes", "passes" if also == "line7" else "same")

@@ -4,7 +4,7 @@ import pytest
 from support.standins import compiler, needing, numbers, script
 
 import reducer
-from reducer.verdicts import judge
+from reducer import thresholds
 
 
 def counting(folder, action, runs):
@@ -21,20 +21,20 @@ def shrink(folder, tool, **options):
 
 @pytest.mark.parametrize("runs", [range(6, 8), range(6, 14), range(8, 11)])
 def test_refusals_during_an_outage_are_asked_again(tmp_path, monkeypatch, runs):
-    monkeypatch.setattr(judge, "OUTAGE_PAUSES", (0, *[0.01] * 9))
+    monkeypatch.setattr(thresholds, "OUTAGE_PAUSES", (0, *[0.01] * 9))
     tool = compiler(tmp_path, "line2", "line6", before=counting(tmp_path, "echo 'no licence'; exit 1", runs))
     assert shrink(tmp_path, tool) == ("minimal", ["line2", "line6"])
 
 
 def test_a_time_out_is_asked_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(judge, "SLACK_SECONDS", 0.5)
+    monkeypatch.setattr(thresholds, "SLACK_SECONDS", 0.5)
     once = f'[ "$(cat "$1")" = line2 ] && mkdir {tmp_path}/log/slept && sleep 30'
     (tmp_path / "log").mkdir()
     assert shrink(tmp_path, compiler(tmp_path, "line2", before=once)) == ("minimal", ["line2"])
 
 
 def test_a_lasting_outage_stops_the_search_and_poisons_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(judge, "OUTAGE_PAUSES", (0, 0.01))
+    monkeypatch.setattr(thresholds, "OUTAGE_PAUSES", (0, 0.01))
     tool = compiler(tmp_path, "line2", "line6", before=counting(tmp_path, "echo 'no licence'; exit 1", range(6, 30)))
     with pytest.raises(reducer.DoesNotFail, match="no longer"):
         shrink(tmp_path, tool)

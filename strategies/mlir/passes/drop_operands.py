@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import syntax
 from ..control_flow import SEGMENTS, segment_sizes
@@ -120,5 +120,5 @@ def drop_results(module: Module, slots: Sequence[Slot]) -> Module:
     return mended(module, rewrite(module.root, changed), Fill.NEAREST)
 
 
-OPERANDS = module_pass("operands", operands, drop_operands, Pace.EACH, fine=True, changes_meaning=True)
+OPERANDS = module_pass("operands", operands, drop_operands, Pace.EACH, fine=True, changes=Constraint.MEANING)
 YIELDS = module_pass("yielded values", yielded, drop_results, fine=True)

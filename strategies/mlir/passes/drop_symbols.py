@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from reducer.contracts import Constraint
+
 from .. import syntax
 from ..editing import module_pass
 from ..functions import is_function
@@ -88,4 +90,4 @@ def declare(module: Module, uids: Sequence[int]) -> Module:
 CALLERS = module_pass("callers", callers, drop_callers)
 FUNCTIONS = module_pass("functions", definitions, drop)
 DECLARATIONS = module_pass("declarations", declarations, lambda module, edits: drop(module, [uid for uid, _ in edits]))
-BODIES = module_pass("function bodies", bodies, declare, fine=True, changes_meaning=True)
+BODIES = module_pass("function bodies", bodies, declare, fine=True, changes=Constraint.MEANING)

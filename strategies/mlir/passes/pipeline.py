@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reducer.contracts import Announcer, Case, Pace, Pass, Pipeline, Session
+from reducer.contracts import Announcer, Case, Constraint, Pace, Pass, Pipeline, Session
 
 from ...common.flags import chooses_target
 from ..editing import once
@@ -110,4 +110,4 @@ def drop_options(case: Case[Module], chosen: Sequence[tuple[str, str]], session:
 
 STEPS = Pass("passes", steps, drop_steps)
 PREFIX = Pass("passing prefix", prefixes, skip_prefix, Pace.CHOOSE, costly=True)
-OPTIONS = Pass("pass options", options, drop_options, changes_meaning=True)
+OPTIONS = Pass("pass options", options, drop_options, changes=Constraint.MEANING)

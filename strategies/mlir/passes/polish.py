@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from ...text.program import Span
 from ...text.splicing import text_pass
@@ -82,10 +82,10 @@ def chunks(text: str) -> Iterator[Span]:
     return (Span(start, end) for start, end in itertools.pairwise(cuts) if len(cuts) > 2)
 
 
-ATTRIBUTES = replace(text_pass("attributes", attributes), changes_meaning=True)
+ATTRIBUTES = replace(text_pass("attributes", attributes), changes=Constraint.MEANING)
 INERT_ATTRIBUTES = text_pass("inert attributes", inert_attributes)
 LITERALS = text_pass("literals", suffixes)
 EXTRAS = text_pass("locations, comments and blobs", extras)
-KEYWORDS = replace(text_pass("keywords", keywords), changes_meaning=True)
+KEYWORDS = replace(text_pass("keywords", keywords), changes=Constraint.MEANING)
 WRAPPER = text_pass("outer module", wrapper, Pace.EACH)
 CHUNKS = text_pass("split cases", chunks)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import syntax
 from ..editing import module_pass
@@ -115,6 +115,6 @@ def zero(module: Module, values: Sequence[str]) -> Module:
     return _with_text(module, _DENSE.sub(zeroed, module.text))
 
 
-TYPES = module_pass("types", types, retype, Pace.CHOOSE, fine=True, changes_meaning=True)
-NUMBERS = module_pass("numbers", numbers, renumber, Pace.CHOOSE, fine=True, changes_meaning=True)
-CONSTANTS = module_pass("constants", constants, zero, fine=True, changes_meaning=True)
+TYPES = module_pass("types", types, retype, Pace.CHOOSE, fine=True, changes=Constraint.MEANING)
+NUMBERS = module_pass("numbers", numbers, renumber, Pace.CHOOSE, fine=True, changes=Constraint.MEANING)
+CONSTANTS = module_pass("constants", constants, zero, fine=True, changes=Constraint.MEANING)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from onnx import ModelProto, NodeProto, defs
 
-from reducer.contracts import Case, Pass, Session
+from reducer.contracts import Case, Constraint, Pass, Session
 
 from .. import protos
 from ..inference import retyped
@@ -71,4 +71,4 @@ def drop(case: Case[Model], parts: Sequence[Part], session: Session) -> Case[Mod
     return retyped(case, without(case.program, parts), session)
 
 
-ATTRIBUTES = Pass("attributes", list_parts, drop, changes_meaning=True)
+ATTRIBUTES = Pass("attributes", list_parts, drop, changes=Constraint.MEANING)

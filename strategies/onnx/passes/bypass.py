@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from onnx import ModelProto, NodeProto
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Session
 
 from ...common import dataflow
 from .. import protos
@@ -62,4 +62,4 @@ def bypass_any(case: Case[Model], bypasses: Sequence[Bypass], session: Session) 
 
 
 BYPASS = Pass("bypass", list_alike, bypass_alike)
-REWIRE = Pass("bypass with new types", list_any, bypass_any, Pace.CHOOSE, changes_meaning=True)
+REWIRE = Pass("bypass with new types", list_any, bypass_any, Pace.CHOOSE, changes=Constraint.MEANING)

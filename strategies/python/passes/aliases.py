@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Hashable, Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from ..rebuilding import copied
 from ..rewrites import Rewrite, rewriting
@@ -68,6 +68,6 @@ def _origins(index: Index) -> Iterator[tuple[Variable, ast.expr]]:
             yield variable, statement.value
 
 
-TWINS = rewriting("twins", twins, Pace.HALVE, shortcut=True, changes_meaning=True)
-LOOKALIKES = rewriting("lookalikes", lookalikes, Pace.EACH, changes_meaning=True)
-REPEATS = rewriting("repeats", repeats, Pace.EACH, changes_meaning=True)
+TWINS = rewriting("twins", twins, Pace.HALVE, shortcut=True, changes=Constraint.MEANING)
+LOOKALIKES = rewriting("lookalikes", lookalikes, Pace.EACH, changes=Constraint.MEANING)
+REPEATS = rewriting("repeats", repeats, Pace.EACH, changes=Constraint.MEANING)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -90,6 +90,6 @@ def _may_lose_items(node: ast.Tuple | ast.List | ast.Set) -> bool:
     return len(node.elts) > 1 and not axis and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
 
 
-OPTIONS = rewriting("keywords", options, Pace.HALVE, shortcut=True, changes_meaning=True)
-ARGUMENTS = rewriting("arguments", arguments, Pace.EACH, changes_meaning=True)
-BY_POSITION = rewriting("keywords by position", positions, Pace.EACH, changes_meaning=True)
+OPTIONS = rewriting("keywords", options, Pace.HALVE, shortcut=True, changes=Constraint.MEANING)
+ARGUMENTS = rewriting("arguments", arguments, Pace.EACH, changes=Constraint.MEANING)
+BY_POSITION = rewriting("keywords by position", positions, Pace.EACH, changes=Constraint.MEANING)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -24,4 +24,4 @@ def block_pointers(index: Index) -> Iterator[Rewrite]:
             yield Rewrite(call, {call: ast.BinOp(given["base"], ast.Add(), zeros)})
 
 
-BLOCK_POINTERS = rewriting("block pointers", block_pointers, Pace.HALVE, changes_meaning=True)
+BLOCK_POINTERS = rewriting("block pointers", block_pointers, Pace.HALVE, changes=Constraint.MEANING)

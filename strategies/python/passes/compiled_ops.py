@@ -6,7 +6,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from ..rebuilding import rebuild
 from ..rewrites import Rewrite, rewriting
@@ -31,4 +31,4 @@ def compiled_ops(index: Index) -> Iterator[Rewrite]:
                         yield Rewrite(row, {row: row.elts[0]})
 
 
-COMPILED_OPS = rewriting("compiled ops", compiled_ops, Pace.EACH, changes_meaning=True)
+COMPILED_OPS = rewriting("compiled ops", compiled_ops, Pace.EACH, changes=Constraint.MEANING)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
@@ -41,4 +41,4 @@ def strings(index: Index) -> Iterator[Rewrite]:
 
 
 ITEMS = rewriting("items", items, Pace.HALVE)
-STRINGS = rewriting("strings", strings, Pace.CHOOSE, changes_meaning=True)
+STRINGS = rewriting("strings", strings, Pace.CHOOSE, changes=Constraint.MEANING)

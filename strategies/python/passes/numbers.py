@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -29,4 +29,4 @@ def numbers(index: Index) -> Iterator[Rewrite]:
             yield Rewrite(node, {node: ast.Constant(1)})
 
 
-NUMBERS = rewriting("numbers", numbers, Pace.EACH, changes_meaning=True)
+NUMBERS = rewriting("numbers", numbers, Pace.EACH, changes=Constraint.MEANING)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from reducer.contracts import Pace, Pass
+from reducer.contracts import Constraint, Pace, Pass
 from reducer.contracts.tracing import Trace
 
 from ..rewrites import Rewrite, rewriting
@@ -47,4 +47,4 @@ def recorded_values(trace: Trace) -> Pass[Any, Any]:
         for key, nodes in groups.items():
             yield Rewrite(nodes[0], dict.fromkeys(nodes, expression(trace.values[key])), key, by_label=True)
 
-    return rewriting("recorded values", replacements, Pace.HALVE, shortcut=True, exact=True, changes_meaning=True)
+    return rewriting("recorded values", replacements, Pace.HALVE, shortcut=True, exact=True, changes=Constraint.MEANING)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -87,4 +87,4 @@ def _parts(index: Index, node: ast.expr) -> list[ast.expr]:
     return []
 
 
-OPERANDS = rewriting("operands", operands, Pace.EACH, changes_meaning=True)
+OPERANDS = rewriting("operands", operands, Pace.EACH, changes=Constraint.MEANING)

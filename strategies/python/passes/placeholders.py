@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -60,6 +60,6 @@ def _is_launched(index: Index, node: ast.AST) -> bool:
     return target in index.variable and is_kernel(index.variable[target].bindings[0])
 
 
-POSITIONS = rewriting("grid positions", positions, Pace.HALVE, shortcut=True, changes_meaning=True)
-VARIABLES = rewriting("placeholders", variables, Pace.EACH, changes_meaning=True)
-EXPRESSIONS = rewriting("expressions", expressions, Pace.EACH, changes_meaning=True)
+POSITIONS = rewriting("grid positions", positions, Pace.HALVE, shortcut=True, changes=Constraint.MEANING)
+VARIABLES = rewriting("placeholders", variables, Pace.EACH, changes=Constraint.MEANING)
+EXPRESSIONS = rewriting("expressions", expressions, Pace.EACH, changes=Constraint.MEANING)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rebuilding import copied
@@ -39,4 +39,4 @@ def _pipelined(index: Index, statement: ast.stmt, operand: ast.expr) -> list[ast
     return [*outside, changed(loop, iter=changed(ranged, args=loop.iter.args), body=inside)]
 
 
-PRODUCTS = rewriting("products", products, Pace.EACH, changes_meaning=True)
+PRODUCTS = rewriting("products", products, Pace.EACH, changes=Constraint.MEANING)

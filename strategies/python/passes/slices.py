@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from .. import dialects
 from ..rewrites import Rewrite, rewriting
@@ -79,5 +79,5 @@ def sliced(index: Index, statement: ast.stmt, last: ast.stmt, keeps: ast.AST | N
     return kept[::-1]
 
 
-SLICES = rewriting("slices", slices, Pace.CHOOSE, shortcut=True, changes_meaning=True)
-STORES = rewriting("stores", stores, Pace.EACH, changes_meaning=True)
+SLICES = rewriting("slices", slices, Pace.CHOOSE, shortcut=True, changes=Constraint.MEANING)
+STORES = rewriting("stores", stores, Pace.EACH, changes=Constraint.MEANING)

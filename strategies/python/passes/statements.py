@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from reducer.contracts import Pace
+from reducer.contracts import Constraint, Pace
 
 from ..rewrites import Rewrite, rewriting
 from ..scopes import Index
@@ -59,4 +59,4 @@ def _is_wanted_result(index: Index, node: ast.stmt) -> bool:
 STATEMENTS = rewriting("statements", statements, Pace.HALVE)
 LONE_STATEMENTS = rewriting("lone statements", statements, Pace.EACH, calls=False)
 RESULTS = rewriting("results", results, Pace.EACH)
-DECORATORS = rewriting("decorators", decorators, Pace.EACH, changes_meaning=True)
+DECORATORS = rewriting("decorators", decorators, Pace.EACH, changes=Constraint.MEANING)

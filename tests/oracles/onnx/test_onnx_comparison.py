@@ -13,7 +13,7 @@ from reducer.oracles.onnx.drivers import model_io
 from reducer.oracles.onnxruntime.oracle import OnnxRuntimeOracle
 from support.onnx_models import generated, parse
 
-from reducer.contracts import Options, Request, Run
+from reducer.contracts import Options, Request, Run, matches
 from reducer.signatures.runs import of_run
 
 
@@ -112,6 +112,6 @@ def test_a_small_error_cannot_take_the_place_of_a_large_one():
         return oracle.read(run, of_run(run))
 
     target = read("values", 500)
-    assert target.same_failure(read("values", 50))
-    assert not target.same_failure(read("values", 1.5))
-    assert not target.same_failure(read("finiteness", 0))
+    assert matches(target, read("values", 50))
+    assert not matches(target, read("values", 1.5))
+    assert not matches(target, read("finiteness", 0))

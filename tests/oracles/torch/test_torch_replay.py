@@ -1,5 +1,7 @@
 """A captured graph is written as a script that fails as the program did. One fork server serves all these programs."""
 
+from types import SimpleNamespace
+
 import pytest
 from reducer.oracles.torch.events import Events
 from reducer.oracles.torch.launchers import as_one_process
@@ -8,10 +10,10 @@ from reducer.strategies.python.passes.failing_lines import cut_to
 from reducer.strategies.python.replay import Replay
 from reducer.strategies.python.script import Script
 
-from reducer.commands.request import make_request
-from reducer.commands.workbench import workbench
-from reducer.contracts import INPUT, PYTHON, Case, Command, Options, Run
+from reducer.contracts import INPUT, PYTHON, Case, Command, Options, Run, matches
 from reducer.contracts.graphs import Graph, Node
+from reducer.diagnosis.request import make_request
+from reducer.diagnosis.workbench import workbench
 
 PENALTY = """import torch
 torch._functorch.config.donated_buffer = False
@@ -103,7 +105,7 @@ def replayed(bench, text, marks=False):
     graph = next(oracle.graphs(case))
     replay = Replay(graph, frozenset(node.name for node in graph.nodes), marks=marks)
     again = bench.calls.run(oracle.job(case.with_program(Script(replay.source)).with_command(data=replay.files)))
-    assert signature.same_failure(bench.criterion.read(again)), again.output
+    assert matches(signature, bench.criterion.read(again)), again.output
     return replay.source
 
 
@@ -159,7 +161,7 @@ def test_the_values_of_the_call_that_kills_compiled_code_are_recorded(bench):
 
 def test_a_check_that_only_rounding_fails_is_called_too_strict(bench):
     case, signature = begun(bench, TOO_STRICT)
-    assert "too strict" in bench.oracle.findings(case, signature).user_fault
+    assert "too strict" in bench.oracle.findings(case, SimpleNamespace(target=signature)).user_fault
 
 
 @pytest.mark.parametrize(("peaks", "is_used"), [([0, 0], False), ([0, 512], True), ([], True)])

@@ -54,7 +54,7 @@ def test_a_line_of_the_custom_form_is_found_in_the_generic_form(module):
 def test_under_a_refusal_no_edit_changes_what_the_guilty_op_means(module):
     best, signature = Case(Source(CALLS, ".mlir"), Command(("tool",))), Signature("diagnostic", "", "", message=REFUSAL)
     guilty = Guilty(SimpleNamespace(best=best, output=OUTPUT, signature=signature, careful=True), module)
-    passes = guilty.sparing([step for step in (*COARSE, *FINE) if not step.changes_meaning])
+    passes = guilty.sparing([step for step in (*COARSE, *FINE) if not step.changes])
     made = [each for _, each in candidates(module, passes, random.Random(0), most=20)]
     assert len(made) > 10
     for each in made:

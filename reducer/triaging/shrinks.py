@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from ...bundle.folder import is_bundle
-from ...contracts import Job, Options, ReducerError, Run
-from ...progress import Progress
-from ...sandbox.executor import Cancel, Executor
-from ..setting import Setting
-from ..shrink import shrink_in
-from ..stored import for_a_bundle
+from ..bundle.folder import is_bundle
+from ..contracts import Job, Options, ReducerError, Run
+from ..diagnosis.stored import for_a_bundle
+from ..progress import Progress
+from ..publishing.pipeline import shrink_in
+from ..publishing.setting import Setting
+from ..sandbox.executor import Cancel, Executor
 from .groups import Group
 
 MOST_ATTEMPTS = 3  # So many inputs of a group are tried before it is given up.

@@ -14,15 +14,15 @@ from ..bundle.publish import encode
 from ..bundle.report import PassRecord, Report, Status
 from ..bundle.sharing import LOCAL
 from ..contracts import Case, Files, ReducerError, Signature
+from ..diagnosis.executors import memory_limit
+from ..diagnosis.stored import STATE, Stored, state_of, toolchain_fingerprint
+from ..diagnosis.workbench import Workbench
 from ..progress import Progress
 from ..search.session import ShrinkSession
 from ..verdicts.store import VerdictStore
 from ..verdicts.target import Outcome
 from . import original
-from .executors import memory_limit
 from .original import set_aside_if_another
-from .stored import STATE, Stored, state_of, toolchain_fingerprint
-from .workbench import Workbench
 
 VERDICTS = ".local/verdicts"
 LOG_LIMIT = 200_000  # crash.log keeps this many characters, from the two ends of the output.
@@ -63,7 +63,7 @@ class Recorder:
     def save(self, status: Status, extra: Files | None = None, **details: Any) -> Report:
         case, request, target = self._session.best, self._bench.request, self._session.judge.target
         with self._lock:  # Another place of a bad pointer may have turned out to be the target's own.
-            own = {key for key, (_, signature) in self._others.items() if target.matches(signature)}
+            own = {key for key, (_, signature) in self._others.items() if target.includes(signature)}
             self._others = {key: each for key, each in self._others.items() if key not in own}
             self._unsaved -= own
         self._written |= {f"other/{key}" for key in own}
@@ -94,7 +94,7 @@ class Recorder:
         for record in earlier.passes if earlier else ():
             calls[record.name] += record.calls
             gains[record.name] += record.gain
-        signature = bench.criterion.read(session.run) or session.signature
+        signature = session.judge.criterion.read(session.run) or session.signature
         deciding = {name: getattr(options, name) for name in ("match", "target", "timeout", "keep_command", "settings")}
         deciding |= {"memory": memory_limit(options)} if signature.kind == "memory" else {}
         with self._lock:
@@ -125,7 +125,7 @@ class Recorder:
             notes=list(session.notes),
             accidents=dict(bench.calls.accidents),
             others={**(earlier.others if earlier else {}), **others},
-            tracker=bench.oracle.tracker or bench.oracle.backend.tracker,
+            tracker=session.plan.tracker,
             sections=earlier.sections if earlier else {},
         )
 

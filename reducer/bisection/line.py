@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...contracts import ReducerError
+from ..contracts import ReducerError
 
 # Whether a version has the bug, or None where it cannot tell.
 Probe = Callable[[str], bool | None]

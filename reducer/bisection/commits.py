@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...contracts import INPUT, PYTHON, ReducerError
-from ...toolchains import installer
-from ..stored import Stored
+from ..contracts import INPUT, PYTHON, ReducerError
+from ..diagnosis.stored import Stored
+from ..toolchains import installer
 
 BUILD_LINES = 12
 # Git sets these for hooks and aliases. They outrank `-C`, so a forced checkout would hit the user's own files.

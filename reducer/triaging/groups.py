@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ...bundle.folder import is_bundle
-from ...bundle.report import Report, signature_from
-from ...contracts import ReducerError, Signature
-from ...verdicts.baseline import is_stored_bug
+from ..bundle.folder import is_bundle
+from ..bundle.migrations import is_stored_bug
+from ..bundle.report import Report, signature_from
+from ..contracts import ReducerError, Signature, matches
 from .survey import Sighting
 
 RECORD = "bugs.json"
@@ -48,14 +48,16 @@ class Group:
     def has(self, signature: Signature, command: str) -> bool:
         """Within one night the build is the same, so the test is strict."""
         return (command == self.command or not says_nothing(signature)) and any(
-            _is_one(each, signature) for each in self.signatures
+            matches(each, signature, "build") for each in self.signatures
         )
 
     def recurs_as(self, other: "Group") -> bool:
         """Between nights, lines and addresses move."""
         pairs = ((old, new) for old in self.signatures for new in other.signatures if not says_nothing(new))
         named = any(
-            is_stored_bug(old, new) and old.reason in ("", new.reason) if old.cause and new.cause else _is_one(old, new)
+            is_stored_bug(old, new) and old.reason in ("", new.reason)
+            if old.cause and new.cause
+            else matches(old, new, "build")
             for old, new in pairs
         )
         return named or (self.result is not None and self.result == other.result)
@@ -68,13 +70,6 @@ class Group:
 def says_nothing(signature: Signature) -> bool:
     """Every hang has one signature, whatever its cause, and so has every difference."""
     return signature.kind in ("hang", "memory", "mismatch", "custom") or signature.is_bare_signal
-
-
-def _is_one(one: Signature, other: Signature) -> bool:
-    """Two inputs of one bug may differ in their element types, which a search would not let pass."""
-    if "signal" in (one.kind, other.kind) or one.kind == "assertion" or one.raised == "AssertionError":
-        return one.kind == other.kind and one.same_failure(other)
-    return one.id == other.id and one.reason == other.reason
 
 
 def grouped(sightings: Iterable[Sighting]) -> list[Group]:

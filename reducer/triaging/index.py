@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from ...bundle import markdown
+from ..bundle import markdown
 from .groups import Group, says_nothing
 
 MOST_LISTED = 200

@@ -10,14 +10,16 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ...bundle.folder import is_bundle
-from ...bundle.report import signature_from
-from ...contracts import DoesNotFail, Options, ReducerError, Signature
-from ...sandbox.executor import Executor
-from ...toolchains import tools
-from ..request import make_request
-from ..stored import for_a_bundle, open_bundle
-from ..workbench import Workbench, workbench
+from ..bundle.folder import is_bundle
+from ..bundle.report import signature_from
+from ..contracts import DoesNotFail, Options, ReducerError, Signature
+from ..diagnosis.diagnose import diagnose
+from ..diagnosis.first_runs import FirstRuns
+from ..diagnosis.request import make_request
+from ..diagnosis.stored import for_a_bundle, open_bundle
+from ..diagnosis.workbench import Workbench, workbench
+from ..sandbox.executor import Executor
+from ..toolchains import tools
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Survey:
         try:
             with self._open(input) as bench:
                 bench.calls.deadline, bench.calls.backtraces = self._deadline, self._backtraces
-                signature = self._examined(bench) if closely else bench.criterion.read(bench.first_run(hasty=True)[0])
+                signature = self._examined(bench) if closely else FirstRuns(bench, hasty=True).best().seen.signature
                 self._backtraces |= bench.calls.backtraces
                 return Sighting(
                     input, signature, None, " ".join(bench.case.command.line), bench.case.program.stats.bytes
@@ -100,9 +102,10 @@ class Survey:
             return Sighting(input, problem=None if isinstance(error, DoesNotFail) else str(error))
 
     def _examined(self, bench: Workbench) -> Signature:
-        signature = bench.establish()[0].target.signature
+        diagnosis = diagnose(bench)
+        bench, signature = diagnosis.bench, diagnosis.judge.target.signature
         if signature.kind == "diagnostic":
-            findings = bench.oracle.findings(bench.case, signature)
+            findings = bench.oracle.findings(bench.case, diagnosis.judge.plan)
             if findings.input_valid is False and findings.user_fault:
                 raise ReducerError(findings.user_fault)
         if signature.kind == "signal":

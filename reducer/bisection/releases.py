@@ -10,9 +10,9 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from ...contracts import PYTHON, ReducerError
-from ...toolchains import environments, installer
-from ..stored import Stored
+from ..contracts import PYTHON, ReducerError
+from ..diagnosis.stored import Stored
+from ..toolchains import environments, installer
 
 GRACE = timedelta(days=2)  # A release's wheels and its companions go up over a few days.
 _PLATFORM = "import sys, sysconfig; print('%d.%d.%d' % sys.version_info[:3], sysconfig.get_platform().split('-')[-1])"
@@ -20,7 +20,7 @@ _PLATFORM = "import sys, sysconfig; print('%d.%d.%d' % sys.version_info[:3], sys
 
 class Releases:
     def __init__(self, package: str, stored: Stored) -> None:
-        from ...toolchains.listing import files_of  # Its libraries take a quarter of a second to import.
+        from ..toolchains.listing import files_of  # Its libraries take a quarter of a second to import.
 
         if PYTHON not in stored.command.words and not stored.report.environment.packages:
             raise ReducerError("--releases needs a toolchain that a package installs; for a built tool, use --git.")

@@ -28,11 +28,9 @@ def strategy_for(request: Request, name: str | None = None) -> tuple[str, Strate
     return name, known[name]
 
 
-def choose(request: Request, strategy_name: str, strategy: Strategy, program: Program) -> tuple[Choices, Request]:
+def choose(request: Request, strategy_name: str, program: Program) -> tuple[Choices, Request]:
     """The back end that suits best. A test of the user's own wraps it if a command is known, or stands alone."""
     options = request.options
-    if not request.words and (implied := strategy.implied_command(program)):
-        request = replace(request, words=implied.words)
     wrapper = "script" if options.test else "callable" if callable(options.oracle) else None
     if wrapper and not (words := request.words or _tool_named_in(request)):
         return Choices(strategy_name, wrapper), request

@@ -14,11 +14,11 @@ from ..bundle.folder import Folder
 from ..bundle.report import Report
 from ..bundle.sharing import LOCAL
 from ..contracts import Command, Files, ReducerError, Signature
+from ..diagnosis import side_files
+from ..diagnosis.recheck import outcome_of
+from ..diagnosis.stored import Stored
+from ..diagnosis.workbench import Workbench
 from ..verdicts.target import Verdict
-from . import side_files
-from .check import verdict_of
-from .stored import Stored
-from .workbench import Workbench
 
 RECORD, DRIVERS = f"{LOCAL}/input.json", f"{LOCAL}/input-drivers"
 
@@ -79,7 +79,7 @@ def agreement(stored: Stored, findings: Iterable[tuple[Stored, Verdict, str]]) -
         tool = toolchain.command.words[0] if toolchain.command.words[0] != stored.command.words[0] else None
         words = (tool or source.command.words[0], *source.command.words[1:])
         command = replace(source.command, words=words, env={**source.command.env, **changed})
-        own, _ = verdict_of(replace(source.on(toolchain.request.python), command=command))
+        own = outcome_of(replace(source.on(toolchain.request.python), command=command)).verdict
         if {own, verdict} == {"same", "passes"}:
             does = "still fails" if own == "same" else "passes"
             return f"But the original input {does} {where}, so the reproducer may show another bug than the input."

@@ -3,25 +3,25 @@
 from functools import partial
 
 from ..bundle.report import Report, Status, share
-from ..contracts import Control, DoesNotFail, Run
+from ..confirmation import portable
+from ..confirmation.confirm import ambient_variables, confirm, confirming_job, needed_variables
+from ..confirmation.early import EarlyConfirmation
+from ..confirmation.evidence import evidence
+from ..contracts import Alternative, DoesNotFail, Run
 from ..contracts.privacy import SECRET_NAME, scrub
+from ..diagnosis.executors import memory_limit
+from ..diagnosis.workbench import Workbench
+from ..publishing.lower_level import LowerLevel
+from ..publishing.recorder import Recorder
 from ..search.session import ShrinkSession
 from ..search.variables import VARIABLES
 from ..toolchains import pins
 from ..verdicts.judge import Outage
-from . import portable
-from .confirm import ambient_variables, confirm, confirming_job, needed_variables
-from .evidence import evidence
-from .executors import memory_limit
-from .lower_level import LowerLevel
-from .recorder import Recorder
-from .rehearsal import Rehearsal
-from .workbench import Workbench
 
 
 def search(bench: Workbench, session: ShrinkSession, finished: bool, lower: LowerLevel) -> None:
     """Shrink until the result is confirmed. Where it is not, go on without shortcuts from the latest case that is."""
-    judge, rehearsal = session.judge, Rehearsal(session, bench.threads)
+    judge, rehearsal = session.judge, EarlyConfirmation(session)
     session.on_gain.append(rehearsal.on_gain)
     secrets: list[str] = []
     while True:
@@ -34,7 +34,7 @@ def search(bench: Workbench, session: ShrinkSession, finished: bool, lower: Lowe
             run, misses = confirm(session.best, judge, secrets)
         finished = False
         if misses and judge.target.rate == 1 and session.signature.kind != "hang" and session.seconds_left() > 0:
-            rate = judge.rate_of(session.best)
+            rate = judge.calls.tasks.complete(judge.rate_of(session.best))
             if 0 < rate < 1:
                 session.note(f"The failure shows in only {share(rate)} of runs; searching again with repeats.")
                 judge.adopt_rate(rate)
@@ -70,8 +70,8 @@ def _adopt_variables(needed: dict[str, str], session: ShrinkSession) -> list[str
 
 def _go_back_to_confirmed(bench: Workbench, session: ShrinkSession) -> bool:
     """Returns whether the search is over, as one without shortcuts would only take the same false step again."""
-    judge, was_cold = session.judge, session.judge.way.cold
-    if not any(judge.verdict(judge.calls.run(judge.job(session.best))).interesting for _ in range(judge.most_tries)):
+    judge, was_cold = session.judge, session.judge.cold
+    if judge.calls.tasks.complete(judge.shows(judge.job(session.best), "confirmation")).reproduces is False:
         raise Outage
     if was_cold and session.best.digest == bench.case.digest:
         raise DoesNotFail("The input does not fail through run.sh, though it did in the search; see crash.log.")
@@ -87,21 +87,27 @@ def _fails_only_once(bench: Workbench, session: ShrinkSession, run: Run) -> bool
     judge = session.judge
     if not run.created or judge.target.rate < 1 or run.timed_out or session.seconds_left() <= 0:
         return False
-    twice = Control("when run twice in one folder", partial(confirming_job, judge=judge, times=2), vouches=False)
+    twice = Alternative(
+        "when run twice in one folder", partial(confirming_job, judge=judge, times=2), always=True, is_specific=False
+    )
 
     def fails_alike(again: Run) -> bool:
         return judge.verdict(again).interesting
 
     if fails_alike(judge.calls.run(twice.job(session.best), "confirmation")):
         return False
-    if twice.name in judge.controls.promoted or not judge.controls.add(twice, fails_alike, bench.case):
+    was_offered = twice.name in judge.controls.on_every_gain
+    judge.controls.offer([twice], bench.case, fails_alike)
+    if was_offered or not judge.controls.cures_the_input(twice.name):
         session.note("The reproducer fails alike only in a folder where it has not run before.")
         return False
-    session.go_back(partial(judge.controls.passes, twice))
+    session.go_back(partial(judge.controls.passes, twice.name))
     return True
 
 
-def _shrink_everything(bench: Workbench, session: ShrinkSession, rehearsal: Rehearsal, lower: LowerLevel) -> None:
+def _shrink_everything(
+    bench: Workbench, session: ShrinkSession, rehearsal: EarlyConfirmation, lower: LowerLevel
+) -> None:
     session.shrink_with(bench.strategy)
     if portable.shrink_side_files(bench, session):
         session.restart()
@@ -119,8 +125,8 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
     case, judge, request, earlier = session.best, session.judge, bench.request, recorder.earlier
     session.at_work("report")
     measurable = judge.target.rate < 1 and session.seconds_left() > 0
-    rate = judge.rate_of(case) if measurable else judge.target.rate
-    findings = bench.oracle.findings(case, session.signature)
+    rate = judge.calls.tasks.complete(judge.rate_of(case)) if measurable else judge.target.rate
+    findings = bench.oracle.findings(case, judge.plan)
     for note in findings.notes:
         session.note(note)
     facts = [*(earlier.facts if earlier else ()), *findings.facts]

@@ -5,16 +5,14 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from .. import plugins
+from .. import plugins, thresholds
 from ..bundle import script
 from ..contracts import Case, Job, Pace, Run
 from ..search.halving import Sweep
 from ..toolchains import pins
-from ..verdicts.flaky import tries_to_see
 from ..verdicts.judge import Judge
+from ..verdicts.repeats import reproduces, seen_within, tries_to_see
 
-SIGNAL_TRIES = 8  # Where a bad pointer faults, and whether it does, depends on the heap.
-RETRY_SECONDS = 20
 # These describe the machine and not the failure, so every run keeps them.
 _OF_THE_MACHINE = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TMPDIR|LANG|LC_\w+|(?:DY)?LD_LIBRARY_PATH|PYTHON(?:PATH|HOME|USERBASE)"
@@ -44,17 +42,10 @@ def confirm(
 ) -> tuple[Run | None, int]:
     """A run that fails alike, if any does, and how many did not before it. The `first` may have been made already."""
     job, target = confirming_job(case, judge, kept), judge.target
-    steady = SIGNAL_TRIES if target.signature.may_wander else 2
-    tries = 1 if target.signature.kind == "hang" else max(tries_to_see(target.rate), steady)
-    spent = 0.0
-    for misses in range(tries):
-        run = first if first and not misses else judge.calls.run(job, "confirmation")
-        if judge.verdict(run).interesting:
-            return run, misses
-        spent += run.seconds
-        if (target.rate == 1 and spent > RETRY_SECONDS) or judge.calls.out_of_time:
-            break
-    return None, tries
+    rule, seconds = seen_within(max(tries_to_see(target), 2)), thresholds.CONFIRMATION_SECONDS
+    repeating = reproduces(judge.calls, job, judge.verdict, rule, "confirmation", seconds / target.rate, first=first)
+    answer = judge.calls.tasks.complete(repeating)
+    return answer.outcome.run if answer.reproduces else None, len(answer.outcomes) - answer.hits
 
 
 def needed_variables(case: Case[Any], judge: Judge) -> dict[str, str]:

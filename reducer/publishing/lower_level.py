@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 from ..bundle.folder import Folder, hold
 from ..bundle.report import PassRecord, Report
 from ..contracts import Case, Program, ReducerError, Stats
+from ..diagnosis.request import make_request
+from ..diagnosis.stored import Stored, for_a_bundle, open_bundle
+from ..diagnosis.workbench import Workbench, workbench
 from ..progress import Activity, Progress
 from ..sandbox.executor import Cancel
 from ..search.session import ShrinkSession
-from .request import make_request
 from .setting import Setting
-from .stored import Stored, for_a_bundle, open_bundle
-from .workbench import Workbench, workbench
 
 Shrink = Callable[[AbstractContextManager[Workbench], Folder, Stored | None, Setting, float], Report]
 
@@ -59,7 +59,7 @@ class LowerLevel:
     def start_early(self) -> None:
         """Begin before the result is confirmed, where a worker is free and there is no earlier `ir/` to lose."""
         self._drop_if_stale()
-        if self._session.workers > 1 and not self._path.exists():
+        if self._bench.calls.workers > 1 and not self._path.exists():
             self._start()
 
     def finish(self, report: Report) -> Report:
@@ -101,7 +101,9 @@ class LowerLevel:
         bench, case = self._bench, self._session.best
         if not (self._attempt or bench.request.options.keep_command) and time.monotonic() < self._setting.deadline:
             cancel, relay = Cancel(), Relay()
-            calls = bench.threads.submit(self._go_down, case, replace(self._setting, progress=relay, cancel=cancel))
+            calls = bench.calls.threads.submit(
+                self._go_down, case, replace(self._setting, progress=relay, cancel=cancel)
+            )
             calls.add_done_callback(lambda _: relay.told.put(None))
             self._attempt = Attempt(case.program, cancel, relay, calls)
         return self._attempt
@@ -115,8 +117,8 @@ class LowerLevel:
             if stored.is_finished and not (path / "ir").exists():
                 return None
             opening, calls = stored.workbench(setting.executor), -stored.report.calls
-        elif lowered := bench.oracle.lower(case):
-            source = bench.scratch / lowered.name
+        elif lowered := bench.oracle.lower(case, self._session.plan):
+            source = bench.scratch() / lowered.name
             source.write_bytes(lowered.data)
             request = make_request(source, lowered.words, replace(options, **lowered.options))
             opening = workbench(request, extra_env=lowered.env, executor=setting.executor)

@@ -22,11 +22,12 @@ def _basis(signature: Signature, places: int) -> str:
 
 
 def evidence(case: Case[Any], judge: Judge) -> str:
-    signature, controls = judge.target.signature, judge.controls.checked_on(case)
+    signature = judge.target.signature
+    controls = [control for control in judge.controls.all if judge.controls.was_passed(control.name, case)]
     places = len(judge.target.signatures) + len(judge.target.borrowed)
     sentence = f"The original input and this reproducer both {_basis(signature, places)}"
     sentence += f". Both pass {', and both pass '.join(control.name for control in controls)}." if controls else "."
-    if signature.is_weak and signature.kind != "custom" and not any(control.vouches for control in controls):
+    if signature.is_weak and signature.kind != "custom" and not any(control.is_specific for control in controls):
         sentence += (
             " That is weak evidence of one bug, since other faults look the same; it would be strong with a release"
             " on which the input passes (--good-with)."

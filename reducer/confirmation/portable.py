@@ -12,10 +12,10 @@ from .. import plugins
 from ..bundle.folder import is_reserved
 from ..contracts import Case, ReducerError, TextProgram
 from ..contracts.privacy import scrub
+from ..diagnosis import side_files
+from ..diagnosis.workbench import Workbench
 from ..search.session import ShrinkSession
 from ..search.side_session import SIDE_FILES, SideSession
-from . import side_files
-from .workbench import Workbench
 
 LARGEST_SCRUBBED = 1 << 22
 MOST_SHRUNK = 8  # Of more side files, only the largest are shrunk.
@@ -61,7 +61,7 @@ def _without_unnamed_drivers(case: Case[Any]) -> Case[Any]:
 
 
 def _shrink_one(name: str, content: bytes, bench: Workbench, session: ShrinkSession) -> None:
-    path = bench.scratch / f"side{Path(name).suffix}"
+    path = bench.scratch() / f"side{Path(name).suffix}"
     path.write_bytes(content)
     request = replace(bench.request, input=path, words=(), options=replace(bench.request.options, inputs=None))
     strategy = max((kind() for kind in plugins.load("strategies").values()), key=lambda each: each.claims(request))

@@ -1,0 +1,113 @@
+"""Learns how the input fails, before anything is shrunk, and refuses a failure that is the set-up's."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import thresholds
+from ..contracts import Alternative, Case, DoesNotFail, Observation, Printer, ReducerError, Run, Signature, matches
+from ..signatures.scan import failures
+from ..verdicts.judge import Judge, job_for
+from ..verdicts.repeats import reproduces, seen_within
+from .first_runs import FirstRun, FirstRuns
+from .workbench import Workbench
+
+_PROGRAMMING_ERRORS = ("TypeError", "KeyError", "AttributeError", "NameError", "UnboundLocalError", "IndexError")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    bench: Workbench  # It has the back end and the command under which the input fails.
+    judge: Judge  # It has the plan and the target.
+
+
+def diagnose(bench: Workbench) -> Diagnosis:
+    calls, early = bench.calls, _canary(bench)
+    job = job_for(bench.oracle, early, False, bench.oracle.job) if early else None
+    # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
+    beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
+    first = FirstRuns(bench).best()
+    seen, tries = failing(first, thresholds.INPUT_TRIES)
+    is_unchanged, bench = first.bench.case.digest == bench.case.digest, first.bench
+    if bench.criterion.wrapper:
+        bench.criterion.wrapper.plan(seen)  # It refuses a failure that is no ground for its criterion.
+    judge = Judge(bench.oracle.plan(seen), bench.criterion, calls, first.cold or tries > 1)
+    _refuse_our_own_fault(bench, judge.target.signature)
+    if beside and is_unchanged:
+        _refuse_broken_setup(bench, judge, calls.tasks.result(beside))
+    elif canary := _canary(bench):
+        _refuse_broken_setup(bench, judge, calls.run(judge.job(canary), "start"))
+    if bench.request.good_python:
+        _require_good(bench, judge, bench.request.good_python)
+    if tries > 1:
+        judge.adopt_rate(calls.tasks.complete(judge.rate_of(bench.case)) or 1 / tries)
+    judge.check_steadiness(bench.case, seen.run)
+    return Diagnosis(bench, judge)
+
+
+def failing(first: FirstRun, most_tries: int) -> tuple[Observation, int]:
+    """A run of the input that fails, and how many it took to see one."""
+    bench, asked = first.bench, first.bench.request.options.tries
+    repeating = reproduces(
+        bench.calls,
+        bench.oracle.plain_job(bench.case),
+        lambda run: bench.criterion.verdict(run, lambda signature: True),
+        seen_within(asked or most_tries),
+        "start",
+        math.inf if asked else thresholds.INPUT_TRY_SECONDS,
+        first=first.seen.run,
+    )
+    answer = bench.calls.tasks.complete(repeating)
+    signature, run, tries = answer.outcome.signature, answer.outcome.run, len(answer.outcomes)
+    assert run
+    if provenance := bench.strategy.provenance(bench.case.program):
+        logged = failures(provenance.log)
+        if not answer.reproduces or (logged and not any(matches(each, signature, "release") for each in logged)):
+            how = f"fails in another way ({signature.summary})" if signature else "passes"
+            raise DoesNotFail(f"The program taken from the log {how}. {provenance.advice}")
+    if not answer.reproduces:
+        raise DoesNotFail(
+            f"The input does not fail: in {'1 run' if tries == 1 else f'{tries} runs'} the command ends with "
+            f"status {first.seen.run.status} and no such failure. If the failure is flaky, raise --tries."
+        )
+    return replace(first.seen, run=run, signature=signature), tries
+
+
+def _canary(bench: Workbench) -> Case[Any] | None:
+    if own := bench.oracle.canary(bench.case):
+        return own
+    empty = bench.strategy.empty(bench.case.program)
+    return bench.case.with_program(empty) if empty else None
+
+
+def _refuse_broken_setup(bench: Workbench, judge: Judge, canary: Run) -> None:
+    signature, oracle = judge.target.signature, bench.oracle
+    if not judge.observe(canary).interesting:
+        return
+    # A tool that can read and print the input is well set up. If it then dies on any input, that is a pass's bug.
+    if not (signature.kind == "signal" and isinstance(oracle, Printer) and oracle.reprint(bench.case, "readable")):
+        raise ReducerError(
+            f"A trivial program fails the same way, so check the command, its flags and the set-up: {signature.summary}"
+        )
+
+
+def _refuse_our_own_fault(bench: Workbench, signature: Signature) -> None:
+    """In a new case every driver is the back end's, as the user's scripts are packed only at the end."""
+    file = signature.origin
+    is_ours = file.startswith("reducer_") or (bench.is_new and file in bench.case.command.drivers)
+    if is_ours and signature.raised in _PROGRAMMING_ERRORS:
+        raise ReducerError(
+            f"reducer's own {file} failed ({signature.summary}), which is no bug of the toolchain; "
+            "please report it, and meanwhile give a script of your own after `--`."
+        )
+
+
+def _require_good(bench: Workbench, judge: Judge, python: str) -> None:
+    def passes(run: Run) -> bool:
+        return not (run.timed_out or run.accident or judge.criterion.read(run))
+
+    job = bench.oracle.plain_job if judge.cold or bench.case.command.wrapper else bench.oracle.job
+    good = Alternative("on the toolchain that was named as good", lambda case: job(case, python), always=True)
+    judge.controls.offer([good], bench.case, passes)
+    if not judge.controls.cures_the_input(good.name):
+        raise ReducerError("The input fails on the good toolchain too; name a release on which it passes.")

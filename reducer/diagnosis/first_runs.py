@@ -1,0 +1,90 @@
+"""Runs the input, and lets its back end look for a better way to run it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ..contracts import Command, DoesNotFail, Job, Observation, ReducerError, Run, matches
+from ..verdicts.judge import job_for
+from .choices import refuse_ignored_flags
+from .workbench import Workbench
+
+
+@dataclass(frozen=True)
+class FirstRun:
+    bench: Workbench  # It has the back end and the command of the run.
+    seen: Observation
+    cold: bool  # A forked run does not fail as a fresh one does.
+
+
+class FirstRuns:
+    """All the ways in which one input has been run. A `hasty` run is neither watched nor checked against a cold one."""
+
+    def __init__(self, bench: Workbench, hasty: bool = False, made: dict[tuple[str, str], FirstRun] | None = None):
+        self._bench, self._hasty, self._made = bench, hasty, {} if made is None else made
+
+    def best(self) -> FirstRun:
+        bench = self._bench
+        seen = self._observe(bench)
+        if bench.is_new:
+            seen = bench.oracle.diagnose(seen, self)
+        first = replace(self._made[seen.oracle, seen.case.digest], seen=seen)
+        if bench.is_new:
+            refuse_ignored_flags(bench.request.options, first.bench.choices, bench.strategy)
+        return first
+
+    def under(self, command: Command) -> Observation:
+        return self._observe(self._bench.under(command))
+
+    def by(self, oracle: str) -> Observation:
+        # Two back ends that each name the other would otherwise never end.
+        earlier = next((first.seen for (name, _), first in self._made.items() if name == oracle), None)
+        return earlier or FirstRuns(self._bench.by(oracle), self._hasty, self._made).best().seen
+
+    def _observe(self, bench: Workbench) -> Observation:
+        key = bench.choices.oracle, bench.case.digest
+        if key not in self._made:
+            twin = next((first for (_, digest), first in self._made.items() if digest == key[1]), None)
+            run, cold = (twin.seen.run, twin.cold) if twin else _run(bench, self._hasty)
+            self._made[key] = FirstRun(bench, Observation(key[0], bench.case, run, bench.criterion.read(run)), cold)
+        return self._made[key].seen
+
+
+def _run(bench: Workbench, hasty: bool) -> tuple[Run, bool]:
+    """The input's run, and whether candidates must run cold to agree with `run.sh`."""
+    case, oracle, calls = bench.case, bench.oracle, bench.calls
+
+    def start(job: Job) -> Run:
+        return calls.run(job, "start")
+
+    def alike(run: Run, other_run: Run) -> bool:
+        one, other = bench.criterion.read(run), bench.criterion.read(other_run)
+        return matches(one, other) if one else not other
+
+    usual = job_for(oracle, case, False, oracle.job)
+    job = usual if hasty else job_for(oracle, case, False, oracle.watched_job)
+    first = calls.threads.submit(start, job)
+    is_checked = job.warm and not job.warm.faithful and not hasty
+    plain = calls.threads.submit(start, oracle.plain_job(case)) if is_checked else None
+    if job.warm and not hasty:  # The other servers import their toolchain meanwhile, each once a core is free.
+        prepare = partial(calls.prepare, job)
+        prepare(max(1, calls.workers - bool(plain)))
+        for each in filter(None, (first, plain)):
+            each.add_done_callback(lambda _: prepare())
+    if not hasty:
+        bench.strategy.prepare(case, oracle)
+    run, cold = first.result(), False
+    if plain and not alike(run, plain.result()):
+        run = plain.result()
+        # Being watched can change a failure, and that alone should not cost the fork server.
+        cold = job == usual or not alike(start(usual), run)
+        job = job_for(oracle, case, cold, oracle.job)
+    found = bench.criterion.read(run)
+    is_unplaced = found and (found.is_bare_signal or (found.is_in_header and not found.frames and run.status > 128))
+    if is_unplaced and not calls.backtraces:
+        calls.backtraces = True
+        run = again if (again := start(job)).status == run.status else run
+    if run.accident == "budget":
+        raise DoesNotFail("The budget ran out before the input failed; raise --budget, or set --timeout for a hang.")
+    if run.accident and run.accident != "memory":
+        raise ReducerError(f"The input's own run was stopped at the sandbox's limit ({run.accident}).")
+    return run, cold

@@ -1,0 +1,109 @@
+"""Puts together what every command needs: the program, its strategy and oracle, and the means to run it."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from .. import plugins
+from ..bundle.folder import write
+from ..contracts import Case, Command, Files, Job, Oracle, Program, Request, Strategy
+from ..contracts.options import AGAINST_PYTHON, search_path
+from ..sandbox.executor import DEFAULT_TIMEOUT, Executor
+from ..verdicts.calls import Calls
+from ..verdicts.criteria import Criterion, compiled
+from . import side_files
+from .choices import Choices, choose, oracle_named, strategy_for
+from .executors import make_executor
+
+
+@dataclass(frozen=True)
+class Workbench:
+    request: Request
+    choices: Choices
+    strategy: Strategy
+    case: Case[Any]
+    calls: Calls
+    scratch: Callable[[], Path]  # The folder is made only when needed, because nothing removes it after `kill -9`.
+    is_new: bool  # The case is an input, and no stored result.
+    extra_env: Mapping[str, str]
+    side_files: Mapping[str, Path] = field(default_factory=dict)
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        return oracle_named(self.choices.oracle, self.request.options)(self.request, self.calls.run)
+
+    @cached_property
+    def criterion(self) -> Criterion:
+        kind = plugins.load("oracles")[self.choices.wrapper] if self.choices.wrapper else None
+        return Criterion(self.oracle, compiled(self.request.options.match), kind and kind(self.request, self.calls.run))
+
+    def by(self, oracle: str) -> "Workbench":
+        """The new input under this back end and its own command."""
+        bench = replace(self, choices=replace(self.choices, oracle=oracle))
+        return bench.under(bench.oracle.command(self.case.program))
+
+    def under(self, command: Command) -> "Workbench":
+        """The new input under this command, with the criterion's script and the user's files."""
+        program, source = self.case.program, self.request.input
+        command = self.criterion.applied_to(command, program)
+        texts = (content for content in program.files.values() if isinstance(content, bytes))
+        roots = [Path.cwd(), source.parent] if source.is_file() else [Path.cwd()]
+        found = side_files.gather(command.line, texts, roots, self.request)
+        found = {name: path for name, path in found.items() if name not in command.drivers}
+        data = {**side_files.loaded(found), **command.data}
+        command = replace(command, env={**command.env, **self.extra_env}, data=data)
+        self.calls.variables = dict.fromkeys(command.env) | self.calls.variables
+        bench = replace(self, case=Case(program, command), side_files=found)
+        vars(bench)["oracle"] = self.oracle
+        return bench
+
+    def load(self, name: str, files: Files) -> Program:
+        """Read a program from these files, as the strategy reads a bundle's reproducer."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch()))
+        for file, content in files.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            write(folder / file, content)
+        options = replace(self.request.options, inputs=None)
+        return self.strategy.load(replace(self.request, input=folder / name, options=options))
+
+    def reread(self, program: Program) -> Program:
+        return program if type(program) is type(self.case.program) else self.load(program.name, program.files)
+
+
+@contextmanager
+def workbench(
+    request: Request,
+    stored: tuple[Choices, Command] | None = None,
+    extra_env: Mapping[str, str] | None = None,
+    executor: Executor | None = None,
+) -> Iterator[Workbench]:
+    """A stored bundle gives its plug-ins and its command. An `executor` that is given is shared, and stays open."""
+    with ExitStack() as stack:
+
+        @cache
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reducer-")))
+
+        calls = Calls(executor or make_executor(request.options), request.options.timeout or DEFAULT_TIMEOUT)
+        stack.callback(calls.close)
+        if not executor:
+            stack.enter_context(closing(calls.executor))
+            if not stored:  # The workers start while a new input is read. Most commands on a bundle need only one.
+                calls.executor.prepare(Job(("true",)))
+        stack.callback(calls.ended.request)
+        calls.variables = {"PATH": search_path(request.python), AGAINST_PYTHON: request.against_python}
+        name, strategy = strategy_for(request, stored[0].strategy if stored else None)
+        program = strategy.load(request)
+        if stored:
+            choices, command = stored
+            calls.variables = dict.fromkeys(command.env) | calls.variables
+        else:
+            (choices, request), command = choose(request, name, program), Command(())
+        bench = Workbench(
+            request, choices, strategy, Case(program, command), calls, scratch, not stored, extra_env or {}
+        )
+        yield bench if stored else bench.by(choices.oracle)
