@@ -37,7 +37,7 @@ class LegacyOracle(Oracle):
         return ()
 
     def watched_job(self, case: Case[Any]) -> Job:
-        return self.first_job(case)
+        return self.plain_job(case) if case.command.wrapper else self.first_job(case)
 
     def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
         while restart := self.reconsider(first.case, first.signature, first.run):

@@ -8,9 +8,9 @@ from .jobs import Job, Run, Runner, Warm
 from .logs import clean_log
 from .matching import matches
 from .options import Options, Request
-from .oracle import Culprit, Findings, Lowered, Oracle
+from .oracle import Culprit, Findings, Oracle
 from .passes import Pace, Pass
-from .plan import Alternative, Constraint, Observation, Plan, Rerun
+from .plan import Alternative, Constraint, Lowered, Observation, Plan, Rerun
 from .signature import Frame, Kind, Signature, mask
 from .strategy import Provenance, Session, Strategy, Variant
 

@@ -9,7 +9,7 @@ from .backend import Backend
 from .case import Case, Command, Program
 from .jobs import Job, Run, Runner
 from .options import PARTICULAR, Request, search_path
-from .plan import Alternative, Observation, Plan, Rerun
+from .plan import Alternative, Lowered, Observation, Plan, Rerun
 from .signature import Signature
 
 
@@ -23,17 +23,6 @@ class Findings:
     versions: tuple[str, ...] = ()  # These lines give the versions of tools that are no Python packages.
     facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
     culprit: str | None = None  # The name alone of the pass or optimiser at fault, for the index of a triage.
-
-
-@dataclass(frozen=True)
-class Lowered:
-    """The same crash one level down, to be shrunk into `ir/`. That bundle may have a lower level in turn."""
-
-    name: str  # The suffix of this file name picks the strategy.
-    data: bytes
-    options: Mapping[str, Any] = field(default_factory=dict)  # These are fields of Options, such as `target`.
-    env: Mapping[str, str] = field(default_factory=dict)
-    words: tuple[str, ...] = ()  # Its command, where its oracle cannot make one.
 
 
 @dataclass(frozen=True)
@@ -78,8 +67,8 @@ class Oracle(ABC):
         return self.plain_job(case, python)
 
     def watched_job(self, case: Case[Any]) -> Job:
-        """The run of the input, which may record more than a candidate's does."""
-        return self.job(case)
+        """The run of the input, which may record more than a candidate's does. It may be under a wrapper."""
+        return self.plain_job(case) if case.command.wrapper else self.job(case)
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         """The run's failure, given `run.failure`, which the general rules found. None means that it passes."""

@@ -5,8 +5,8 @@ returns a plan whose `job` stops each candidate after that phase, and whose `fac
 core keeps the plan, and hands it back with each later question.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -50,10 +50,25 @@ class Observation:
     notes: tuple[str, ...] = ()  # These sentences tell the user why it is run in this way.
 
 
+@dataclass(frozen=True)
+class Lowered:
+    """Another program with the input's bug: the call that was recorded in it, or its IR one level down."""
+
+    name: str  # The suffix of this file name picks the strategy.
+    data: bytes
+    options: Mapping[str, Any] = field(default_factory=dict)  # These are fields of Options, such as `target`.
+    env: Mapping[str, str] = field(default_factory=dict)
+    words: tuple[str, ...] = ()  # Its command, where its oracle cannot make one.
+    files: Mapping[str, bytes] = field(default_factory=dict)  # It reads these, such as recorded tensors.
+
+
 class Rerun(Protocol):
     """Runs the input in another way. No way is run twice."""
 
     def under(self, command: Command) -> Observation: ...
+
+    def instead(self, recording: Lowered) -> Observation:
+        """Take this program for the input, and diagnose it. It may well fail in other words than the input did."""
 
     def by(self, oracle: str) -> Observation:
         """What the back end of this entry-point name makes of the input, with a command and a diagnosis of its own."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..contracts import Command, DoesNotFail, Job, Observation, ReducerError, Run, matches
+from ..contracts import Command, DoesNotFail, Job, Lowered, Observation, ReducerError, Run, matches
 from ..verdicts.judge import job_for
 from .choices import refuse_ignored_flags
 from .workbench import Workbench
@@ -28,16 +28,20 @@ class FirstRuns:
         if bench.is_new:
             seen = bench.oracle.diagnose(seen, self)
         first = replace(self._made[seen.oracle, seen.case.digest], seen=seen)
-        if bench.is_new:
+        if bench.is_new and not first.bench.lowered:
             refuse_ignored_flags(bench.request.options, first.bench.choices, bench.strategy)
         return first
 
     def under(self, command: Command) -> Observation:
         return self._observe(self._bench.under(command))
 
+    def instead(self, recording: Lowered) -> Observation:
+        return FirstRuns(self._bench.instead(recording), self._hasty, self._made).best().seen
+
     def by(self, oracle: str) -> Observation:
         # Two back ends that each name the other would otherwise never end.
-        earlier = next((first.seen for (name, _), first in self._made.items() if name == oracle), None)
+        made = (first.seen for first in self._made.values() if first.seen.case.program is self._bench.case.program)
+        earlier = next((seen for seen in made if seen.oracle == oracle), None)
         return earlier or FirstRuns(self._bench.by(oracle), self._hasty, self._made).best().seen
 
     def _observe(self, bench: Workbench) -> Observation:
@@ -61,7 +65,7 @@ def _run(bench: Workbench, hasty: bool) -> tuple[Run, bool]:
         return matches(one, other) if one else not other
 
     usual = job_for(oracle, case, False, oracle.job)
-    job = usual if hasty else job_for(oracle, case, False, oracle.watched_job)
+    job = usual if hasty else replace(oracle.watched_job(case), fixed_addresses=usual.fixed_addresses)
     first = calls.threads.submit(start, job)
     is_checked = job.warm and not job.warm.faithful and not hasty
     plain = calls.threads.submit(start, oracle.plain_job(case)) if is_checked else None

@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import plugins
 from ..bundle.folder import write
-from ..contracts import Case, Command, Files, Job, Oracle, Program, Request, Strategy
+from ..contracts import Case, Command, Files, Job, Lowered, Options, Oracle, Program, Request, Strategy
 from ..contracts.options import AGAINST_PYTHON, search_path
 from ..sandbox.executor import DEFAULT_TIMEOUT, Executor
 from ..verdicts.calls import Calls
@@ -18,6 +18,7 @@ from ..verdicts.criteria import Criterion, compiled
 from . import side_files
 from .choices import Choices, choose, oracle_named, strategy_for
 from .executors import make_executor
+from .request import make_request
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Workbench:
     calls: Calls
     scratch: Callable[[], Path]  # The folder is made only when needed, because nothing removes it after `kill -9`.
     is_new: bool  # The case is an input, and no stored result.
-    extra_env: Mapping[str, str]
+    lowered: Lowered | None  # A back end made the input, and gave it variables and files.
     side_files: Mapping[str, Path] = field(default_factory=dict)
 
     @cached_property
@@ -54,12 +55,23 @@ class Workbench:
         roots = [Path.cwd(), source.parent] if source.is_file() else [Path.cwd()]
         found = side_files.gather(command.line, texts, roots, self.request)
         found = {name: path for name, path in found.items() if name not in command.drivers}
-        data = {**side_files.loaded(found), **command.data}
-        command = replace(command, env={**command.env, **self.extra_env}, data=data)
+        command = replace(command, data={**side_files.loaded(found), **command.data})
+        if lowered := self.lowered:
+            command = replace(command, env={**command.env, **lowered.env}, drivers={**command.drivers, **lowered.files})
         self.calls.variables = dict.fromkeys(command.env) | self.calls.variables
         bench = replace(self, case=Case(program, command), side_files=found)
         vars(bench)["oracle"] = self.oracle
         return bench
+
+    def instead(self, lowered: Lowered) -> "Workbench":
+        """Another new input, on the same toolchain and workers."""
+        return _opened(self.request_for(lowered, self.request.options), None, self.calls, self.scratch, lowered)
+
+    def request_for(self, lowered: Lowered, options: Options) -> Request:
+        source = Path(tempfile.mkdtemp(dir=self.scratch()), lowered.name)
+        source.write_bytes(lowered.data)
+        options = replace(options, python=self.request.python, with_=(), **lowered.options)
+        return make_request(source, lowered.words, options)
 
     def load(self, name: str, files: Files) -> Program:
         """Read a program from these files, as the strategy reads a bundle's reproducer."""
@@ -78,7 +90,7 @@ class Workbench:
 def workbench(
     request: Request,
     stored: tuple[Choices, Command] | None = None,
-    extra_env: Mapping[str, str] | None = None,
+    lowered: Lowered | None = None,
     executor: Executor | None = None,
 ) -> Iterator[Workbench]:
     """A stored bundle gives its plug-ins and its command. An `executor` that is given is shared, and stays open."""
@@ -96,14 +108,21 @@ def workbench(
                 calls.executor.prepare(Job(("true",)))
         stack.callback(calls.ended.request)
         calls.variables = {"PATH": search_path(request.python), AGAINST_PYTHON: request.against_python}
-        name, strategy = strategy_for(request, stored[0].strategy if stored else None)
-        program = strategy.load(request)
-        if stored:
-            choices, command = stored
-            calls.variables = dict.fromkeys(command.env) | calls.variables
-        else:
-            (choices, request), command = choose(request, name, program), Command(())
-        bench = Workbench(
-            request, choices, strategy, Case(program, command), calls, scratch, not stored, extra_env or {}
-        )
-        yield bench if stored else bench.by(choices.oracle)
+        yield _opened(request, stored, calls, scratch, lowered)
+
+
+def _opened(
+    request: Request,
+    stored: tuple[Choices, Command] | None,
+    calls: Calls,
+    scratch: Callable[[], Path],
+    lowered: Lowered | None,
+) -> Workbench:
+    name, strategy = strategy_for(request, stored[0].strategy if stored else None)
+    program = strategy.load(request)
+    if stored:
+        calls.variables = dict.fromkeys(stored[1].env) | calls.variables
+        return Workbench(request, stored[0], strategy, Case(program, stored[1]), calls, scratch, False, None)
+    choices, request = choose(request, name, program)
+    bench = Workbench(request, choices, strategy, Case(program, Command(())), calls, scratch, True, lowered)
+    return bench.by(choices.oracle)

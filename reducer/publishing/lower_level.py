@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from ..bundle.folder import Folder, hold
 from ..bundle.report import PassRecord, Report
 from ..contracts import Case, Program, ReducerError, Stats
-from ..diagnosis.request import make_request
 from ..diagnosis.stored import Stored, for_a_bundle, open_bundle
 from ..diagnosis.workbench import Workbench, workbench
 from ..progress import Activity, Progress
@@ -118,10 +117,7 @@ class LowerLevel:
                 return None
             opening, calls = stored.workbench(setting.executor), -stored.report.calls
         elif lowered := bench.oracle.lower(case, self._session.plan):
-            source = bench.scratch() / lowered.name
-            source.write_bytes(lowered.data)
-            request = make_request(source, lowered.words, replace(options, **lowered.options))
-            opening = workbench(request, extra_env=lowered.env, executor=setting.executor)
+            opening = workbench(bench.request_for(lowered, options), lowered=lowered, executor=setting.executor)
         else:
             return None
         setting.progress.note("Shrinking the same crash as compiler IR, into ir/.")

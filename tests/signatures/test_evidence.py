@@ -38,19 +38,19 @@ def read(output, status=1):
     ],
 )
 def test_a_search_tells_these_apart(one, other):
-    assert read(one).same_failure(read(one))
-    assert not read(one).same_failure(read(other))
+    assert matches(read(one), read(one))
+    assert not matches(read(one), read(other))
 
 
 def test_across_releases_lines_move_and_conditions_do_not():
     stored = read(ASSERT.format(120, "rank == 2"))
-    assert stored.same_bug(read(ASSERT.format(133, "rank == 2")))
-    assert not stored.same_bug(read(ASSERT.format(120, "rank > 0")))
+    assert matches(stored, read(ASSERT.format(133, "rank == 2")), "release")
+    assert not matches(stored, read(ASSERT.format(120, "rank > 0")), "release")
 
 
 def test_a_release_that_appends_the_op_has_the_same_bug():
     old = "in.mlir:3:1: error: failed to legalize operation 'x.y' that was explicitly marked illegal"
-    assert read(old).same_bug(read(f'{old}: %0 = "x.y"(%arg0) <{{name = "Conv"}}> : (f32) -> f32'))
+    assert matches(read(old), read(f'{old}: %0 = "x.y"(%arg0) <{{name = "Conv"}}> : (f32) -> f32'), "release")
 
 
 def test_a_library_function_keeps_its_failure_in_the_reproducer():

@@ -114,7 +114,7 @@ def test_what_shrinking_changes_is_masked():
 
 def test_versions_may_differ_in_lines_and_compilers():
     gcc, clang = assertion(), assertion("Layout.cpp:512", "Layout reshape(ArrayRef<pair<Attr, int>>) const")
-    assert failures(gcc)[0].same_bug(failures(clang)[0])
+    assert matches(failures(gcc)[0], failures(clang)[0], "release")
     near, far = (failures(assertion(f"ops.cc:{line}", test="false"))[0] for line in (10, 20))
     assert matches(near, far, "release") and not matches(near, far)
 

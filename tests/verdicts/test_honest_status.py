@@ -47,7 +47,7 @@ def test_does_not_fail_says_how_often_it_tried(tmp_path):
     tool = script(tmp_path / "cc.sh", counting(tmp_path, "", [1]))
     with pytest.raises(reducer.DoesNotFail, match=r"in 7 runs.*--tries"):
         shrink(tmp_path, tool, tries=7)
-    assert len((tmp_path / "log/n").read_text()) == 7 + 1  # An empty program is run too.
+    assert len((tmp_path / "log/n").read_text()) == 7
 
 
 def test_a_memory_blow_up_is_shrunk_as_a_hang_is(tmp_path):
