@@ -24,6 +24,7 @@ class Backend:
     always: Mapping[str, str] = field(default_factory=dict)  # Variables that every run gets, `run.sh` included.
     tracker: str | None = None  # Where it takes bug reports.
     refine: Refiner | None = None  # Reads its messages, in runs and in pasted logs alike.
+    hooks: Callable[[], Mapping[str, bytes]] = dict  # The files that record its calls in a job. See `recording`.
 
 
 def for_each(step: Callable[[Signature, str], Signature | None]) -> Refiner:

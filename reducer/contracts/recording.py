@@ -1,10 +1,86 @@
-"""The capability to watch a script build a graph, so that the graph can be shrunk instead of the script."""
+"""A recording is the one call of a compiler that failed in a job, as small programs that need only that compiler.
 
-from collections.abc import Mapping, Sequence
+To watch a job, lay the files of each `Backend.hooks()` into one folder, put its subfolder SITE first on PYTHONPATH, and
+name an empty folder in the variable SPOOL. The job's processes then write there:
+
+    PROCESS/under-way                One byte for each NUMBER. It is 1 from the start of that call to its end.
+    PROCESS/NUMBER/recording.json    It is written last, beside the files that it names:
+
+        {"time": 1700000000.0, "raised": "IndexError", "message": "map::at", "is_silent": false, "env": {},
+         "programs": [{"file": "program-0.py", "options": {"oracle": "triton"}, "words": [], "files": ["x.pt"]}]}
+
+A call without `raised` was saved beforehand, and counts only if its process left it under way.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any, Protocol, runtime_checkable
 
 from .case import Case
+from .errors import ReducerError
+from .jobs import Run
+from .plan import Lowered, Observation
+from .signature import mask
+
+SPOOL, SITE = "REDUCER_SPOOL", "reducer_probe/site"
+INDEX = "recording.json"
+TELLING_LETTERS = 24  # Later words of a message quote the program, whose names a recording does not keep.
+
+
+@dataclass(frozen=True)
+class Recording:
+    programs: tuple[Lowered, ...]  # Each may show the failure. The likeliest comes first.
+    files: Mapping[str, bytes]  # These are all the files of its folder.
+    time: float
+    raised: str = ""  # The type of the exception, or nothing where the process ended inside the call.
+    message: str = ""
+    is_silent: bool = False  # It is a wrong result, which is a failure even where the job ends well.
+
+    def is_shown_by(self, run: Run) -> bool:
+        if not self.raised:
+            return run.status > 128 or run.timed_out or run.accident == "memory"
+        words = mask(self.message)[:TELLING_LETTERS]
+        return not run.ok and self.raised in run.output and any(words in mask(line) for line in run.output.split("\n"))
+
+
+def recordings(spool: Mapping[str, bytes]) -> list[Recording]:
+    """The failures among a spool's files. The earliest is first, since those after it may be its echoes.
+
+    Unfinished calls come last: when one rank fails, its launcher kills the others wherever they are.
+    """
+    found = []
+    for folder in (path.parent for path in map(PurePosixPath, spool) if path.name == INDEX):
+        files = {PurePosixPath(name).name: data for name, data in spool.items() if name.startswith(f"{folder}/")}
+        with suppress(ValueError, LookupError, TypeError):  # A full disk or a kill may have cut it short.
+            index = json.loads(files[INDEX])
+            if "raised" in index or spool[f"{folder.parent}/under-way"][int(folder.name)]:
+                env = index.pop("env", {})
+                programs = tuple(_program(each, env, files) for each in index.pop("programs"))
+                found.append(Recording(programs, files, **index))
+    distinct: dict[tuple[bytes, ...], Recording] = {}
+    for each in sorted(found, key=lambda each: (not each.raised, each.time)):
+        distinct.setdefault(tuple(program.data for program in each.programs), each)
+    return list(distinct.values())
+
+
+def _program(listed: Mapping[str, Any], env: Mapping[str, str], files: Mapping[str, bytes]) -> Lowered:
+    name, needed = f"recording{PurePosixPath(listed['file']).suffix}", {n: files[n] for n in listed.get("files", ())}
+    return Lowered(name, files[listed["file"]], listed.get("options", {}), env, tuple(listed.get("words", ())), needed)
+
+
+def replayed(found: Iterable[Recording], run: Callable[[Lowered], Observation]) -> Iterable[Observation]:
+    """The first runs of those programs that fail as their calls did. Each is made only when it is asked for."""
+    for recording in found:
+        for program in recording.programs:
+            try:
+                seen = run(program)
+            except ReducerError:  # It may need what this machine lacks.
+                continue
+            if seen.signature and recording.is_shown_by(seen.run):
+                yield seen
 
 
 @dataclass(frozen=True)

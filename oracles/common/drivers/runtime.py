@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from typing import Any, Callable, Iterable, Mapping, Sequence, TypeVar
 
 R = TypeVar("R", bound="Record")
 RECORDS = "REDUCER_RECORDS"  # It names the file that takes the records, and is unset where nobody reads them.
+SETTINGS = "REDUCER_SETTINGS"  # It holds the records that go the other way, one a line.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Record:
     def last_in(cls: type[R], records: Iterable[Mapping[str, Any]]) -> R | None:
         return next(reversed(cls.all_in(records)), None)
 
+    @classmethod
+    def given(cls: type[R]) -> R | None:
+        """The setting of this kind, if the oracle gave the run one."""
+        return cls.last_in(map(json.loads, os.environ.get(SETTINGS, "").splitlines()))
+
 
 def _decoded(kind: type[R], fields: Mapping[str, Any]) -> R:
     def decode(value: Any) -> Any:
@@ -60,10 +67,18 @@ def wrap(owner: Any, name: str, hook: Callable[..., Any]) -> None:
     """Make each call of `owner.name(...)` a call of `hook(original, ...)`."""
     original = getattr(owner, name)
 
+    @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return hook(original, *args, **kwargs)
+        try:
+            return hook(original, *args, **kwargs)
+        except Exception as error:
+            # The program's traceback should read as it does without the hook.
+            trace, own = error.__traceback__, (globals(), getattr(hook, "__globals__", None))
+            while trace and trace.tb_next and any(trace.tb_frame.f_globals is each for each in own):
+                trace = trace.tb_next
+            error.__traceback__ = trace
+            raise
 
-    wrapper.__name__, wrapper.__doc__ = name, original.__doc__
     setattr(owner, name, wrapper)
 
 
