@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from reducer.toolchains import environments
@@ -49,6 +50,7 @@ def with_pip(name: str, *steps: Sequence[str], python: str = sys.executable) -> 
     return str(folder / "bin/python")
 
 
+@cache
 def toolchain(name: str, *more: str) -> str:
     """The interpreter of a name above, or of a pin such as `egglog==1.0`."""
     name = SAME_AS.get(name, name)

@@ -1,5 +1,6 @@
 """Commits of a repository as toolchains, built in a checkout of their own."""
 
+import fcntl
 import os
 import subprocess
 import tempfile
@@ -10,12 +11,14 @@ from pathlib import Path
 
 from ..contracts import INPUT, PYTHON, ReducerError
 from ..diagnosis.stored import Stored
+from ..sandbox.keeper import remove_tree
 from ..toolchains import installer
 
 BUILD_LINES = 12
+_PREFIX, _MARK = "reducer-bisect-", "in-use.lock"
 # Git sets these for hooks and aliases. They outrank `-C`, so a forced checkout would hit the user's own files.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
-# A hook's failure counts as the checkout's, a new worktree has no submodules yet, and a signature is no subject.
+# A hook's failure counts as the checkout's, a new clone has no submodules yet, and a signature is no subject.
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "submodule.recurse=false", "-c", "log.showSignature=false")
 
 
@@ -32,7 +35,7 @@ def _git(repository: Path, *arguments: str) -> str:
 
 
 @dataclass(frozen=True)
-class Worktree:
+class Checkout:
     repository: Path
     folder: Path
     stored: Stored
@@ -57,7 +60,7 @@ class Worktree:
             done = installer.run_in_time(["sh", "-c", f"exec 2>&1\n{self.build}"], cwd=self.folder, env=env)
             if done.returncode:
                 last = "\n".join(f"    {row[:200]}" for row in done.stdout.strip().splitlines()[-BUILD_LINES:])
-                raise ReducerError(f"the build ends with status {done.returncode}" + f":\n{last}" * bool(last))
+                raise ReducerError(f"the build ends with status {done.returncode}" + (f":\n{last}" if last else ""))
         stored, given = self.stored.command.words, list(self.command or ())
         if given:
             tool = PYTHON if given[0] in ("python", "python3") else given[0]
@@ -96,15 +99,32 @@ class Worktree:
 
 
 @contextmanager
-def worktree(repository: Path, stored: Stored, build: str | None, command: Sequence[str] | None) -> Iterator[Worktree]:
-    """One checkout serves every probe, so that builds are incremental."""
+def checkout(repository: Path, stored: Stored, build: str | None, command: Sequence[str] | None) -> Iterator[Checkout]:
+    """One clone serves every probe, so that builds are incremental. The user's repository is only read."""
     bare = _git(repository, "rev-parse", "--is-bare-repository") == "true"
     root = Path(_git(repository, "rev-parse", "--absolute-git-dir" if bare else "--show-toplevel"))
-    with tempfile.TemporaryDirectory(prefix="reducer-bisect-") as scratch:
-        folder = Path(scratch, root.name)
-        _git(root, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(folder))
-        try:
-            yield Worktree(root, folder, stored, build, command)
-        finally:
+    with _scratch() as scratch:
+        folder = scratch / "clone" / root.name
+        _git(root, "clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", ".", str(folder))
+        # Git ignores `--shared` for a shallow repository, and then copies only what its branches hold.
+        objects = root / _git(root, "rev-parse", "--git-path", "objects")
+        (folder / ".git/objects/info/alternates").write_text(f"{objects}\n")
+        # Relative addresses of submodules start from the remote, and a partial clone fetches from there.
+        for setting in ("remote.origin.url", "remote.origin.promisor", "remote.origin.partialclonefilter"):
             with suppress(ReducerError):
-                _git(root, "worktree", "remove", "--force", str(folder))
+                _git(folder, "config", setting, _git(root, "config", setting))
+        yield Checkout(root, folder, stored, build, command)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    """A folder that is locked while in use, so that a later bisection can remove what a killed one has left."""
+    for mark in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_MARK}"):
+        with suppress(OSError), mark.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if mark.stat().st_uid == os.getuid() and not mark.parent.is_symlink():
+                remove_tree(str(mark.parent))
+    with tempfile.TemporaryDirectory(prefix=_PREFIX) as scratch, open(Path(scratch, "new"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.rename(lock.name, Path(scratch, _MARK))
+        yield Path(scratch)

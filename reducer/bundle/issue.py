@@ -67,9 +67,11 @@ def _main_packages(environment: Environment) -> list[str]:
 
 
 def _set_up(environment: Environment, folder: str) -> str:
-    pins = shlex.join(pin.partition(" ")[0] for pin in _main_packages(environment))
+    pins = [pin.partition(" ")[0] for pin in _main_packages(environment)]
+    wanted = [pin for pin in pins if pin.partition("==")[0] not in environment.local]
+    wanted += [f"/path/to/your/build/of/{name}" for name in environment.local]
     release = ".".join(environment.python.split(".")[:2])
-    return f"python{release} -m venv {folder} && {folder}/bin/pip install {pins}"
+    return f"python{release} -m venv {folder} && {folder}/bin/pip install {shlex.join(wanted)}"
 
 
 def _commands(report: Report) -> str:

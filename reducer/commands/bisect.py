@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bisection import line
-from ..bisection.commits import worktree
+from ..bisection.commits import checkout
 from ..bisection.releases import Releases
 from ..bundle import markdown
 from ..bundle.folder import hold
@@ -75,7 +75,7 @@ def bisect(
                 later = [] if old or new else index.after(versions[-1])
                 name: Callable[[str], str] = f"{releases} {{}}".format
             else:
-                tree = stack.enter_context(worktree(Path(str(git)), stored, build, command))
+                tree = stack.enter_context(checkout(Path(str(git)), stored, build, command))
                 toolchain, versions, name = tree.toolchain, tree.between(str(old), new or "HEAD"), tree.describe
             probe = probes.using(toolchain)
             boundaries = [line.between(versions, probe)] if old else line.around(versions, later, probe)

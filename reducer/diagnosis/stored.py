@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..bundle.report import Report
-from ..contracts import Command, Options, ReducerError, Request, read_text
+from ..contracts import Command, Options, ReducerError, Request
 from ..sandbox.executor import Executor
 from ..toolchains import environments, tools
+from ..toolchains.resolver import WHEELS_ONLY
 from . import side_files
 from .choices import Choices
 from .request import against_toolchain, good_toolchain, normalise, require_tool
@@ -35,8 +36,8 @@ _OF_THE_FAILURE = {
 def toolchain_fingerprint(request: Request, command: Command) -> str:
     """A digest of what may change a verdict from one session to the next."""
     found = [
-        tools.fingerprint(python, command.words[0])
-        for python in (request.python, request.good_python, *filter(None, [request.against_python]))
+        tools.fingerprint(python, command.line)
+        for python in filter(None, (request.python, request.good_python, request.against_python))
     ]
     return hashlib.sha1(repr((found, request.options.timeout, request.options.memory)).encode()).hexdigest()[:12]
 
@@ -121,7 +122,8 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     good = good_toolchain(options) or state.get("good_python")
     against = against_toolchain(options) or state.get("against_python")
     if report.against and not (against and os.path.exists(against)):
-        against = environments.environment(pins_in(bundle / "requirements-against.txt"), python)
+        pins = report.against.pins_in(bundle / "requirements-against.txt")
+        against = environments.environment(pins, python, WHEELS_ONLY, report.against.local)
     if against and not report.against and not state.get("against_python"):
         raise ReducerError("This bundle's failure is no difference between two toolchains, so it has no other side.")
     request = Request(bundle / report.repro, final, python, options, good, against_python=against)
@@ -134,13 +136,6 @@ def for_a_bundle(options: Options) -> Options:
     return Options(
         **{name: getattr(options, name) for name in ("jobs", "timeout", "memory", "ray", "sandbox", "writable")}
     )
-
-
-def pins_in(path: Path) -> list[str]:
-    if not path.exists():
-        raise ReducerError(f"{path} is missing; finish the bundle with `reducer shrink BUNDLE`.")
-    lines = read_text(path).splitlines() if path.stat().st_size else []
-    return [pin for line in lines if (pin := line.partition("#")[0].strip())]
 
 
 def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> None:

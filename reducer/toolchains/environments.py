@@ -3,19 +3,16 @@
 import fcntl
 import hashlib
 import os
-import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..contracts import ReducerError
-from .indexes import indexes_of_uv, with_pips_default
-from .installer import InstallFailed, uv
-
-# `uv pip install` obeys these in the project that it is run in, even against a pin on its command line.
-_STEERING = re.compile(rb"(?:override|constraint|exclude)-dependencies|exclude-newer")
+from .installer import InstallFailed
+from .pins import is_pin
+from .resolver import Resolver
 
 
 def cache_folder() -> Path:
@@ -38,41 +35,41 @@ def interpreter(python: str | Path | None, requirements: Sequence[str] = ()) -> 
     return str(python or next(filter(Path.exists, active), None) or shutil.which("python3") or sys.executable)
 
 
-def _pip_install(python: str, requirements: Sequence[str], flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    of_uv = indexes_of_uv()
-    *extra, default = with_pips_default(of_uv)
-    files = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in ("uv.toml", "pyproject.toml"))
-    steered = any(_STEERING.search(file.read_bytes()) for file in files if os.access(file, os.R_OK))
-    env = {"UV_DEFAULT_INDEX": default} if steered or default != of_uv[-1] else {}
-    if steered:  # uv then leaves the project, and takes only its indexes along.
-        flags, env = [*flags, "--project", os.sep], env | {"UV_INDEX": " ".join(extra)}
-    return uv("pip", "install", "--quiet", "--python", python, *flags, "--", *requirements, env=env)
-
-
-def install(folder: Path, requirements: Sequence[str], python: str | None, flags: Sequence[str] = ()) -> str:
-    """Build a new environment in `folder`, and return its interpreter."""
-    shutil.rmtree(folder, ignore_errors=True)
-    target = str(folder / "bin/python")
-    done = uv("venv", "--quiet", "--no-project", "--python", python or sys.executable, folder)
-    if not done.returncode and requirements:
-        # Runs cannot write to the environment, so without this each would compile every module that it imports.
-        done = _pip_install(target, requirements, ["--compile-bytecode", *flags])
-    if done.returncode:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise InstallFailed(f"{' '.join(requirements)} cannot be installed: {' '.join(done.stderr.split())[:500]}")
-    return target
-
-
-def environment(requirements: Sequence[str], python: str | None = None, flags: Sequence[str] = ()) -> str:
-    key = repr((sorted(requirements), python or sys.version_info[:2], flags))
-    folder = cache_folder() / "environments" / hashlib.sha1(key.encode()).hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not ((folder / "ready").exists() and (folder / "bin/python").exists()):
-            target = install(folder, requirements, python, flags)
-            # Older wheels import setuptools without asking for it. An index that lacks it is no reason to stop.
-            if not any(folder.glob("lib/*/site-packages/setuptools")):
-                _pip_install(target, ["setuptools<80"], ())
-            (folder / "ready").write_text("\n".join(requirements))
+def environment(
+    requirements: Sequence[str], python: str | None = None, flags: Sequence[str] = (), without: Sequence[str] = ()
+) -> str:
+    """A cached environment, which is known by what the requirements resolve to today, and not by their spelling."""
+    python, root = python or sys.executable, cache_folder() / "environments"
+    root.mkdir(parents=True, exist_ok=True)
+    asked = root / _key(sorted(requirements), os.path.realpath(python), flags, without)
+    latest, pinned = asked.with_suffix(".latest"), all(map(is_pin, requirements))
+    with Resolver(python, flags, without) as resolver:
+        try:
+            # Pins keep the dependencies that they first got, or each release of one would cost a new environment.
+            resolved = resolver.resolve(requirements, lock=root / f"pylock.{asked.name}.toml" if pinned else None)
+        except InstallFailed:
+            with suppress(OSError):  # What is pinned and cached needs no index.
+                if pinned and _is_ready(folder := root / latest.read_text()):
+                    return str(folder / "bin/python")
+            raise
+        folder = root / _key(os.path.realpath(python), [(each.name, each.version, each.content) for each in resolved])
+        with open(f"{folder}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not _is_ready(folder):
+                resolver.create(folder)
+                resolver.install(folder, requirements, resolved)
+                # Older wheels import setuptools without asking for it. An index that lacks it is no reason to stop.
+                if not any(each.name == "setuptools" for each in resolved):
+                    with suppress(InstallFailed):
+                        resolver.install(folder, ["setuptools<80"])
+                (folder / "ready").write_text("\n".join(requirements))
+            latest.write_text(folder.name)
     return str(folder / "bin/python")
+
+
+def _key(*parts: object) -> str:
+    return hashlib.sha1(repr(parts).encode()).hexdigest()[:16]
+
+
+def _is_ready(folder: Path) -> bool:
+    return (folder / "ready").exists() and (folder / "bin/python").exists()

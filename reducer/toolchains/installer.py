@@ -35,21 +35,22 @@ def until(deadline: float) -> Iterator[None]:
         _DEADLINE.reset(token)
 
 
-def run_in_time(command: Sequence[str], **options: Any) -> subprocess.CompletedProcess[str]:
+def run_in_time(command: Sequence[str], text: str = "", **options: Any) -> subprocess.CompletedProcess[str]:
+    """`text` is the command's standard input."""
     left, pipe = _DEADLINE.get() - time.monotonic(), subprocess.PIPE
-    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": pipe, "stderr": pipe, "errors": "replace"}
+    streams: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "errors": "replace"}
     with subprocess.Popen(command, process_group=0, **streams, **options) as process:
         try:
-            printed, errors = process.communicate(timeout=max(left, 0) if left < math.inf else None)
+            printed, errors = process.communicate(text, timeout=max(left, 0) if left < math.inf else None)
         except BaseException as stop:
             os.killpg(process.pid, signal.SIGKILL)
             raise OutOfTime if isinstance(stop, subprocess.TimeoutExpired) else stop from None
     return subprocess.CompletedProcess(command, process.returncode, printed, errors)
 
 
-def uv(*arguments: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def uv(
+    *arguments: str | Path, text: str = "", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     from uv import find_uv_bin
 
-    command = [find_uv_bin(), "--color", "never", *map(str, arguments)]
-    variables = {**os.environ, **(env or {})}
-    return run_in_time(command, env=variables)
+    return run_in_time([find_uv_bin(), "--color", "never", *map(str, arguments)], text, env=env)

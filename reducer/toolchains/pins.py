@@ -11,19 +11,30 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from ..contracts import Command, Job, Run, Runner
+from ..contracts import Command, Job, ReducerError, Run, Runner
 from ..contracts.options import is_environment
 
 _PROBES = Path(__file__).with_name("probes")
 WITNESS_FILES = {".witness/sitecustomize.py": (_PROBES / "witness.py").read_bytes()}
+_PIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[[\w.,-]+\])?==\d[\w.!+]*")
+
+
+def is_pin(requirement: str) -> bool:
+    """Whether it names one release on an index, and so no option, path or address."""
+    return bool(_PIN.fullmatch(requirement)) and not requirement.endswith((".whl", ".zip", ".gz", ".tar", ".tgz"))
 
 
 @dataclass(frozen=True)
 class Package:
     name: str
     version: str
-    build: str = ""  # It names a commit, or says "local build".
-    direct: bool = True  # No other loaded package requires it.
+    build: str = ""  # It says where the package came from, if that was no index: a commit, say, or "local build".
+    direct: bool = True  # No other loaded package of an index requires it.
+
+    @property
+    def from_index(self) -> bool:
+        """If not, an index may hold a stranger's package of this name, so none must ever be asked for it."""
+        return not self.build and is_pin(f"{self.name}=={self.version}")
 
     @property
     def pin(self) -> str:
@@ -43,7 +54,23 @@ class Environment:
 
     @property
     def requirements(self) -> bytes:
-        return "".join(f"{package.pin}\n" for package in self.packages).encode()
+        lines = (package.pin if package.from_index else f"# {package.pin}" for package in self.packages)
+        return "".join(f"{line}\n" for line in lines).encode()
+
+    @property
+    def local(self) -> list[str]:
+        """The names of the packages that came from no index."""
+        return [package.name for package in self.packages if not package.from_index]
+
+    def pins_in(self, path: Path) -> list[str]:
+        """What a bundle's requirements ask of an index. Anyone may have written them, so only pins are taken."""
+        if not path.is_file():
+            raise ReducerError(f"{path} is missing; finish the bundle with `reducer shrink BUNDLE`.")
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        pins = [pin for line in lines if (pin := line.partition("#")[0].strip())]
+        if wrong := [pin for pin in pins if not is_pin(pin)]:
+            raise ReducerError(f"{path} may hold only lines of the form NAME==VERSION, and not {wrong[0][:80]!r}.")
+        return [pin for pin in pins if pin.partition("==")[0] not in self.local]
 
 
 def witness_variables() -> dict[str, str]:
@@ -62,7 +89,7 @@ def describe(confirmed: Run, command: Command, python: str, tools: list[str], ru
         probe = run(Job((python, "packages.py", "loaded", *installed), files, env, counted=False, last=True))
         if probe.ok:
             found = json.loads(probe.output.splitlines()[-1])
-            required = {name for package in found["packages"] for name in package["requires"]}
+            required = {name for package in found["packages"] if not package["build"] for name in package["requires"]}
             version = found["python"]
             packages = [
                 Package(p["name"], p["version"], p["build"], p["name"] not in required) for p in found["packages"]

@@ -53,7 +53,7 @@ class Survey:
         self._executor, self._deadline, self._lock = executor, deadline, threading.Lock()
         self._backtraces = False
         request = make_request(__file__, command, options)  # A wrong command is refused once, and not for each input.
-        toolchain = tools.fingerprint(request.python, request.words[0] if request.words else "")
+        toolchain = tools.fingerprint(request.python, (*request.words, options.against or "", str(options.test or "")))
         self._question = repr((command, toolchain, replace(options, budget=None, jobs=None, output=None, ray=None)))
         self._seen: dict[str, Sighting] = {}
         for line in journal.read_text().splitlines() if journal.exists() else ():

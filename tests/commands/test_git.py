@@ -11,7 +11,7 @@ from support.standins import crashing, needing, numbers, script
 
 import reducer
 from reducer.bisection import line
-from reducer.bisection.commits import worktree
+from reducer.bisection.commits import checkout
 from reducer.contracts import Options
 from reducer.diagnosis.stored import open_bundle
 
@@ -132,7 +132,7 @@ def test_the_users_hooks_and_git_variables_do_not_reach_the_worktree(history, tm
     (clone / "cc.in").write_text("work in progress")
     monkeypatch.setenv("GIT_DIR", str(clone / ".git"))
     monkeypatch.setenv("GIT_WORK_TREE", str(clone))
-    with worktree(clone, open_bundle(bundle, Options()), f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
+    with checkout(clone, open_bundle(bundle, Options()), f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
         tree.toolchain(commits[3])
     assert (clone / "cc.in").read_text() == "work in progress"
 
@@ -141,6 +141,20 @@ def test_a_release_branch_of_a_bare_repository(history, tmp_path):
     repository, bundle, commits = history
     git(tmp_path, "clone", "-q", "--bare", repository, "bare")
     release = git(tmp_path / "bare", "commit-tree", "-p", commits[60], "-m", "release", "HEAD^{tree}").strip()
-    with worktree(tmp_path / "bare", open_bundle(bundle, Options()), BUILD, ["./cc"]) as tree:
+    with checkout(tmp_path / "bare", open_bundle(bundle, Options()), BUILD, ["./cc"]) as tree:
         assert tree.between(release, "HEAD") == commits[60:]
         tree.toolchain(commits[60])
+
+
+def test_the_checkout_of_a_killed_bisection_is_removed_by_the_next(history, tmp_path, monkeypatch):
+    repository, bundle, commits = history
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    before = sorted(repository.glob(".git/**/*"))
+    words = ["bisect", bundle, "--git", repository, "--old", commits[0], "--build", "kill -9 $PPID", "--", "./cc"]
+    assert subprocess.run([sys.executable, "-m", "reducer", *words]).returncode == -9
+    [left] = tmp_path.glob("reducer-bisect-*")
+    assert sorted(repository.glob(".git/**/*")) == before
+    stored = open_bundle(bundle, Options())
+    with checkout(repository, stored, BUILD, None) as first, checkout(repository, stored, BUILD, None):
+        assert first.folder.exists() and not left.exists()

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import subprocess
 import sys
 import threading
 import zipfile
@@ -18,7 +19,7 @@ from reducer.bisection import line
 from reducer.bisection.releases import Releases
 from reducer.contracts import Options
 from reducer.diagnosis.stored import open_bundle
-from reducer.toolchains import environments, indexes
+from reducer.toolchains import environments, tools
 
 BROKEN, YANKED, UNINSTALLABLE = range(6, 12), 8, 3
 DRIVER = "import sys, toycc\ntoycc.compile(open(sys.argv[1]).read())\n"
@@ -34,6 +35,17 @@ def wheel(folder, number):
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr(f"{info}/RECORD", "toycc.py,,\n")
     return f'<a href="{name}"{" data-yanked" * (number == YANKED)}>{name}</a>'
+
+
+def index_of(folder, *releases):
+    (folder / "toycc").mkdir(parents=True, exist_ok=True)
+    (folder / "toycc/index.html").write_text("".join(wheel(folder / "toycc", number) for number in releases))
+    return folder.as_uri()
+
+
+def installed(requirements):
+    [info] = Path(environments.environment(requirements)).parents[1].glob("lib/*/site-packages/toycc-*.dist-info")
+    return info.name.removeprefix("toycc-").removesuffix(".dist-info")
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +112,7 @@ def test_shrink_and_bisect_in_one_step(bundle, cli, tmp_path):
         ({"old": f"1.{YANKED}"}, "yanked"),
         ({"old": f"1.{UNINSTALLABLE}"}, "cannot be an end"),
         ({"old": "1.12"}, "not older"),
-        ({"releases": "other"}, "no package named other"),
+        ({"releases": "other"}, "other has no release"),
     ],
 )
 def test_bad_input(bundle, options, says):
@@ -110,7 +122,7 @@ def test_bad_input(bundle, options, says):
 
 def test_no_index(bundle, monkeypatch, tmp_path):
     monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "nothing").as_uri())
-    with pytest.raises(reducer.ReducerError, match="cannot be reached"):
+    with pytest.raises(reducer.ReducerError, match="not found in the package registry"):
         reducer.bisect(bundle, releases="toycc")
 
 
@@ -119,8 +131,11 @@ def test_a_projects_overrides_do_not_replace_the_pin(bundle, monkeypatch, tmp_pa
     (tmp_path / "pyproject.toml").write_text(f'[tool.uv]\noverride-dependencies = ["toycc==1.1"]\n{index}')
     monkeypatch.delenv("UV_DEFAULT_INDEX")
     monkeypatch.chdir(tmp_path)
-    environments.install(tmp_path / "env", ["toycc==1.2"], None)
-    assert any(tmp_path.glob("env/lib/*/site-packages/toycc-1.2.dist-info"))
+    assert installed(["toycc==1.2"]) == "1.2"
+    (tmp_path / "own.toml").write_text('override-dependencies = ["toycc==1.1"]\n' + index.replace("tool.uv.", ""))
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "own.toml"))
+    with pytest.raises(reducer.ReducerError, match=r"override .* makes it 1\.1"):
+        installed(["toycc==1.13"])
 
 
 def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
@@ -131,8 +146,12 @@ def test_every_install_uses_pips_index(bundle, monkeypatch, tmp_path):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    assert indexes.indexes() == [sections["install"]]
-    assert Path(environments.install(tmp_path / "env", ["toycc==1.2"], None)).exists()
+    assert installed(["toycc"]) == "1.15"
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index_of(tmp_path / "extra", 4, 40))
+    assert (installed(["toycc"]), installed(["toycc<1.20"])) == ("1.40", "1.15")
+    wheel(tmp_path, 50)
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{tmp_path / 'missing'} {tmp_path}")
+    assert installed(["toycc"]) == "1.50"
 
 
 def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, tmp_path):
@@ -145,7 +164,9 @@ def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, t
     (tmp_path / "toycc/index.html").write_text("".join(links))
     monkeypatch.setenv("UV_INDEX", tmp_path.as_uri())
     releases = Releases("toycc", open_bundle(bundle, Options()))
-    assert list(map(str, releases.dates)) == releases.between("1+cpu", "2") == ["1", "2"]
+    assert releases.after("0") == releases.between("1+cpu", "2") == ["1", "2"]
+    monkeypatch.setenv("UV_INDEX_STRATEGY", "unsafe-best-match")
+    assert releases.between("1.14", "2") == ["1.14", "1.15", "2"]
 
 
 def test_a_private_index_gets_its_login_and_is_never_passed_over(bundle, monkeypatch, tmp_path):
@@ -160,13 +181,15 @@ def test_a_private_index_gets_its_login_and_is_never_passed_over(bundle, monkeyp
         threading.Thread(target=server.serve_forever).start()
         try:
             url = f"http://127.0.0.1:{server.server_port}"
-            (tmp_path / "uv.toml").write_text(f'[[index]]\nname = "our-team"\nurl = "{url}"\n')
+            (tmp_path / "uv.toml").write_text(
+                f'constraint-dependencies = ["toycc<1"]\n[[index]]\nname = "our-team"\nurl = "{url}"\n'
+            )
             monkeypatch.chdir(tmp_path)
-            with pytest.raises(reducer.ReducerError, match="refuses the login"):
-                Releases("toycc", open_bundle(bundle, Options()))
+            with pytest.raises(reducer.ReducerError, match="401"):
+                Releases("toycc", open_bundle(bundle, Options())).between(None, None)
             monkeypatch.setenv("UV_INDEX_OUR_TEAM_USERNAME", "me")
             monkeypatch.setenv("UV_INDEX_OUR_TEAM_PASSWORD", "word")
-            assert list(map(str, Releases("toycc", open_bundle(bundle, Options())).dates)) == ["1.77"]
+            assert Releases("toycc", open_bundle(bundle, Options())).after("0") == ["1.77"]
         finally:
             server.shutdown()
 
@@ -201,3 +224,88 @@ def test_two_releases_are_compared_and_the_bundle_sets_up_both(bundle, tmp_path)
     zipfile.ZipFile(made.bundle / "repro.zip").extractall(tmp_path / "elsewhere")
     assert reducer.verify(tmp_path / "elsewhere", python=sys.executable).reproduces
     assert reducer.check(tmp_path / "elsewhere", with_=["toycc==1.2"]).verdict == "passes"
+
+
+def test_an_environment_is_what_its_requirements_resolve_to_today(bundle, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index_of(tmp_path, 20))
+    assert environments.environment(["toycc"]) == environments.environment(["toycc==1.20"])
+    index_of(tmp_path, 20, 21)
+    assert installed(["toycc"]) == "1.21"
+    built = tmp_path / "toycc/toycc-1.21-py3-none-any.whl"
+    before = environments.environment([str(built)])
+    with zipfile.ZipFile(built, "a") as archive:
+        archive.writestr("patch.py", "")
+    assert any(Path(environments.environment([str(built)])).parents[1].glob("lib/*/site-packages/patch.py"))
+    assert not any(Path(before).parents[1].glob("lib/*/site-packages/patch.py"))
+    monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "gone").as_uri())
+    assert installed(["toycc==1.20"]) == "1.20"
+    with pytest.raises(reducer.ReducerError, match="cannot be installed"):
+        installed(["toycc"])
+
+
+def test_a_source_folder_is_built_again_only_when_it_has_changed(bundle, tmp_path):
+    wheel(source := tmp_path, 30)
+    (source / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "make"\nbackend-path = ["."]\n'
+    )
+    (source / "make.py").write_text(
+        "import os, shutil, time, zipfile\n"
+        "def build_wheel(folder, *more, **named):\n"
+        "    os.makedirs(f'build/{time.time()}'); open(f'build/log{time.time()}', 'w').close()\n"
+        "    made = shutil.copy('toycc-1.30-py3-none-any.whl', folder)\n"
+        "    with zipfile.ZipFile(made, 'a') as archive: archive.write('part.py')\n"
+        "    return os.path.basename(made)\n"
+    )
+    for text in ("old = 1", "new = 1"):
+        (source / "part.py").write_text(text)
+        python = environments.environment([str(source)])
+        assert next(Path(python).parents[1].glob("lib/*/site-packages/part.py")).read_text() == text
+    assert environments.environment([str(source)]) == python
+
+
+def test_a_local_build_is_never_taken_from_the_index(bundle, tmp_path):
+    wheel(tmp_path, 10)
+    built = str(tmp_path / "toycc-1.10-py3-none-any.whl")
+    command = ["python", bundle / "driver.py", "{}"]
+    made = reducer.shrink(numbers(tmp_path / "in.txt", 9), command, with_=[built], output=tmp_path / "out").bundle
+    assert (made / "requirements.txt").read_text().startswith("# toycc")
+    assert "pip install /path/to/your/build/of/toycc" in (made / "issue.md").read_text()
+    (made / "requirements.txt").write_text("toycc==1.10  # local build\n")  # Earlier releases wrote this.
+    found = reducer.verify(made, latest=True)
+    assert (found.reproduces, found.latest) == (False, None) and "came from no index" in found.sentences[1]
+    assert reducer.verify(made, with_=[built]).reproduces
+
+
+@pytest.mark.parametrize("line", ["--index-url file:///x", "./here", "toycc @ file:///x.whl", "-e .", "x==1.tar.gz"])
+def test_a_received_bundle_can_ask_for_nothing_but_pins(bundle, tmp_path, line):
+    zipfile.ZipFile(bundle / "repro.zip").extractall(tmp_path)
+    (tmp_path / "requirements.txt").write_text(f"toycc==1.10\n{line}\n")
+    with pytest.raises(reducer.ReducerError, match="NAME==VERSION"):
+        reducer.verify(tmp_path, python=sys.executable)
+
+
+def test_the_latest_release_is_never_older_than_the_bundles(bundle, monkeypatch, tmp_path):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", index_of(tmp_path / "index", 2, 8))
+    page = tmp_path / "index/toycc/index.html"  # Its release 1.8 is yanked, so the newest that is left is older.
+    assert "data-yanked" in page.read_text()
+    command = ["python", bundle / "driver.py", "{}"]
+    made = reducer.shrink(numbers(tmp_path / "in.txt", 9), command, with_=["toycc==1.8"], output=tmp_path / "out")
+    found = reducer.verify(made.bundle, latest=True)
+    assert (found.reproduces, found.latest) == (True, None)
+
+
+@pytest.mark.parametrize("changed", ["wrap.sh", "build/opt", "helper.py", "include/a.td", "src/edited/__init__.py"])
+def test_the_fingerprint_covers_all_that_the_command_leads_to(changed, monkeypatch, tmp_path):
+    files = {"wrap.sh": "exec build/opt", "main.py": "import helper", "helper.py": "", "build/opt": "", "notes": ""}
+    for name, text in {**files, "include/a.td": "", "src/edited/__init__.py": ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "src"))
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], check=True)
+    toolchain = str(tmp_path / "env/bin/python"), ["sh", "-c", "sh wrap.sh -Iinclude {} | python main.py"]
+    before = tools.fingerprint(*toolchain)
+    Path("notes").write_text("this is no part of it")
+    assert tools.fingerprint(*toolchain) == before
+    Path(changed).write_text("# rebuilt")
+    assert tools.fingerprint(*toolchain) != before

@@ -22,11 +22,13 @@ def canonical(name: str) -> str:
 def describe(distribution: metadata.Distribution) -> dict[str, Any]:
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     commit = origin.get("vcs_info", {}).get("commit_id")
+    # Installers record an origin for what they take from a folder, a file or an address. `setup.py` records nothing.
+    is_local = origin or distribution.read_text("INSTALLER") is None
     needs = [need for need in distribution.requires or () if "extra" not in need.partition(";")[2]]
     return {
         "name": canonical(distribution.metadata["Name"]),
         "version": distribution.version,
-        "build": f"commit {commit}" if commit else "local build" if "dir_info" in origin else "",
+        "build": f"commit {commit}" if commit else "local build" if is_local else "",
         "requires": [canonical(re.split(r"[^\w.-]", need)[0]) for need in needs],
     }
 
