@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .bisection.search import Bisection
     from .bundle.report import Report
-    from .commands.bisect import Bisection, bisect
+    from .commands.bisect import bisect
     from .commands.check import Check, check
     from .commands.explain import explain
     from .commands.shrink import shrink
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `reducer --help` and the pytest plug-in start at once.
 _HOMES = {
     "bundle.report": ("Report",),
-    "commands.bisect": ("Bisection", "bisect"),
+    "bisection.search": ("Bisection",),
+    "commands.bisect": ("bisect",),
     "commands.check": ("Check", "check"),
     "commands.explain": ("explain",),
     "commands.shrink": ("shrink",),

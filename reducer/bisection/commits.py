@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..contracts import INPUT, PYTHON, ReducerError
 from ..diagnosis.stored import Stored
+from ..publishing.original import Toolchain
 from ..sandbox.keeper import remove_tree
 from ..toolchains import installer
 
@@ -42,48 +43,51 @@ class Checkout:
     build: str | None
     command: Sequence[str] | None
 
-    def between(self, old: str, new: str) -> list[str]:
+    def between(self, old: str | None, new: str | None) -> list[str]:
         """Along first parents, so that a merged branch counts as its merge, and a release branch as its fork."""
-        span = f"{self._resolve(old)}..{self._resolve(new)}"
+        new = new or "HEAD"
+        span = f"{self._resolve(str(old))}..{self._resolve(new)}"
         rows = _git(self.repository, "rev-list", "--first-parent", "--reverse", "--parents", span).splitlines()
         if not rows or " " not in rows[0]:
             raise ReducerError(f"--old {old} is not an ancestor of --new {new}, nor on a branch that forks before it.")
         return [rows[0].split()[1], *(row.split()[0] for row in rows)]
 
-    def describe(self, commit: str) -> str:
-        return _git(self.repository, "show", "--no-patch", "--abbrev=12", '--format=%h ("%s")', commit)
+    def after(self, version: str) -> list[str]:
+        return []
 
-    def toolchain(self, commit: str) -> Stored:
-        _git(self.folder, "checkout", "--quiet", "--force", "--detach", commit)
+    def describe(self, version: str) -> str:
+        return _git(self.repository, "show", "--no-patch", "--abbrev=12", '--format=%h ("%s")', version)
+
+    def toolchain(self, version: str) -> Toolchain:
+        _git(self.folder, "checkout", "--quiet", "--force", "--detach", version)
         if self.build:
             env = {**_environment(), "PYTHON": self.stored.request.python}
             done = installer.run_in_time(["sh", "-c", f"exec 2>&1\n{self.build}"], cwd=self.folder, env=env)
             if done.returncode:
                 last = "\n".join(f"    {row[:200]}" for row in done.stdout.strip().splitlines()[-BUILD_LINES:])
                 raise ReducerError(f"the build ends with status {done.returncode}" + (f":\n{last}" if last else ""))
-        stored, given = self.stored.command.words, list(self.command or ())
+        return self._on_checkout
+
+    def _on_checkout(self, case: Stored) -> Stored:
+        stored, given = case.command.words, list(self.command or ())
         if given:
             tool = PYTHON if given[0] in ("python", "python3") else given[0]
             words = [tool, *(given[1:] or stored[1:])]
         else:
             words = list(stored)
         # The checkout comes first wherever a tool or a module is looked up.
-        env = dict(self.stored.command.env)
+        env = dict(case.command.env)
         for name, folders in (("PATH", ("build/bin", "bin", "")), ("PYTHONPATH", ("python", "src", ""))):
             own = [str(self.folder / folder) for folder in folders]
             env[name] = os.pathsep.join(filter(None, (*own, env.get(name, os.environ.get(name)))))
-        moved = tuple(self._moved(word, first=not at) for at, word in enumerate(words))
+        moved = tuple(self._moved(word, case, first=not at) for at, word in enumerate(words))
         if "/" in moved[0] and not moved[0].startswith("./") and not os.path.exists(moved[0]):
             raise ReducerError(f"{words[0]} does not exist in the checkout")
-        return replace(self.stored, command=replace(self.stored.command, words=moved, env=env))
+        return replace(case, command=replace(case.command, words=moved, env=env))
 
-    def _moved(self, word: str, first: bool) -> str:
+    def _moved(self, word: str, case: Stored, first: bool) -> str:
         """A path into the user's checkout, or relative to it, as the same path in this one."""
-        if (
-            INPUT in word
-            or word == PYTHON
-            or (not self.command and word.removeprefix("./") in self.stored.command.drivers)
-        ):
+        if INPUT in word or word == PYTHON or (not self.command and word.removeprefix("./") in case.command.drivers):
             return word
         if os.path.isabs(word):
             inside = Path(word).is_relative_to(self.repository)

@@ -51,7 +51,8 @@ def galloping(versions: Sequence[str], probe: Probe) -> Boundary:
     if silent and silent[0] + 1 < high:  # The steps may have jumped over the last versions that give an answer.
         return galloping(versions[silent[0] + 1 : high + 1], probe)
     alike = "fails alike" if new_fails else "passes"
-    raise ReducerError(f"Every release tried, back to {versions[high]}, {alike}; no older one gives an answer.")
+    older = f"; {len(silent)} older ones were tried, and gave no answer" if silent else ""
+    raise ReducerError(f"Every release tried, back to {versions[high]}, {alike}{older}.")
 
 
 def around(earlier: Sequence[str], later: Sequence[str], probe: Probe) -> list[Boundary]:

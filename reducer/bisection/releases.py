@@ -9,6 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from ..contracts import PYTHON, ReducerError
 from ..diagnosis.stored import Stored
+from ..publishing.original import Toolchain
 from ..toolchains import environments, installer
 from ..toolchains.resolver import WHEELS_ONLY, NoSolution, Resolver
 
@@ -40,7 +41,14 @@ class Releases:
         with Resolver(self.stored.request.python, _LISTING) as resolver:
             return [str(each) for each in self._inside(resolver, Version(version), None)]
 
-    def toolchain(self, version: str) -> Stored:
+    def describe(self, version: str) -> str:
+        return f"{self.package} {version}"
+
+    def toolchain(self, version: str) -> Toolchain:
+        python = self._install(version)
+        return lambda case: case.on(python)
+
+    def _install(self, version: str) -> str:
         """With its dependencies as they were at its date: an old wheel breaks on a NumPy that it never saw."""
         others = [each.name for each in self._packages if each.direct and each.name != self.package]
         wanted, python = [f"{self.package}=={version}", *others], self.stored.request.python
@@ -50,8 +58,8 @@ class Releases:
         if date := self.dates[Version(version)]:
             with suppress(installer.InstallFailed):
                 until = (date + GRACE).strftime("--exclude-newer=%Y-%m-%dT%H:%M:%SZ")
-                return self.stored.on(environments.environment(wanted, python, [*flags, until], local))
-        return self.stored.on(environments.environment(wanted, python, flags, local))
+                return environments.environment(wanted, python, [*flags, until], local)
+        return environments.environment(wanted, python, flags, local)
 
     def _newest(self, resolver: Resolver, bounds: str) -> Version:
         [found] = resolver.resolve([self.package + bounds])

@@ -153,6 +153,8 @@ def check(
     bundles: Annotated[list[str], Argument(metavar="BUNDLE... [-- COMMAND...]")],
     python: a.Python = None,
     with_: a.With = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
     fixed: Annotated[bool, Option("--fixed", help="Swap 0 and 1, to find the commit that fixed it.")] = False,
     junit: Annotated[str | None, Option(metavar="FILE", help="Write a JUnit report, one test a bundle.")] = None,
     timeout: a.Timeout = None,
@@ -169,9 +171,7 @@ def check(
     """
     from . import commands
 
-    commands.check(
-        bundles, context.obj, {"python": python, "with_": with_ or (), "timeout": timeout}, fixed, junit, json
-    )
+    commands.check(bundles, context.obj, context.params, fixed, junit, json)
 
 
 @app.command()
@@ -186,6 +186,8 @@ def bisect(
     passes: a.Passes = False,
     python: a.Python = None,
     with_: a.With = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
     timeout: a.Timeout = None,
     budget: a.Budget = None,
     json: a.Json = False,
@@ -200,15 +202,17 @@ def bisect(
     from . import commands
 
     bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
-    options = {"python": python, "with_": with_ or (), "timeout": timeout, "budget": budget}
-    commands.bisect(bundle, context.obj, bisection | options, json)
+    commands.bisect(bundle, context.obj, context.params, bisection, json)
 
 
 @app.command()
 def explain(
+    context: typer.Context,
     bundle: a.Bundle,
     python: a.Python = None,
     with_: a.With = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
     jobs: a.Jobs = None,
     timeout: a.Timeout = None,
     budget: a.Budget = None,
@@ -221,15 +225,16 @@ def explain(
     """
     from . import commands
 
-    options = {"python": python, "with_": with_ or (), "jobs": jobs, "timeout": timeout, "budget": budget}
-    commands.explain(bundle, options, json)
+    commands.explain(bundle, context.params, json)
 
 
 @app.command()
 def verify(
+    context: typer.Context,
     bundle: a.Bundle,
     latest: Annotated[bool, Option("--latest", help="Also try the newest release.")] = False,
     python: a.Python = None,
+    with_: a.With = None,
     timeout: a.Timeout = None,
     json: a.Json = False,
 ) -> None:
@@ -242,4 +247,4 @@ def verify(
     """
     from . import commands
 
-    commands.verify(bundle, latest, {"python": python, "timeout": timeout}, json)
+    commands.verify(bundle, latest, context.params, json)

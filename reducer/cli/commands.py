@@ -41,7 +41,7 @@ def _show(as_json: bool, record: object, text: str) -> None:
 
 def _options(flags: dict[str, Any]) -> dict[str, Any]:
     """The flags that are fields of `Options`, as its keywords."""
-    settings = flags["set_"] or ()
+    settings = flags.get("set_") or ()
     if bad := [setting for setting in settings if "=" not in setting]:
         raise ReducerError(f"--set takes KEY=VALUE, not {bad[0]!r}.")
     given = {each.name: flags[each.name] for each in fields(Options) if flags.get(each.name) is not None}
@@ -120,7 +120,7 @@ def signature(logs: list[str], as_json: bool) -> None:
 
 
 def check(
-    bundles: list[str], words: list[str], options: dict[str, Any], fixed: bool, report: str | None, as_json: bool
+    bundles: list[str], words: list[str], flags: dict[str, Any], fixed: bool, report: str | None, as_json: bool
 ) -> None:
     from ..commands.check import Check
     from . import junit
@@ -129,7 +129,7 @@ def check(
     with _errors(CANNOT_TELL):
         for bundle in bundles:
             try:
-                checks.append(reducer.check(bundle, words, fixed=fixed, **options))
+                checks.append(reducer.check(bundle, words, fixed=fixed, **_options(flags)))
             except ReducerError as error:  # A broken build has no tool: git bisect must skip that commit.
                 checks.append(Check(bundle, "invalid", str(error), CANNOT_TELL))
         if report:
@@ -140,15 +140,15 @@ def check(
     sys.exit(1 if 1 in codes else max(codes))
 
 
-def bisect(bundle: str, words: list[str], options: dict[str, Any], as_json: bool) -> None:
+def bisect(bundle: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
     with _errors(), display.progress() as progress:
-        found = reducer.bisect(bundle, words, progress=progress, **options)
+        found = reducer.bisect(bundle, words, progress=progress, **bisection, **_options(flags))
     _show(as_json, asdict(found), found.sentence)
 
 
-def explain(bundle: str, options: dict[str, Any], as_json: bool) -> None:
+def explain(bundle: str, flags: dict[str, Any], as_json: bool) -> None:
     with _errors():
-        found = reducer.explain(bundle, **options)
+        found = reducer.explain(bundle, **_options(flags))
     remarks = {None: "", "passes": " (the original input passes too)"}
     lines = [
         f"{each.verdict:8} {each.change}{remarks.get(each.on_input, ' (but this does not cure the original input)')}"
@@ -157,8 +157,8 @@ def explain(bundle: str, options: dict[str, Any], as_json: bool) -> None:
     _show(as_json, [asdict(each) for each in found], "\n".join(lines) or "This reproducer has no variants to try.")
 
 
-def verify(bundle: str, latest: bool, options: dict[str, Any], as_json: bool) -> None:
+def verify(bundle: str, latest: bool, flags: dict[str, Any], as_json: bool) -> None:
     with _errors(), display.progress() as progress:
-        found = reducer.verify(bundle, latest=latest, progress=progress, **options)
+        found = reducer.verify(bundle, latest=latest, progress=progress, **_options(flags))
     _show(as_json, asdict(found), "\n".join(found.sentences))
     sys.exit(0 if found.reproduces else 1)

@@ -13,7 +13,6 @@ from ..bundle.report import Report
 from ..contracts import Command, Options, ReducerError, Request
 from ..sandbox.executor import Executor
 from ..toolchains import environments, tools
-from ..toolchains.resolver import WHEELS_ONLY
 from . import side_files
 from .choices import Choices
 from .request import against_toolchain, good_toolchain, normalise, require_tool
@@ -90,7 +89,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     report = Report.read(bundle)
     if missing := [name for name in (report.repro, *report.drivers, *report.data) if not (bundle / name).exists()]:
         raise ReducerError(f"{bundle} is damaged: {missing[0]} is missing.")
-    state = _state(bundle)
+    state = read_state(bundle)
     _refuse_changes(options, report, state)
     line = tuple(state.get("words") or map(os.path.expanduser, report.command))
     wrapper, stored = line[: report.wrapper_words], line[report.wrapper_words :]
@@ -123,7 +122,8 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     against = against_toolchain(options) or state.get("against_python")
     if report.against and not (against and os.path.exists(against)):
         pins = report.against.pins_in(bundle / "requirements-against.txt")
-        against = environments.environment(pins, python, WHEELS_ONLY, report.against.local)
+        flags = " ".join(f"--against-with {pin}" for pin in pins) or "--against-with REQ"
+        raise ReducerError(f"This bundle compares two toolchains; name the other with {flags}, or --against-python.")
     if against and not report.against and not state.get("against_python"):
         raise ReducerError("This bundle's failure is no difference between two toolchains, so it has no other side.")
     request = Request(bundle / report.repro, final, python, options, good, against_python=against)
@@ -159,7 +159,7 @@ def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> 
         )
 
 
-def _state(bundle: Path) -> dict[str, Any]:
+def read_state(bundle: Path) -> dict[str, Any]:
     """A bundle that came from elsewhere has none."""
     try:
         return dict(json.loads((bundle / STATE).read_text()))

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..diagnosis.stored import Stored
 from ..diagnosis.workbench import Workbench
 from ..verdicts.target import Verdict
 
+Toolchain = Callable[[Stored], Stored]  # It moves a case to one release or build.
 RECORD, DRIVERS = f"{LOCAL}/input.json", f"{LOCAL}/input-drivers"
 
 
@@ -66,20 +67,13 @@ def of(stored: Stored) -> Stored | None:
     return None
 
 
-def agreement(stored: Stored, findings: Iterable[tuple[Stored, Verdict, str]]) -> str:
+def agreement(stored: Stored, findings: Iterable[tuple[Toolchain, Verdict, str]]) -> str:
     """Whether the input does what the reproducer did. A finding is a toolchain, its verdict, and its name."""
     source, untold = of(stored), ""
     if not source:
         return "The original input is not at hand, so this was tried on the reproducer only."
     for toolchain, verdict, where in findings:
-        # A checkout's build is reached through the command's tool and its paths.
-        changed = {
-            name: value for name, value in toolchain.command.env.items() if value != stored.command.env.get(name)
-        }
-        tool = toolchain.command.words[0] if toolchain.command.words[0] != stored.command.words[0] else None
-        words = (tool or source.command.words[0], *source.command.words[1:])
-        command = replace(source.command, words=words, env={**source.command.env, **changed})
-        own = outcome_of(replace(source.on(toolchain.request.python), command=command)).verdict
+        own = outcome_of(toolchain(source)).verdict
         if {own, verdict} == {"same", "passes"}:
             does = "still fails" if own == "same" else "passes"
             return f"But the original input {does} {where}, so the reproducer may show another bug than the input."

@@ -75,7 +75,7 @@ class Resolver:
         # uv would reuse its last build of a folder whose sources have changed.
         anew = (f"--reinstall-package={each.name}" for each in resolved if each.is_local)
         # Runs cannot write to the environment, so without bytecode each would compile every module that it imports.
-        flags = ("--compile-bytecode", "--python", folder / "bin/python", "--constraints", versions, *anew)
+        flags = ("--compile-bytecode", "--python", f"{folder}/bin/python", "--constraints", str(versions), *anew)
         self._pip(requirements, "install", "--requirements", "-", *flags)
 
     def _pip(self, requirements: Sequence[str], *arguments: str | Path) -> None:

@@ -11,9 +11,10 @@ from support.standins import crashing, needing, numbers, script
 
 import reducer
 from reducer.bisection import line
-from reducer.bisection.commits import checkout
+from reducer.bisection.commits import Checkout, checkout
 from reducer.contracts import Options
 from reducer.diagnosis.stored import open_bundle
+from reducer.toolchains import installer
 
 BROKE, UNBUILDABLE, OTHER_CRASH = 41, {31, 32, 47}, {16, 36, 48}
 BUILD = "sh build.sh"
@@ -158,3 +159,29 @@ def test_the_checkout_of_a_killed_bisection_is_removed_by_the_next(history, tmp_
     stored = open_bundle(bundle, Options())
     with checkout(repository, stored, BUILD, None) as first, checkout(repository, stored, BUILD, None):
         assert first.folder.exists() and not left.exists()
+
+
+def test_commits_that_the_budget_left_untried_are_not_said_to_give_no_answer(history, monkeypatch):
+    repository, bundle, commits = history
+    build = Checkout.toolchain
+
+    def only_the_ends(self, commit):
+        if commit not in (commits[38], commits[44]):
+            raise installer.OutOfTime
+        return build(self, commit)
+
+    monkeypatch.setattr(Checkout, "toolchain", only_the_ends)
+    found = reducer.bisect(bundle, ["./cc"], git=repository, old=commits[38], new=commits[44], build=f"{BUILD} # cut")
+    assert "5 between them untried" in found.sentence and "no answer" not in found.sentence
+
+
+def test_the_original_input_runs_on_the_checkout_too(tmp_path):
+    git(tmp_path, "init", "-q", repository := tmp_path / "project")
+    for text in ("", "import sys\nassert 'line2' not in open(sys.argv[1]).read()"):
+        (repository / "lower.py").write_text(text)
+        git(repository, "add", ".")
+        git(repository, "commit", "-qm", "change")
+    command = [sys.executable, repository / "lower.py", "{}"]
+    made = reducer.shrink(numbers(tmp_path / "in.txt", 4), command, output=tmp_path / "out")
+    found = reducer.bisect(made.bundle, ["python", "lower.py", "{}"], git=repository, old="HEAD~")
+    assert found.sentence.endswith("The original input behaves alike.")

@@ -162,6 +162,8 @@ def test_the_list_follows_the_first_index_and_this_python(bundle, monkeypatch, t
     )
     (tmp_path / "toycc").mkdir()
     (tmp_path / "toycc/index.html").write_text("".join(links))
+    for name in wheels:
+        (tmp_path / f"toycc/toycc-{name}-none-any.whl").touch()
     monkeypatch.setenv("UV_INDEX", tmp_path.as_uri())
     releases = Releases("toycc", open_bundle(bundle, Options()))
     assert releases.after("0") == releases.between("1+cpu", "2") == ["1", "2"]
@@ -223,7 +225,9 @@ def test_two_releases_are_compared_and_the_bundle_sets_up_both(bundle, tmp_path)
     assert reducer.bisect(made.bundle, releases="toycc", old="1.1", new="1.2").change == "fix"
     zipfile.ZipFile(made.bundle / "repro.zip").extractall(tmp_path / "elsewhere")
     assert reducer.verify(tmp_path / "elsewhere", python=sys.executable).reproduces
-    assert reducer.check(tmp_path / "elsewhere", with_=["toycc==1.2"]).verdict == "passes"
+    with pytest.raises(reducer.ReducerError, match=r"--against-with toycc==1\.2"):  # It installs nothing unasked.
+        reducer.check(tmp_path / "elsewhere", with_=["toycc==1.2"])
+    assert reducer.check(tmp_path / "elsewhere", with_=["toycc==1.2"], against_with=["toycc==1.2"]).verdict == "passes"
 
 
 def test_an_environment_is_what_its_requirements_resolve_to_today(bundle, monkeypatch, tmp_path):
