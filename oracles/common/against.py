@@ -18,6 +18,7 @@ from reducer.contracts import (
 
 from . import drivers
 from .drivers.comparer import ROUNDING
+from .drivers.runtime import Difference, NoComparison
 
 
 class AgainstOracle(Oracle):
@@ -32,15 +33,13 @@ class AgainstOracle(Oracle):
         tolerance = ROUNDING["float32"] if options.tolerance is None else options.tolerance
         python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
         words = (python, "against.py", f"{tolerance:g}", options.against or "-")
-        return Command(
-            words, drivers={name: drivers.source(f"common/{name}") for name in ("against.py", "comparer.py")}
-        )
+        return Command(words, drivers=drivers.files("common/against.py"))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        for told in run.told("no comparison"):
-            return Signature("diagnostic", told["why"], "no comparison", message=told["why"])
-        for told in run.told("difference") if found else ():
-            return found and replace(found, detail=told.get("how", ""))
+        if refusal := NoComparison.last_in(run.records):
+            return Signature("diagnostic", refusal.why, "no comparison", message=refusal.why)
+        if found and (difference := Difference.last_in(run.records)):
+            return replace(found, detail=difference.how)
         return None if run.timed_out else found
 
     def plan(self, first: Observation) -> Plan[Any]:

@@ -5,7 +5,7 @@ import site
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Program, ReducerError, Request, Signature
+from reducer.contracts import INPUT, PYTHON, Case, Command, Job, Plan, Program, ReducerError, Request, Signature
 
 from ..common import drivers
 from ..common.command import command_imports
@@ -43,12 +43,12 @@ class HidetOracle(OnnxOracle):
     def is_crash(self, signature: Signature) -> bool:
         return super().is_crash(signature) or signature.cause.startswith("hidet ")
 
-    def misfed(self, case: Case[Any], signature: Signature) -> str | None:
+    def wrong_input_type(self, case: Case[Any], plan: Plan[Any]) -> str | None:
         """Hidet takes the types of its inputs from the script, and never compares them with the model's."""
-        arguments = dict(_ARGUMENT.findall(signature.excerpt.partition("\n")[0]))
+        arguments = dict(_ARGUMENT.findall(plan.target.excerpt.partition("\n")[0]))
         if arguments and self.request.words and case.program.stats.units == 1:
             for name, declared in declared_types(case.program).items():
                 if declared not in arguments.values():
                     given = ", ".join(f"{argument}={dtype}" for argument, dtype in arguments.items())
                     return f"The model declares its input {name!r} as {declared}, but the script gives Hidet {given}."
-        return super().misfed(case, signature)
+        return super().wrong_input_type(case, plan)

@@ -1,8 +1,7 @@
 """Finds the pass in which `iree-compile` fails, and the same failure one level further down."""
 
 import re
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -21,11 +20,12 @@ _INNERMOST = re.compile(r"([\w-]+)(?:\{.*\})?\)*$")
 _CAUSE = re.compile(r"(?:LLVM ERROR|error): (.*)|Assertion (.*) failed")
 
 
+@dataclass(frozen=True)
 class Descent:
-    def __init__(self, oracle: Oracle, case: Case[Any]) -> None:
-        self._oracle, self._case = oracle, case
+    oracle: Oracle
+    case: Case[Any]
 
-    @cached_property
+    @property
     def culprit(self) -> Culprit | None:
         """MLIR's local reproducer holds the one pass that failed, and the IR just before it."""
         run, pipeline = self._watched, embedded_pipeline(self._reproducer)
@@ -39,18 +39,15 @@ class Descent:
         """The first of these that fails as the compiler does: its LLVM IR, the one pass, or the one phase."""
         return self._for_llvm() or self._for_the_pass() or self._for_the_phase()
 
-    @cached_property
+    @property
     def _watched(self) -> Run:
         wanted = (*_REPRODUCING, "--mlir-disable-threading", "--iree-hal-dump-executable-intermediates-to=llvm")
-        added = [*wanted, "--dump-compilation-phases-to=phases"]
-        words = self._case.command.words
-        for flag in added:
-            words = flags.without(words, flag[2:].partition("=")[0])
-        job = self._oracle.plain_job(self._case.with_command(words=(*words, *added)))
+        words = flags.having(self.case.command.words, *wanted, "--dump-compilation-phases-to=phases")
+        job = self.oracle.plain_job(self.case.with_command(words=words))
         job = replace(job, env={**job.env, "LLVM_DISABLE_SYMBOLIZATION": "1"})
-        return self._oracle.run(replace(job, collect=(REPRODUCER, "llvm/*.ll", "phases/*")))
+        return self.oracle.run(replace(job, collect=(REPRODUCER, "llvm/*.ll", "phases/*"), cached=True))
 
-    @cached_property
+    @property
     def _reproducer(self) -> str:
         return self._watched.files.get(REPRODUCER, b"").decode(errors="replace")
 
@@ -59,7 +56,7 @@ class Descent:
             return None
         text = re.sub(r"(?s),?\s*external_resources: \{\s*mlir_reproducer:.*?\n  \}", "", self._reproducer)
         text = re.sub(r"\{-#\s*#-\}", "", text)
-        tool, *given = self._case.command.words
+        tool, *given = self.case.command.words
         opt = (f"{tool.removesuffix('compile')}opt", INPUT, readable(pipeline[0]))
         own = [word for word in given if word.startswith("--iree-")]  # Some passes read the compiler's global flags.
         return self._replayed("before.mlir", text.encode(), opt) or (
@@ -67,7 +64,7 @@ class Descent:
         )
 
     def _for_the_phase(self) -> Lowered | None:
-        files, words = self._watched.files, self._case.command.words
+        files, words = self._watched.files, self.case.command.words
         found = [(phase, name) for phase in flags.PHASES for name in files if name.endswith(f".{phase}.mlir")]
         if not found or flags.has(words, "compile-from"):
             return None
@@ -87,12 +84,17 @@ class Descent:
         return next(filter(None, islice(tried, MOST_MODULES)), None)
 
     def _replayed(self, name: str, data: bytes, words: tuple[str, ...]) -> Lowered | None:
-        job = self._oracle.plain_job(self._case.with_command(words=words))
+        job = self.oracle.plain_job(self.case.with_command(words=words))
         argv = tuple(word.replace(INPUT, name) for word in words)
         env = {**job.env, "LLVM_DISABLE_SYMBOLIZATION": "1"}
-        run = self._oracle.run(replace(job, argv=argv, files={**job.files, name: data}, env=env))
-        alike = not run.ok and _cause(run) == _cause(self._watched) and (_cause(run) or run.status > 128)
-        return Lowered(name, data, env=self._case.command.env, words=words) if alike else None
+        run = self.oracle.run(replace(job, argv=argv, files={**job.files, name: data}, env=env))
+        alike = (
+            not run.ok
+            and not run.accident
+            and _cause(run) == _cause(self._watched)
+            and (_cause(run) or run.status > 128)
+        )
+        return Lowered(name, data, env=self.case.command.env, words=words) if alike else None
 
 
 def _cause(run: Run) -> str:

@@ -1,7 +1,7 @@
 """Facts about the flags of `iree-compile`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 # These are the values of `--compile-to` and `--compile-from`, in order.
 PHASES = (
@@ -26,14 +26,17 @@ def has(words: Sequence[str], *names: str) -> bool:
     return any(word.lstrip("-").partition("=")[0] in names for word in words if word.startswith("-"))
 
 
-def without(words: Sequence[str], name: str) -> tuple[str, ...]:
-    return tuple(word for word in words if not has([word], name))
+def having(words: Sequence[str], *flags: str) -> tuple[str, ...]:
+    """The command with these flags, in the place of any other value that it gives them."""
+    names = [flag.lstrip("-").partition("=")[0] for flag in flags]
+    return (*(word for word in words if not has([word], *names)), *flags)
 
 
-def other_targets(words: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The name of each back end that the command does not use, and the command for it."""
+def other_targets(words: Sequence[str]) -> list[str]:
+    """The back ends that the command does not use, if it uses any."""
     chosen = " ".join(word for word in words if _TARGET.match(word))
-    rest = [word for word in words if not _TARGET.match(word)]
-    for name, flags in _TARGETS.items() if chosen else ():
-        if name.partition("-spirv")[0] not in chosen:
-            yield name, (*rest, f"--iree-hal-target-backends={name}", *flags)
+    return [name for name in _TARGETS if chosen and name.partition("-spirv")[0] not in chosen]
+
+
+def for_target(words: Sequence[str], name: str) -> tuple[str, ...]:
+    return (*(word for word in words if not _TARGET.match(word)), f"--iree-hal-target-backends={name}", *_TARGETS[name])

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,11 @@ from reducer.contracts import (
     Findings,
     Job,
     Lowered,
+    Observation,
     Plan,
     Program,
     Request,
-    Run,
-    Runner,
-    Signature,
-    Variant,
+    Text,
 )
 
 from ..mlir import shell
@@ -35,16 +33,16 @@ from .reproducers import for_iree
 
 _PHASE_FILE = re.compile(r"\.\d+\.([\w-]+)\.mlir$")
 QUICK_SECONDS = 10  # A slower input is not compiled a second time, to its end, for the sake of a control.
+_ONE_DISPATCH = """\
+func.func @f(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = arith.addf %a, %a : tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+"""
 
 
 class IreeOracle(MlirOracle):
     backend = BACKEND
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._failing_phase: str | None = None
-        self._seconds = 0.0
-        self._descents: dict[str, Descent] = {}
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -56,72 +54,75 @@ class IreeOracle(MlirOracle):
         return [replace(line, stages=list(map(for_iree, line.stages))) for line in lines]
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        """A candidate is stopped once it is through the phase in which the input failed."""
         job = super().job(case, python)
-        if python:
-            return job
-        stop = [f"--compile-to={self._failing_phase}"] if self._failing_phase and _is_whole(case.command) else []
-        return replace(job, argv=(_native(self.request.which(job.argv[0])) or job.argv[0], *job.argv[1:], *stop))
+        native = None if python else _native(self.request.which(job.argv[0]))
+        return replace(job, argv=(native, *job.argv[1:])) if native else job
 
-    def first_job(self, case: Case[Any]) -> Job:
+    def watched_job(self, case: Case[Any]) -> Job:
         """This run shows which phases pass. Its stack has symbols, because they often name the op at fault."""
         if not _is_whole(case.command) or flags.has(case.command.words, "dump-compilation-phases-to"):
-            return super().first_job(case)
+            return super().watched_job(case)
         job = self.plain_job(case)
         short = (flag for flag in flags.SHORT_DUMPS if not flags.has(job.argv, flag[2:].partition("=")[0]))
         return replace(job, argv=(*job.argv, "--dump-compilation-phases-to=phases", *short), collect=("phases/*",))
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        passed = {hit[1] for name in run.files if (hit := _PHASE_FILE.search(name))}
+    def plan(self, first: Observation) -> Plan[str | None]:
+        """Its one fact is the phase in which the input fails."""
+        plan, words = super().plan(first), first.case.command.words
+        passed = {hit[1] for name in first.run.files if (hit := _PHASE_FILE.search(name))}
         later = flags.PHASES[max((at + 1 for at, name in enumerate(flags.PHASES) if name in passed), default=0) :]
         # With no dump at all, a run from the start failed in the first phase. Of any other run nothing is known.
-        watched = passed or (self.first_job(case).collect and not flags.has(case.command.words, "compile-from"))
-        steady = watched and signature.kind != "custom"
-        self._failing_phase, self._seconds = next(iter(later), None) if steady else None, run.seconds
+        watched = passed or (self.watched_job(first.case).collect and not flags.has(words, "compile-from"))
+        if not watched or not later or plan.target.kind == "custom":
+            return plan
+        phase, controls = later[0], plan.alternatives
+        is_late = phase in flags.PHASES[flags.FIRST_OF_TARGET :]
+        other = next(iter(flags.other_targets(words)), None)
+        if other and is_late and plan.target.is_weak and first.run.seconds < QUICK_SECONDS:
+            controls += (Alternative(f"when compiled for {other}", partial(self._for_target, other)),)
+        return replace(plan, facts=phase, job=partial(self._up_to, phase), alternatives=controls)
 
-    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Alternative]:
-        yield from super().controls(case, signature)
-        late = self._failing_phase in flags.PHASES[flags.FIRST_OF_TARGET :]
-        if late and signature.is_weak and self._seconds < QUICK_SECONDS:
-            for name, _ in list(flags.other_targets(case.command.words))[:1]:
-
-                def retargeted(each: Case[Any], name: str = name) -> Job:
-                    return self.plain_job(each.with_command(words=dict(flags.other_targets(each.command.words))[name]))
-
-                yield Alternative(f"when compiled for {name}", retargeted)
+    def canary(self, case: Case[Any]) -> Case[Any] | None:
+        """An empty module has no executable, so it would never reach the target's back end or its linker."""
+        is_text = _compiles(case.command) and case.program.name.endswith(".mlir")
+        return case.with_program(Text(_ONE_DISPATCH, ".mlir")) if is_text else None
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
-        return self._descent(case).culprit if _compiles(case.command) else super().culprit(case)
+        return Descent(self, case).culprit if _compiles(case.command) else super().culprit(case)
 
     def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
-        return self._descent(case).lowered() if _compiles(case.command) else super().lower(case, plan)
+        return Descent(self, case).lowered() if _compiles(case.command) else super().lower(case, plan)
 
-    def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        self._failing_phase = None  # A variant only passes if it compiles to the end.
-        yield from super().variants(case)
-        if not _compiles(case.command):
-            return
-        for name, words in flags.other_targets(case.command.words):
-            yield Variant(f"target {name}", case.with_command(words=words))
-        known = self.run(Job((case.command.words[0], "--help"), counted=False)).output
-        for flag in filter(lambda flag: flag.partition("=")[0] in known, _OPTIONS):
-            others = flags.without(case.command.words, flag[2:].partition("=")[0])
-            yield Variant(flag, case.with_command(words=(*others, flag)))
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        yield from super().workarounds(plan)
+        command = plan.first.case.command
+        if _compiles(command):
+            for name in flags.other_targets(command.words):
+                yield Alternative(f"target {name}", partial(self._for_target, name))
+            known = self.run(Job((command.words[0], "--help"), counted=False)).output
+            for flag in (flag for flag in _OPTIONS if flag.partition("=")[0] in known and flag not in command.words):
+                yield Alternative(flag, partial(self._with_flag, flag))
 
-    def _blame(self, case: Case[Any], signature: Signature) -> Findings:
-        if signature.kind == "mismatch":
-            blamed, reference = super()._blame(case, signature), self.request.options.against
+    def _up_to(self, phase: str, case: Case[Any]) -> Job:
+        """A candidate is stopped once it is through the phase in which the input failed."""
+        return self._with_flag(f"--compile-to={phase}", case) if _is_whole(case.command) else self.job(case)
+
+    def _with_flag(self, flag: str, case: Case[Any]) -> Job:
+        return self.job(case.with_command(words=flags.having(case.command.words, flag)))
+
+    def _for_target(self, name: str, case: Case[Any]) -> Job:
+        return self.job(case.with_command(words=flags.for_target(case.command.words, name)))
+
+    def _blame(self, case: Case[Any], plan: Plan[Any]) -> Findings:
+        if plan.target.kind == "mismatch":
+            blamed, reference = super()._blame(case, plan), self.request.options.against
             return blamed if blamed.facts else Findings(facts=_differing_flags(case.command.words, reference))
-        if not _compiles(case.command) or signature.kind == "custom":
-            return super()._blame(case, signature)
-        found = self._descent(case).culprit
-        phase = f"It fails in the phase {self._failing_phase}." if self._failing_phase else None
+        if not _compiles(case.command) or plan.target.kind == "custom":
+            return super()._blame(case, plan)
+        found = self.culprit(case)
+        phase = f"It fails in the phase {plan.facts}." if plan.facts else None
         facts = tuple(filter(None, (phase, found.sentence if found else None)))
         return Findings(facts=facts, culprit=found.name if found else None)
-
-    def _descent(self, case: Case[Any]) -> Descent:
-        return self._descents.setdefault(case.digest, Descent(self, case))
 
 
 _OPTIONS = (

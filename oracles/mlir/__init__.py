@@ -6,7 +6,7 @@ import re
 from reducer.contracts import Backend
 
 TOOL = re.compile(r"(?P<project>[\w.+-]*?)-?(?P<role>opt|translate|compile|(?:cpu-)?runner|reduce)(?P<release>-\d+)?")
-LLVM_TOOL = re.compile(r"(?:llc|opt|lli)(?:-\d+)?")
+LLVM_TOOL = re.compile(r"(?:llc|opt|lli|llvm-as|llvm-dis)(?:-\d+)?")
 NEEDED_TO_PARSE = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered)")
 SUFFIXES = (".mlir", ".mlirbc", ".ttir", ".ttgir")
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from reducer.contracts import INPUT, Job, Signature
+from reducer.contracts import INPUT, Case, Job, Oracle, Signature
 
 from . import shell
 
@@ -25,14 +26,14 @@ def breaks_a_rule(signature: Signature) -> bool:
     return signature.kind == "diagnostic" and bool(_BROKEN_RULE.match(said)) and not _REFUSAL.search(said)
 
 
-def checked_run(job: Job, name: str, opt: str, reference: Sequence[shell.Stage]) -> Job:
+def checked_run(oracle: Oracle, opt: str, reference: Sequence[shell.Stage], case: Case[Any]) -> Job:
     """Run the reference with bounds checks, and see that it prints the same whatever its fresh memory holds.
 
     The stack cannot be poisoned, so what the program puts there is moved to the heap.
     """
     first, *rest = reference
     stages = [(opt, *_CHECKS), tuple(word for word in first if word != INPUT), *rest]
-    run = f"sed 's/memref.alloca\\b/memref.alloc/' {name} | {shell.text_of(stages)}"
+    run = f"sed 's/memref.alloca\\b/memref.alloc/' {case.program.name} | {shell.text_of(stages)}"
     once = f"run() {{ out=$(export $1; {run}) && echo \"$out\" | sed 's/0x[0-9a-f]*//g'; }}"
     line = f"{once}; a=$(run '{_POISONED.format(1)}') && b=$(run '{_POISONED.format(170)}') && [ \"$a\" = \"$b\" ]"
-    return replace(job, argv=("sh", "-c", line))
+    return replace(oracle.plain_job(case), argv=("sh", "-c", line))

@@ -1,10 +1,12 @@
 """`mlir-opt` and its kin, such as `triton-opt` and `mlir-translate`, alone or joined in a pipeline."""
 
+import bisect
 import os
 import re
-import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reducer.contracts import (
@@ -17,23 +19,21 @@ from reducer.contracts import (
     Form,
     Job,
     Lowered,
+    Observation,
     Plan,
     Program,
     Request,
+    Rerun,
     Run,
-    Runner,
     Signature,
-    Variant,
+    matches,
 )
 
-from ..common.command import CommandOracle
-from ..common.dumps import dumps
-from ..common.legacy import Restart
-from . import BACKEND, NEEDED_TO_PARSE, SUFFIXES, TOOL, controls, implied, is_known_tool, pass_pipeline, role, shell
-from .run_lines import RunLine
+from ..common.answers import NoAnswer, passes
+from . import BACKEND, NEEDED_TO_PARSE, SUFFIXES, TOOL, controls, implied, pass_pipeline, role, shell
 from .steps import Steps
+from .tools import ToolOracle
 
-_ANNOUNCING = ("--mlir-print-ir-before-all", "--mlir-disable-threading")
 OUTPUT = "printed.mlir"
 GLANCE_SECONDS = 5  # Before the search, passes that take longer than this are not waited for.
 _TRACKERS = {
@@ -46,96 +46,31 @@ _TRACKERS = {
 }
 
 
-class MlirOracle(CommandOracle):
+class MlirOracle(ToolOracle):
     backend = BACKEND
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._lines: list[RunLine] = []  # These are the input's own commands. The first is the one being tried.
+    suffixes = SUFFIXES
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 11 if any(role(tool) not in (None, "llvm") for tool in cls.tools_of(request, program)) else 0
 
-    @classmethod
-    def own_commands(cls, request: Request, program: Program) -> list[RunLine]:
-        return implied.commands_of(program, request)
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        """A reproducer's own pipeline can only be shrunk on the command line, so it is moved there."""
+        seen = super().diagnose(first, rerun)
+        command = seen.case.command
+        words = [word for word in command.words if not word.endswith("-run-reproducer")]
+        if not seen.signature or len(words) == len(command.words) or self.request.options.keep_command:
+            return seen
+        text = self.reprint(seen.case, "readable") if seen.case.program.name.endswith("bc") else None
+        flags = implied.embedded_pipeline(text or seen.case.program.listing()[0])
+        moved = rerun.under(replace(command, words=(*words, *flags))) if flags else seen
+        return moved if matches(seen.signature, moved.signature) else seen
 
-    @classmethod
-    def tools_of(cls, request: Request, program: Program) -> list[str]:
-        """The names of the tools that would be run on this program, if it is MLIR."""
-        if not program.name.endswith(SUFFIXES):
-            return []
-        lines = [] if request.words else cls.own_commands(request, program)[:1]
-        stages = lines[0].stages if lines else shell.tools(request.words) if request.words else []
-        return [os.path.basename(stage[0]) for stage in stages]
-
-    def command(self, program: Program) -> Command:
-        if not self.request.words:
-            self._lines = implied.installed(self.own_commands(self.request, program), self.request)
-        if self._lines:
-            return self._next_line()
-        command, options = super().command(program), self.request.options
-        stages = shell.stages(command.words)
-        needs_no_shell = len(stages) == 1 and not options.keep_command and not self._compares
-        return replace(command, words=stages[0]) if needs_no_shell else command
-
-    def first_job(self, case: Case[Any]) -> Job:
-        job = self.job(case)
-        return replace(job, argv=(*job.argv[:2], shell.reporting(job.argv[2]))) if self._is_pipeline(case) else job
-
-    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
-        """A shell gives only the status of a pipeline's last stage, so the command is cut after the one that fails."""
-        stages = shell.stages(case.command.words)
-        failed = [each["from_end"] for each in run.told("stage") if each["status"] not in (0, 128 + signal.SIGPIPE)]
-        end = len(stages) + 1 - max(failed, default=1)
-        if 0 < end < len(stages) and is_known_tool(stages[end - 1][0]) and not self.request.options.match:
-            why = f"Stage {end} of the pipeline's {len(stages)} fails, so those after it are left out."
-            return Restart(why, command=replace(case.command, words=shell.joined(stages[:end])))
-        expected = signature and signature.kind == "diagnostic" and self._lines and self._lines[0].expects_error
-        if (not signature or expected) and self._lines[1:]:
-            del self._lines[0]
-            return Restart(command=self._next_line())
-        return None
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterator[Alternative]:
-        opt, against = self._opt(case.command), self.request.options.against
-        reference = shell.stages(("sh", "-c", against) if against else case.command.words)
-        if not opt or not signature.is_weak or signature.kind == "custom":
-            return
-        if signature.kind == "mismatch":
-            if len(reference) > 1 and role(reference[0][0]) == "opt":
-
-                def checked(each: Case[Any]) -> Job:
-                    return controls.checked_run(self.plain_job(each), each.program.name, opt, reference)
-
-                yield Alternative("the reference's run-time checks", checked, always=True)
-        elif signature.kind == "diagnostic":
-            if controls.breaks_a_rule(signature):
-                yield Alternative("the verifier", lambda each: self._printing(each, [], "readable"))
-        elif harmless := self._harmless_passes(case):
-
-            def before_the_fault(each: Case[Any]) -> Job:
-                kept = [at for at, step in enumerate(self.steps(each.command)) if _bare(step) in harmless]
-                shorter = self._steps(self.keeping(each.command, kept))
-                return self._printing(each, shorter.first(len(kept)), "readable")
-
-            yield Alternative(
-                "under the passes before the fault", before_the_fault, known_to_pass=True, is_specific=False
-            )
-
-    def narrowed(self, case: Case[Any]) -> Command | None:
-        """A reproducer's own pipeline can only be shrunk on the command line."""
-        words = [word for word in case.command.words if not word.endswith("-run-reproducer")]
-        if len(words) == len(case.command.words) or self.request.options.keep_command:
-            return None
-        flags = implied.embedded_pipeline(case.program.listing()[0])
-        return replace(case.command, words=(*words, *flags)) if flags else None
-
-    @property
-    def tracker(self) -> str | None:  # type: ignore[override]
-        tools = (TOOL.fullmatch(os.path.basename(stage[0])) for stage in shell.tools(self.request.words))
-        return next((_TRACKERS.get(tool["project"]) for tool in tools if tool), None)
+    def plan(self, first: Observation) -> Plan[Any]:
+        plan = super().plan(first)
+        tool = TOOL.fullmatch(os.path.basename(self.reader(first.case.command)[0]))
+        tracker = plan.tracker or (_TRACKERS.get(tool["project"]) if tool else None)
+        return replace(plan, alternatives=tuple(self._controls(first.case, plan.target)), tracker=tracker)
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         return _text(self._parsed(case, form))
@@ -149,28 +84,23 @@ class MlirOracle(CommandOracle):
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         return _text(self.run(self._printing(case, self._steps(case.command).first(count), form)))
 
-    def last_begun(self, case: Case[Any]) -> Sequence[int]:
-        steps = self._steps(case.command)
-        if steps.ends_in_tool or case.command.wrapper:
-            return [len(steps.names) - 1] * steps.ends_in_tool
-        *before, last = shell.stages(case.command.words)
-        flags = (flag for flag in _ANNOUNCING if flag.lstrip("-") not in " ".join(last))
-        job = self.job(case.with_command(words=shell.joined([*before, (*last, *flags)])))
-        begun = [dump.name for dump in dumps(self.run(job).output) if dump.is_input]
-        return [at for at, step in enumerate(steps.names) if _bare(step) in begun[-1:]]
+    def failing_step(self, case: Case[Any], timeout: float | None = None) -> int | None:
+        """The tool verifies after each pass, so the shortest prefix that fails ends in that step."""
+        counts = range(1, len(self.steps(case.command)))
+        with suppress(NoAnswer):
+            return bisect.bisect_left(counts, True, key=lambda n: not passes(self._first_steps(case, n, timeout)))
+        return None
 
     def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        tools = dict.fromkeys(stage[0] for stage in shell.tools(case.command.words) if is_known_tool(stage[0]))
-        versions = tuple(filter(None, map(self._version, tools or case.command.words[:1])))
+        versions = self.versions(case.command)
         parsed = self._parsed(case, "readable")
         if parsed and parsed.ok:
-            return replace(self._blame(case, signature), input_valid=True, versions=versions)
+            return replace(self._blame(case, plan), input_valid=True, versions=versions)
         if not parsed or parsed.status != 1:  # A crash of the parser says nothing about the input.
             return Findings(versions=versions)
         reason = re.search(r"error: (.*)", parsed.output)
         fault = f"The reproducer fails its own verifier: {reason[1] if reason else parsed.output[:200]}"
-        return Findings(False, fault if signature.kind == "diagnostic" else None, versions=versions)
+        return Findings(False, fault if plan.target.kind == "diagnostic" else None, versions=versions)
 
     def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """Where one of LLVM's own tools is the stage that fails, its input is LLVM IR."""
@@ -183,43 +113,63 @@ class MlirOracle(CommandOracle):
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         steps = self.steps(case.command)
-        at, before, run = self._first_failing(case) if steps else (0, None, None)
-        before = before or self.reprint(case, "readable")
-        run = run or (self._first_steps(case, at + 1) if steps and before else None)
-        if not run or run.ok or not before:
+        if not steps or (at := self.failing_step(case)) is None:
+            return None
+        run, before = self._first_steps(case, at + 1), self.advance(case, at, "readable")
+        if run.ok or run.accident or not before:
             return None
         does = "makes invalid IR or refuses its input" if run.status == 1 else "hangs" if run.timed_out else "crashes"
-        does = "changes the results" if self._compares else does
+        does = "changes the results" if self.compares else does
         sentence = f"The pass {steps[at].lstrip('-')} {does}; it is number {at + 1} of {len(steps)}."
         return Culprit(steps[at], steps[at - 1] if at else None, sentence, {"before.mlir": before.encode()})
 
-    def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        steps = self._steps(case.command)
-        passes = steps.names[: len(steps.names) - steps.ends_in_tool]
-        for at, step in enumerate(passes):
-            others = [number for number in range(len(passes)) if number != at]
-            yield Variant(f"without {step}", Case(case.program, self.keeping(case.command, others)))
-        if passes and all(step.startswith("-") for step in passes) and "canonicalize" not in passes[0]:
-            (tool, *arguments), *rest = shell.stages(case.command.words)
-            words = shell.joined([(tool, "--canonicalize", *arguments), *rest])
-            yield Variant("--canonicalize first", case.with_command(words=words))
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        steps = self._steps(plan.first.case.command)
+        names = steps.names[: len(steps.names) - steps.ends_in_tool]
+        for step in dict.fromkeys(names):
+            yield Alternative(f"without {step}", partial(self._without, step))
+        if names and all(step.startswith("-") for step in names) and "canonicalize" not in names[0]:
+            yield Alternative("--canonicalize first", self._canonicalized)
 
-    def _harmless_passes(self, case: Case[Any]) -> set[str]:
-        """The passes that the input gets through, unless they come again later.
+    def _without(self, step: str, case: Case[Any]) -> Job:
+        others = [at for at, each in enumerate(self.steps(case.command)) if _bare(each) != _bare(step)]
+        return self.job(Case(case.program, self.keeping(case.command, others)))
 
-        Nothing in a hang or a bare signal says where it happened, so a candidate could move it into one of these.
-        """
-        names = [_bare(step) for step in self.steps(case.command)]
-        count = self._first_failing(case, min(GLANCE_SECONDS, self.request.options.timeout or GLANCE_SECONDS))[0]
-        return set(names[:count]) - set(names[count:])
+    def _canonicalized(self, case: Case[Any]) -> Job:
+        (tool, *arguments), *rest = shell.stages(case.command.words)
+        return self.job(case.with_command(words=shell.joined([(tool, "--canonicalize", *arguments), *rest])))
 
-    def _blame(self, case: Case[Any], signature: Signature) -> Findings:
+    def _controls(self, case: Case[Any], signature: Signature) -> Iterator[Alternative]:
+        opt, against = self._opt(case.command), self.request.options.against
+        reference = shell.stages(("sh", "-c", against) if against else case.command.words)
+        if not opt or not signature.is_weak or signature.kind == "custom":
+            return
+        if signature.kind == "mismatch":
+            if len(reference) > 1 and role(reference[0][0]) == "opt":
+                checked = partial(controls.checked_run, self, opt, reference)
+                yield Alternative("the reference's run-time checks", checked, always=True)
+        elif signature.kind == "diagnostic":
+            if controls.breaks_a_rule(signature):
+                yield Alternative("the verifier", lambda each: self._printing(each, [], "readable"))
+        else:
+            # A hang or a bare signal does not say where it happened, so a candidate could move it to an earlier pass.
+            names = [_bare(step) for step in self.steps(case.command)]
+            count = self.failing_step(case, min(GLANCE_SECONDS, self.request.options.timeout or GLANCE_SECONDS)) or 0
+            if harmless := frozenset(names[:count]).difference(names[count:]):
+                job = partial(self._only, harmless)
+                yield Alternative("under the passes before the fault", job, known_to_pass=True, is_specific=False)
+
+    def _only(self, names: Collection[str], case: Case[Any]) -> Job:
+        kept = [at for at, step in enumerate(self.steps(case.command)) if _bare(step) in names]
+        return self._printing(case, self._steps(self.keeping(case.command, kept)).first(len(kept)), "readable")
+
+    def _blame(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         """Name the pass at fault in a result that is known to be valid."""
-        steps = self._steps(case.command)
+        steps, signature = self._steps(case.command), plan.target
         names = [_bare(step) for step in steps.names]
-        if not names or steps.ends_in_tool or signature.kind == "custom" or not role(self._reader(case.command)[0]):
+        if not names or steps.ends_in_tool or signature.kind == "custom" or not role(self.reader(case.command)[0]):
             return Findings()
-        if self._compares and not self.request.options.against:  # Both sides run every pass.
+        if self.compares and not self.request.options.against:  # Both sides run every pass.
             return Findings()
         if len(names) == 1:
             does = "changes the results" if signature.kind == "mismatch" else "fails"
@@ -227,53 +177,19 @@ class MlirOracle(CommandOracle):
         found = None if signature.kind == "hang" else self.culprit(case)
         return Findings(facts=(found.sentence,), culprit=_bare(found.name)) if found else Findings()
 
-    @property
-    def _compares(self) -> bool:
-        return bool(self.request.options.against or self.request.against_python)
-
-    def _next_line(self) -> Command:
-        line = self._lines[0]
-        self.request = replace(self.request, words=shell.joined(line.stages))
-        return Command(self.request.words, self.environment() | line.env)
-
-    def _is_pipeline(self, case: Case[Any]) -> bool:
-        return len(shell.stages(case.command.words)) > 1 and not case.command.wrapper
-
     def _steps(self, command: Command) -> Steps:
         return Steps(command.words, self.request.options.against)
 
     def _first_steps(self, case: Case[Any], count: int, timeout: float | None = None) -> Run:
-        if self._compares:
-            return self.run(self.plain_job(Case(case.program, self.keeping(case.command, range(count)))))
+        if self.compares:
+            job = self.plain_job(Case(case.program, self.keeping(case.command, range(count))))
+            return self.run(replace(job, cached=True))
         job = self._printing(case, self._steps(case.command).first(count), "readable")
         return self.run(replace(job, timeout=timeout))
 
-    def _first_failing(self, case: Case[Any], timeout: float | None = None) -> tuple[int, str | None, Run | None]:
-        """The position of the step at fault, with the IR before it and its run if the search came by them.
-
-        The tool verifies after each pass, so the shortest prefix that fails ends in that step.
-        """
-        good, bad, before, failing = 0, len(self.steps(case.command)), None, None
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            if (run := self._first_steps(case, middle, timeout)).ok:
-                good, before = middle, _text(run) or self.advance(case, middle, "readable")
-            else:
-                bad, failing = middle, run
-        return good, before, failing
-
-    def _version(self, tool: str) -> str | None:
-        version = re.search(r".*version.*", self.run(Job((tool, "--version"), counted=False)).output)
-        return f"{os.path.basename(tool)}: {version[0].strip()}" if version else None
-
-    def _reader(self, command: Command) -> shell.Stage:
-        """The command that reads the input."""
-        tools = shell.tools(command.words)
-        return next((stage for stage in tools if is_known_tool(stage[0])), command.words)
-
     def _opt(self, command: Command) -> str | None:
         """The tool that can print IR: the one that reads the input, or its sibling."""
-        reader = self._reader(command)[0]
+        reader = self.reader(command)[0]
         folder, name = os.path.split(reader)
         tool = TOOL.fullmatch(name)
         if not tool or tool["role"] == "opt":
@@ -288,11 +204,11 @@ class MlirOracle(CommandOracle):
 
     def _printing(self, case: Case[Any], stages: Sequence[shell.Stage], form: Form) -> Job:
         """Write what these stages make of the program to a file. With no stages, that is the program itself."""
-        flags = filter(NEEDED_TO_PARSE.match, pass_pipeline.joined(self._reader(case.command)))
+        flags = filter(NEEDED_TO_PARSE.match, pass_pipeline.joined(self.reader(case.command)))
         *before, last = stages or [(self._opt(case.command) or "", INPUT, *flags)]
         generic = ["--mlir-print-op-generic"] if form == "explicit" else []
         words = shell.joined([*before, (*last, *generic, "-o", OUTPUT)])
-        return replace(self.job(case.with_command(words=words, wrapper=())), collect=(OUTPUT,))
+        return replace(self.job(case.with_command(words=words, wrapper=())), collect=(OUTPUT,), cached=True)
 
 
 def _bare(step: str) -> str:

@@ -67,15 +67,16 @@ def commands(line: str) -> list[Simple]:
     return [] if line[position:].strip() else [each for each in found if each.words and each.words[0] != "set"]
 
 
-def chains(simples: Iterable[Simple]) -> Iterator[list[Simple]]:
-    """For each command that the input reaches, the commands that it went through on its way, ending in this one."""
-    made: dict[str | None, list[Simple]] = {INPUT: []}
+def chains(simples: Iterable[Simple], others: Iterable[str] = ()) -> Iterator[list[Simple]]:
+    """For each command that the input or one of the other files reaches, the commands up to and including it."""
+    made: dict[str | None, list[Simple]] = {name: [] for name in (INPUT, *others)}
     before: list[Simple] | None = None
     for each in simples:
         file = next((name for name in (each.reads, *each.words[1:]) if name in made), None)
         source = made[file] if file else before if each.is_piped else None
         before = None if source is None or not each.is_plain else [*source, each]
         if before:
+            each.reads = file
             each.words[1:] = (word for word in each.words[1:] if word == INPUT or word not in (file, "-"))
             made |= {each.writes: before} if each.writes else {}
             yield before

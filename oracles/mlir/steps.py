@@ -25,7 +25,9 @@ class Steps:
                 shared[text.lstrip("-")] -= 1
                 self._own[:0] = [(at, position, text)] if shared[text.lstrip("-")] < 0 else []
         self.ends_in_tool = bool(self._opts and self._rest and not reference)
-        self.names = [text for _, _, text in self._own] + [shell.text_of(self._rest)] * self.ends_in_tool
+        self.names = [text for _, _, text in self._own]
+        if self.ends_in_tool:
+            self.names.append(shell.text_of(self._rest))
 
     def keeping(self, positions: Collection[int]) -> tuple[str, ...]:
         """The command with only these steps. A stage that is left without passes goes too."""

@@ -3,11 +3,11 @@
 import io
 import json
 import sys
-import threading
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from reducer.contracts import (
     Alternative,
@@ -16,22 +16,32 @@ from reducer.contracts import (
     Files,
     Findings,
     Job,
+    Observation,
     Plan,
     Program,
     Request,
-    Run,
-    Runner,
-    Signature,
     Warm,
 )
 from reducer.contracts.values import Stage, StageResults, Tensor
 
 from ..common import drivers
 from ..common.command import CommandOracle
+from .drivers.records import Refusal
 from .settings import MODEL, is_own, model_bytes, settings_of
 
+Check = Literal["strict", "lenient"]
+CHECKS: tuple[Check, ...] = ("strict", "lenient")
 # Registering the ops takes longer than checking a small model.
 OWN_ONNX = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
+
+
+@dataclass(frozen=True)
+class OnnxFacts:
+    fed: Mapping[str, Any]  # The user's script fed these values in its first run.
+    check: Check | None  # This is the strictest check that the input passes.
+    needs_optimisers: bool = False  # The input passes once the runtime's optimisers are off.
+    # It passes with any one of these sets of optimisers off. They are None until they have been sought.
+    cures: tuple[tuple[str, ...], ...] | None = None
 
 
 def declared_types(program: Program) -> dict[str, str]:
@@ -45,67 +55,63 @@ def declared_types(program: Program) -> dict[str, str]:
     return {name: onnx.helper.tensor_dtype_to_np_dtype(each).name for name, each in elements.items() if each in known}
 
 
-def saved_values(data: object) -> dict[str, Any]:
-    """The arrays of an `.npz`."""
+def saved_values(files: Files, name: str = "repro.npz") -> dict[str, Any]:
     import numpy as np
 
-    return dict(np.load(io.BytesIO(data))) if isinstance(data, bytes) else {}
+    return dict(np.load(io.BytesIO(data))) if isinstance(data := files.get(name), bytes) else {}
+
+
+def check_job(how: Check, case: Case[Any]) -> Job:
+    """Validity does not depend on the weights' values, so large data files are given by their size alone."""
+    given = case.program.files
+    files = {name: content for name, content in given.items() if isinstance(content, bytes)}
+    sizes = [f"{name}={path.stat().st_size}" for name, path in given.items() if isinstance(path, Path)]
+    files |= drivers.files("onnx/onnx_check.py", "check.py")
+    return Job((sys.executable, "check.py", how, MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
 
 
 class OnnxOracle(CommandOracle):
     own_warm = OWN_ONNX
 
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._input: Case[Any] | None = None
-        self._watched: dict[str, Any] = {}  # The user's script fed these values in its first run.
-        self._input_checks: dict[str, Run] = {}
-        self._checking = threading.Lock()
-
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         return 5 if program.name == MODEL and request.words else 0
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        fed, given = saved_values(run.files.get("fed.npz")), saved_values(case.files.get("repro.npz"))
+    def plan(self, first: Observation) -> Plan[OnnxFacts]:
+        plan, given = super().plan(first), saved_values(first.case.files)
         # A script that reads its values from the `.npz` will also read what an edit makes of them.
-        self._watched = {
-            name: v for name, v in fed.items() if name not in given or v.tobytes() != given[name].tobytes()
+        fed = {
+            name: value
+            for name, value in self.watched_values(first).items()
+            if name not in given or value.tobytes() != given[name].tobytes()
         }
-        self._input = case
+        check = next((how for how in CHECKS if self.run(check_job(how, first.case)).ok), None)
+        controls = plan.alternatives
+        if check:
+            name, job = "ONNX's checker (for the ops that it knows)", partial(check_job, check)
+            controls += (Alternative(name, job, always=True, known_to_pass=True, is_specific=False),)
+        return replace(plan, facts=OnnxFacts(fed, check), alternatives=controls)
+
+    def watched_values(self, first: Observation) -> Mapping[str, Any]:
+        """What the user's script was seen to feed the input."""
+        return {}
+
+    def sharpened(self, small: Case[Any], plan: Plan[OnnxFacts]) -> Plan[OnnxFacts]:
+        return plan
 
     def feeds_by_itself(self, command: Command) -> bool:
         return is_own(command)
 
-    def feeds(self, case: Case[Any]) -> Mapping[str, Any]:
+    def feeds(self, case: Case[Any], plan: Plan[OnnxFacts] | None = None) -> Mapping[str, Any]:
         from .drivers import model_io
 
-        data, given = model_bytes(case.program), saved_values(case.files.get("repro.npz"))
-        for name, declared in model_io.fed(data).items() if self._watched else ():
-            dims, value = declared.one("tensor").one("shape")["dim"], self._watched.get(name)
+        data, given = model_bytes(case.program), saved_values(case.files)
+        fed = plan.facts.fed if plan else {}
+        for name, declared in model_io.fed(data).items() if fed else ():
+            dims, value = declared.one("tensor").one("shape")["dim"], fed.get(name)
             if value is not None and all(d["dim_value"] in ([], [n]) for d, n in zip(dims, value.shape, strict=False)):
                 given[name] = value
         return model_io.completed(data, given, settings_of(case.command))
-
-    def check_job(self, program: Program, how: str) -> Job:
-        """Validity does not depend on the weights' values, so large data files are given by their size alone."""
-        files = {name: content for name, content in program.files.items() if isinstance(content, bytes)}
-        sizes = [f"{name}={path.stat().st_size}" for name, path in program.files.items() if isinstance(path, Path)]
-        files["check.py"] = drivers.source("onnx/onnx_check.py")
-        return Job((sys.executable, "check.py", how, MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
-
-    def _input_passes(self, how: str) -> bool:
-        with self._checking:
-            if self._input and how not in self._input_checks:
-                self._input_checks[how] = self.run(self.check_job(self._input.program, how))
-        return how in self._input_checks and self._input_checks[how].ok
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
-        def job(candidate: Case[Any]) -> Job:
-            return self.check_job(candidate.program, "strict" if self._input_passes("strict") else "lenient")
-
-        yield Alternative("ONNX's checker (for the ops that it knows)", job, always=True, is_specific=False)
 
     def trace_job(self, command: Command) -> Job:
         return Job((sys.executable, "trace.py", "reference"), warm=OWN_ONNX, counted=False)
@@ -114,7 +120,7 @@ class OnnxOracle(CommandOracle):
         job = self.trace_job(command)
         plan = json.dumps([(stage.reads, stage.writes) for stage in stages]).encode()
         files = {**job.files, **files, **{f"{at}.onnx": stage.program for at, stage in enumerate(stages)}}
-        files |= {"trace.py": drivers.source("onnx/onnx_trace.py"), "plan.json": plan, "feeds.npz": feeds}
+        files |= {**drivers.files("onnx/onnx_trace.py", "trace.py"), "plan.json": plan, "feeds.npz": feeds}
         run = self.run(replace(job, files=files, collect=("index", "tensors")))
         lines, data = run.files.get("index", b"").split(b"\n")[:-1], memoryview(run.files.get("tensors", b""))
         tensors = {
@@ -124,28 +130,21 @@ class OnnxOracle(CommandOracle):
         }
         return StageResults(tensors, len(lines))
 
-    def misfed(self, case: Case[Any], signature: Signature) -> str | None:
+    def wrong_input_type(self, case: Case[Any], plan: Plan[OnnxFacts]) -> str | None:
         """How a value fed in differs from its declared type."""
-        values = saved_values(case.files.get("repro.npz"))
+        values = saved_values(case.files)
         for name, declared in declared_types(case.program).items():
             if name in values and declared != "object" and values[name].dtype.name != declared:
                 return f"The input {name!r} is fed {values[name].dtype.name}, but the model declares {declared}."
         return None
 
-    def accepts_the_model(self, signature: Signature) -> bool:
-        """Whether the toolchain did more than refuse the model. Then an invalid model does not excuse it."""
-        return signature.kind not in ("exception", "diagnostic")
-
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        misfed = self.misfed(case, signature)
-        if self._input_passes("strict"):
-            return Findings(True, misfed)
-        if not self._input or self._input_passes("lenient"):
-            return Findings(None, misfed)
-        for told in self.run(self.check_job(case.program, "lenient")).told("refusal"):
-            said = f"ONNX's checker refuses the reproducer, as it does the input: {told['reason']}"
-            return (
-                Findings(False, misfed, facts=(said,)) if self.accepts_the_model(signature) else Findings(False, said)
-            )
-        return Findings(False if self._input_checks["lenient"].told("refusal") else None, misfed)
+    def findings(self, case: Case[Any], plan: Plan[OnnxFacts]) -> Findings:
+        fault = self.wrong_input_type(case, plan)
+        if plan.facts.check:
+            return Findings(True if plan.facts.check == "strict" else None, fault)
+        if not (refusal := Refusal.last_in(self.run(check_job("lenient", case)).records)):
+            return Findings(None, fault)
+        said = f"ONNX's checker refuses the reproducer, as it does the input: {refusal.reason}"
+        # An invalid model excuses a refusal, but no crash, and no failure of an optimiser.
+        is_excused = plan.target.kind in ("exception", "diagnostic") and not plan.facts.needs_optimisers
+        return Findings(False, said) if is_excused else Findings(False, fault, facts=(said,))

@@ -3,15 +3,15 @@
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
-from reducer.contracts import INPUT, Command, Program, ReducerError
+from reducer.contracts import INPUT, Case, Command, Program, ReducerError
 
 MODEL = "repro.onnx"
 RUN, COMPARE, MODEL_IO = "run_model.py", "compare.py", "model_io.py"
 SEEDING = ("dim.*", "values")
-COMPARING = ("against", "tolerance", "rtol", "atol", "rtol.*", "atol.*", "noise")
+COMPARING = ("tolerance", "rtol", "atol", "rtol.*", "atol.*", "noise")
 
 _NUMBER = r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", "a number that is not negative"
 _WHOLE = r"\d+", "a whole number that is not negative"
@@ -41,10 +41,11 @@ def settings_of(command: Command) -> dict[str, str]:
     return dict(word.split("=", 1) for word in itertools.takewhile(lambda word: "=" in word, words))
 
 
-def with_settings(command: Command, changes: Mapping[str, str]) -> Command:
+def with_settings(case: Case[Any], changes: Mapping[str, str]) -> Case[Any]:
+    command = case.command
     start, settings = command.words.index(INPUT) + 1, settings_of(command)
     words = (*command.words[:start], *as_words({**settings, **changes}), *command.words[start + len(settings) :])
-    return replace(command, words=words)
+    return case.with_command(words=words)
 
 
 def among(key: str, patterns: tuple[str, ...]) -> bool:

@@ -3,7 +3,8 @@
 import bisect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+Cure = tuple[str, ...]  # The model passes with these optimisers off. The last is the culprit.
 
 # The log names the transformer that applies these rules, and not the rules. A release ignores names that it lacks.
 RULES = (
@@ -40,17 +41,29 @@ def suspects(log: str) -> list[str]:
     return list(dict.fromkeys([*(RULES if any("RuleBased" in name for name in names) else ()), *names]))
 
 
-@dataclass(frozen=True)
-class Cure:
-    names: tuple[str, ...]  # The model passes with these optimisers off. The last is the culprit.
+def blamed(cures: Sequence[Cure]) -> tuple[str, str]:
+    """The name of what is at fault, and a sentence. Of several that the failure needs, any may have the bug."""
+    names, ways = [cure[-1] for cure in cures], " or ".join(", ".join(cure) for cure in cures)
+    if not cures:
+        return "", "The model passes with graph optimisation off."
+    if len(cures) > 1:
+        said = f"The failure needs the optimisers {' and '.join(names)} together"
+    else:
+        how = "is at fault" if len(cures[0]) == 1 else "causes the failure, but others must be off as well"
+        said = f"The optimiser {names[0]} {how}"
+    return " + ".join(names), f"{said}: the model passes with {ways} switched off."
 
-    @property
-    def sentence(self) -> str:
-        how = "is at fault" if len(self.names) == 1 else "causes the failure, but others must be off as well"
-        return f"The optimiser {self.names[-1]} {how}: the model passes with {', '.join(self.names)} switched off."
+
+def find_cures(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> list[Cure]:
+    """The cures that have no optimiser in common. The transformer of the rules is no second one."""
+    cures: list[Cure] = []
+    while names and (not cures or passes_without(names)) and (cure := _find_cure(names, passes_without)):
+        cures.append(cure)
+        names = [name for name in names if name not in cure and "RuleBased" not in name]
+    return cures
 
 
-def find_cure(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> Cure | None:
+def _find_cure(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> Cure | None:
     """Switch off ever longer prefixes of the list. The shortest that ends the failure ends with the culprit.
 
     One optimiser may run twice under two names. So where the culprit alone is no cure, the prefix is searched again.
@@ -62,4 +75,4 @@ def find_cure(names: Sequence[str], passes_without: Callable[[Sequence[str]], bo
         if end > len(names) or names[end - 1] in needed:
             return None
         needed.insert(0, names[end - 1])
-    return Cure(tuple(needed))
+    return tuple(needed)

@@ -1,9 +1,10 @@
 """ONNX Runtime: a model that it cannot load or run, or whose result differs from a reference."""
 
 import re
-import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reducer.contracts import (
@@ -12,25 +13,27 @@ from reducer.contracts import (
     Culprit,
     Findings,
     Job,
+    Observation,
     Plan,
     Program,
     ReducerError,
     Request,
     Run,
-    Runner,
     Signature,
-    Variant,
     Warm,
 )
 
 from ..common import drivers
+from ..common.answers import NoAnswer, passes
 from ..common.command import command_imports, starts_python
+from ..onnx.oracle import OnnxFacts, saved_values
 from ..onnx.runtime import ORT_DRIVER, RuntimeOracle
-from ..onnx.settings import COMPARING, MODEL, SEEDING, is_own, settings_of, with_settings
-from . import BACKEND, legacy, optimisers
+from ..onnx.settings import COMPARING, MODEL, SEEDING, is_own, settings_of
+from . import BACKEND, optimisers
 
 LEVELS = ("none", "basic", "extended", "all")
 NEWER_LEVEL = "layout"  # Newer releases have this level just before "all".
+_CPU, _UNOPTIMISED = "CPUExecutionProvider", "with graph optimisation off"
 _MISSING_PROVIDER = re.compile(r"Specified provider '(\w+)' is not in available|Unknown Provider Type: (\w+)")
 # This model loads in every release. It is y = Identity(x) on float[1], with IR version 7 and opset 13.
 _TRIVIAL = bytes.fromhex(
@@ -51,14 +54,6 @@ with contextlib.suppress(Exception):
 )
 
 
-def _with(case: Case[Any], **changes: str) -> Case[Any]:
-    return Case(case.program, with_settings(case.command, changes))
-
-
-def _without(case: Case[Any], names: Sequence[str]) -> Case[Any]:
-    return _with(case, disable=",".join(filter(None, [settings_of(case.command).get("disable"), *names])))
-
-
 class OnnxRuntimeOracle(RuntimeOracle):
     backend = BACKEND
     driver, warm = ORT_DRIVER, WARM
@@ -69,100 +64,110 @@ class OnnxRuntimeOracle(RuntimeOracle):
         *SEEDING,
     )
 
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        if "writes" in request.options.settings:  # The report is for the makers of the tool that rewrites the model.
-            self.backend = replace(BACKEND, tracker=None)  # type: ignore[misc]
-        self._by_optimising = False
-        self._cure: optimisers.Cure | None = None
-        self._sought = False
-        self._seeking = threading.Lock()
-
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
         own = not request.words or "writes" in request.options.settings
         return 9 if program.name == MODEL and (own or command_imports(request, "onnxruntime")) else 0
 
-    def first_job(self, case: Case[Any]) -> Job:
+    def watched_job(self, case: Case[Any]) -> Job:
         """The values that a script feeds are the ones that a cut must keep."""
-        job = super().first_job(case)
+        job = super().watched_job(case)
         if is_own(case.command) or not starts_python(case.command):
             return job
-        files = {**job.files, "watch.py": drivers.source("onnxruntime/ort_watch.py")}
+        files = {**job.files, **drivers.files("onnxruntime/ort_watch.py", "watch.py")}
         return replace(job, argv=(job.argv[0], "watch.py", *job.argv[1:]), files=files, collect=("fed.npz",))
 
+    def watched_values(self, first: Observation) -> Mapping[str, Any]:
+        """Under a criterion's own script the user's is not watched, so it then runs once more without that."""
+        bare = self.watched_job(first.case.with_command(wrapper=()))
+        run = self.run(bare) if first.case.command.wrapper and bare.collect else first.run
+        return saved_values(run.files, "fed.npz")
+
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        if self.request.options.settings and (missing := _MISSING_PROVIDER.search(run.output)):
+        is_chosen = self.request.options.settings or self.request.options.against
+        if is_chosen and (missing := _MISSING_PROVIDER.search(run.output)):
             # ONNX Runtime only warns of it, and goes on with the CPU.
             raise ReducerError(
                 f"This ONNX Runtime has no {missing[1] or missing[2]}; name one that does with --python."
             )
-        return (found and not run.records and legacy.wrong_result(run.output)) or super().read(run, found)
+        return super().read(run, found)
 
-    def runtime_controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
-        settings = settings_of(case.command)
-        if is_own(case.command) and "writes" not in settings and settings.get("level") != "none":
-            if signature.kind != "mismatch":
-                self._by_optimising = self.runs_unoptimised(case)
-            elif settings.get("against", "unoptimised") == "unoptimised":
-                self._by_optimising = True
-            else:
-                self._by_optimising = self.run(self.job(_with(case, level="none"))).ok
-        if self._by_optimising:
-            yield Alternative("with the optimiser at fault switched off", self._cured_job, known_to_pass=True)
-        else:
-            yield from super().runtime_controls(case, signature)
+    def plan(self, first: Observation) -> Plan[OnnxFacts]:
+        plan = super().plan(first)
+        if "writes" in settings_of(first.case.command):  # The report is for the makers of the tool that writes.
+            return replace(self.with_reference_run(plan), tracker=None)
+        if not self._needs_optimisers(first.case, plan.target):
+            return self.with_reference_run(plan)
+        control = Alternative(_UNOPTIMISED, partial(self.job_with, {"level": "none"}), known_to_pass=True)
+        facts = replace(plan.facts, needs_optimisers=True)
+        return replace(plan, facts=facts, alternatives=(*plan.alternatives, control))
 
-    def _cured_job(self, case: Case[Any]) -> Job:
-        cure = self._cure_of_input(case)
-        return self.job(_without(case, cure.names) if cure else _with(case, level="none"))
+    def sharpened(self, small: Case[Any], plan: Plan[OnnxFacts]) -> Plan[OnnxFacts]:
+        """Seeking the cures takes several runs. They are cheap on a small case, whose cures tend to suit the input."""
+        if not plan.facts.needs_optimisers or plan.facts.cures is not None:
+            return plan
+        given = plan.first.case
+        try:
+            cures = [cure for cure in self._cures(small) if self._passes_without(given, cure)] or self._cures(given)
+        except NoAnswer:
+            return plan
+        controls = [
+            Alternative(f"with {', '.join(cure)} switched off", partial(self._job_without, cure), known_to_pass=True)
+            for cure in cures
+        ]
+        others = [each for each in plan.alternatives if not (cures and each.name == _UNOPTIMISED)]
+        return replace(plan, facts=replace(plan.facts, cures=tuple(cures)), alternatives=(*others, *controls))
 
-    def _cure_of_input(self, small: Case[Any]) -> optimisers.Cure | None:
-        """Seeking a cure takes several runs. They are cheap on a small case, whose cure tends to suit the input."""
-        with self._seeking:
-            if self._input and not self._sought:
-                cure = self._find_cure(small)
-                if small.digest != self._input.digest and not (cure and self._passes_without(self._input, cure.names)):
-                    cure = self._find_cure(self._input)
-                self._cure, self._sought = cure, True
-        return self._cure
-
-    def _passes_without(self, case: Case[Any], names: Sequence[str]) -> bool:
-        return self.run(self.job(_without(case, names))).ok
-
-    def _find_cure(self, case: Case[Any]) -> optimisers.Cure | None:
-        files = {**case.program.files, "trivial.onnx": _TRIVIAL}
-        files["optimisers.py"] = drivers.source("onnxruntime/ort_optimisers.py")
-        log = self.run(self.ort_job(case.command, "optimisers.py", MODEL, files=files)).output
-        return optimisers.find_cure(optimisers.suspects(log), lambda names: self._passes_without(case, names))
+    def findings(self, case: Case[Any], plan: Plan[OnnxFacts]) -> Findings:
+        found = super().findings(case, plan)
+        if not plan.facts.needs_optimisers:
+            return found
+        name, said = optimisers.blamed(plan.facts.cures or ())
+        return replace(found, notes=(said, *found.notes), facts=(said, *found.facts), culprit=name or None)
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
-        own = is_own(case.command) and "writes" not in settings_of(case.command)
-        cure = self._find_cure(case) if own else None
-        return Culprit(cure.names[-1], None, cure.sentence) if cure else None
+        with suppress(NoAnswer):
+            if _is_optimised(case) and (cures := self._cures(case)):
+                name, sentence = optimisers.blamed(cures)
+                return Culprit(name, None, sentence)
+        return None
 
-    def accepts_the_model(self, signature: Signature) -> bool:
-        return self._by_optimising or super().accepts_the_model(signature)
-
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        found = super().findings(case, plan)
-        if not self._by_optimising:
-            return found
-        cure = self._cure_of_input(case)
-        name = cure.names[-1] if cure else None
-        said = (
-            cure.sentence if cure else "The model passes with graph optimisation off, but no one optimiser is at fault."
-        )
-        return replace(found, notes=(said, *found.notes), facts=(said, *found.facts), culprit=name)
-
-    def variants(self, case: Case[Any]) -> Iterable[Variant]:
+    def workarounds(self, plan: Plan[OnnxFacts]) -> Iterable[Alternative]:
+        case = plan.first.case
         if not is_own(case.command):
             return
+        for cure in self.sharpened(case, plan).facts.cures or ():
+            yield Alternative(f"optimiser {', '.join(cure)} off", partial(self._job_without, cure))
         settings = settings_of(case.command)
-        if culprit := self.culprit(case):
-            yield Variant(f"optimiser {culprit.name} off", _without(case, [culprit.name]))
         level = settings.get("level", "none" if "writes" in settings else "all")
         for lower in LEVELS[: LEVELS.index("all" if level == NEWER_LEVEL else level)]:
-            yield Variant(f"optimisation level {level} -> {lower}", _with(case, level=lower))
-        if settings.get("providers", "CPUExecutionProvider") != "CPUExecutionProvider":
-            yield Variant("provider -> CPUExecutionProvider", _with(case, providers="CPUExecutionProvider"))
+            yield Alternative(f"optimisation level {level} -> {lower}", partial(self.job_with, {"level": lower}))
+        if settings.get("providers", _CPU) != _CPU:
+            yield Alternative(f"provider -> {_CPU}", partial(self.job_with, {"providers": _CPU}))
+
+    def _needs_optimisers(self, case: Case[Any], target: Signature) -> bool:
+        if not _is_optimised(case):
+            return False
+        if target.kind != "mismatch":
+            return self.runs_unoptimised(case)
+        is_known = settings_of(case.command).get("against", "unoptimised") == "unoptimised"
+        return is_known or self.run(self.job_with({"level": "none"}, case)).ok
+
+    def _job_without(self, names: Sequence[str], case: Case[Any]) -> Job:
+        disabled = filter(None, [settings_of(case.command).get("disable"), *names])
+        return self.job_with({"disable": ",".join(disabled)}, case)
+
+    def _passes_without(self, case: Case[Any], names: Sequence[str]) -> bool:
+        return passes(self.run(replace(self._job_without(names, case), cached=True)))
+
+    def _cures(self, case: Case[Any]) -> list[optimisers.Cure]:
+        files = {**case.program.files, "trivial.onnx": _TRIVIAL}
+        files |= drivers.files("onnxruntime/ort_optimisers.py", "optimisers.py")
+        log = self.run(self.ort_job(case.command, "optimisers.py", MODEL, files=files)).output
+        return optimisers.find_cures(optimisers.suspects(log), partial(self._passes_without, case))
+
+
+def _is_optimised(case: Case[Any]) -> bool:
+    """Whether our own driver runs the model itself, with optimisers that it can switch off."""
+    settings = settings_of(case.command)
+    return is_own(case.command) and "writes" not in settings and settings.get("level") != "none"

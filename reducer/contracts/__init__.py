@@ -1,8 +1,8 @@
 """Everything that a strategy or an oracle needs from the core. None of it names a format or a toolchain."""
 
 from .backend import Backend
-from .capabilities import Announcer, Form, Pipeline, Printer
-from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, TextProgram, read_text
+from .capabilities import Form, Pipeline, Printer
+from .case import INPUT, PYTHON, Case, Command, Files, Program, Stats, Text, TextProgram, read_text
 from .errors import DoesNotFail, ReducerError
 from .jobs import Job, Run, Runner, Warm
 from .logs import clean_log
@@ -18,7 +18,6 @@ __all__ = [
     "INPUT",
     "PYTHON",
     "Alternative",
-    "Announcer",
     "Backend",
     "Case",
     "Command",
@@ -51,6 +50,7 @@ __all__ = [
     "Signature",
     "Stats",
     "Strategy",
+    "Text",
     "TextProgram",
     "Variant",
     "Warm",

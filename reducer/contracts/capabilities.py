@@ -26,10 +26,5 @@ class Pipeline(Protocol):
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         """The program after the first `count` steps, or None if they fail."""
 
-
-@runtime_checkable
-class Announcer(Protocol):
-    """A pipeline that can say each step's name as it begins."""
-
-    def last_begun(self, case: Case[Any]) -> Sequence[int]:
-        """The positions of the step that was at work when the command failed: several, where they share a name."""
+    def failing_step(self, case: Case[Any]) -> int | None:
+        """The position of the first step that the program does not get through, or None if that is not known."""

@@ -86,9 +86,32 @@ class TextProgram(Program):
         return self.data.decode(errors="replace"), self.language
 
 
-def read_text(path: Path) -> str:
-    """A user's text file, without its byte order mark and with plain newlines."""
-    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+@dataclass(frozen=True)
+class Text(TextProgram):
+    """A text with no known structure."""
+
+    content: str
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        return f"repro{self.suffix or '.txt'}"
+
+    @property
+    def text(self) -> str:
+        return self.content
+
+    @cached_property
+    def units(self) -> int:
+        return self.content.count("\n") + (not self.content.endswith("\n") and bool(self.content))
+
+
+def read_text(path: Path, exact: bool = False) -> str:
+    """A user's text file. Unless it is to be `exact`, it loses its byte order mark and gets plain newlines."""
+    if exact:
+        text = path.read_bytes().decode(errors="surrogateescape")
+    else:
+        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise ReducerError(f"{path} is binary or UTF-16, not UTF-8 text; save it as UTF-8.")
     if not text or text.isspace():

@@ -11,6 +11,9 @@ from .passes import Pass
 from .plan import Constraint, Plan
 from .signature import Signature
 
+# A candidate that fails alike must also pass this test, which gets it and its output.
+Requirement = Callable[[Case[Any], str], bool]
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -64,9 +67,6 @@ class Session(Protocol):
     def replan(self, plan: Plan[Any]) -> None:
         """Go on under a plan that the back end has made for the best case. The target stays."""
 
-    def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
-        """From now on a candidate that fails alike must also pass this test, which gets it and its output."""
-
     def holds(self, name: str, case: Case[Any]) -> bool:
         """Whether `case` fails alike. It does not become the best."""
 
@@ -76,10 +76,10 @@ class Session(Protocol):
     def attempt(self, name: str, case: Case[Any] | None) -> bool:
         """Make `case` the best, whatever its size or type, if it fails alike. Still works once the budget is spent."""
 
-    def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
+    def search(self, passes: Sequence[Pass[Any, Any]], required: Requirement | None = None) -> None:
         """Shrink `best` until no edit of these passes holds. List them coarse to fine; those that pay move up."""
 
-    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any], required: Requirement | None = None) -> bool:
         """Search up to a first gain, from `start`, which is taken to fail alike without a run. Whether there was one.
 
         It saves a run on the whole input where `start` is only that input in another form.
@@ -87,6 +87,9 @@ class Session(Protocol):
 
     def note(self, sentence: str) -> None:
         """Tell the user, now and in the report."""
+
+    def left_out(self, name: str, why: str) -> None:
+        """Say that this pass could not run, so that the result is not called minimal."""
 
 
 class Strategy(ABC):

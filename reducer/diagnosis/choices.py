@@ -43,8 +43,10 @@ def choose(request: Request, strategy_name: str, program: Program) -> tuple[Choi
         if not any(scores.values()):
             raise ReducerError(f"Nothing says how to run {request.input.name}; give the failing command after `--`.")
         name = max(scores, key=scores.__getitem__)
-    compares_itself = "against_python" in oracle_named(name, options).flags and not request.words
-    if options.against or (request.against_python and not compares_itself):
+    # A back end that compares by itself takes another toolchain for its own driver, or the name of a reference.
+    is_its_own = INPUT not in options.against if options.against else not request.words
+    compares_itself = is_its_own and "against_python" in oracle_named(name, options).flags
+    if (options.against or request.against_python) and not compares_itself:
         wrapper = "against"
     return Choices(strategy_name, name, wrapper), request
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..bundle.migrations import current_settings
 from ..bundle.report import Report
 from ..contracts import Command, Options, ReducerError, Request
 from ..sandbox.executor import Executor
@@ -113,7 +114,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         timeout=options.timeout or report.options.get("timeout"),
         memory=options.memory or report.options.get("memory"),
         keep_command=options.keep_command or bool(report.options.get("keep_command")),
-        settings=report.options.get("settings", {}),
+        settings=current_settings(report.options.get("settings", {})),
         writable=options.writable or [path for path in state.get("writable", ()) if os.path.exists(path)],
         sandbox=state.get("sandbox", "auto") if options.sandbox == "auto" else options.sandbox,
     )

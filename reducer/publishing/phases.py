@@ -108,10 +108,10 @@ def _fails_only_once(bench: Workbench, session: ShrinkSession, run: Run) -> bool
 def _shrink_everything(
     bench: Workbench, session: ShrinkSession, rehearsal: EarlyConfirmation, lower: LowerLevel
 ) -> None:
-    session.shrink_with(bench.strategy)
+    bench.strategy.shrink(session)
     if portable.shrink_side_files(bench, session):
         session.restart()
-        session.shrink_with(bench.strategy)
+        bench.strategy.shrink(session)
     portable.remove_private_names(bench, session)
     # The program is now final unless a check refuses it, so what remains can be done side by side.
     rehearsal.start()
@@ -140,7 +140,7 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
     if request.against_python:
         against = pins.describe(session.run, case.command, request.against_python, [], bench.calls.run)
         files["requirements-against.txt"] = against.requirements
-    is_answered = session.confirmed and not session.faults and not judge.unanswered
+    is_answered = session.confirmed and not (session.faults or session.has_left_out or judge.unanswered)
     status: Status = "budget" if not session.complete else "minimal" if is_answered else "incomplete"
     unchanged = earlier and earlier.evidence and case.digest == bench.case.digest
     return recorder.save(

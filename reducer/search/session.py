@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from .. import thresholds
-from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature, Strategy
+from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature
+from ..contracts.strategy import Requirement
 from ..progress import Progress
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome
@@ -35,7 +37,8 @@ class ShrinkSession:
         self.gains: Counter[str] = Counter()
         self.notes: list[str] = []
         self.on_gain: list[Callable[[], object]] = []  # Each is called when the best case has changed.
-        self._required: Callable[[Case[Any], str], bool] | None = None
+        self.has_left_out = False  # Some pass could not run.
+        self._required: Requirement | None = None
 
     @property
     def request(self) -> Request:
@@ -75,8 +78,9 @@ class ShrinkSession:
     def replan(self, plan: Plan[Any]) -> None:
         self.judge.replan(plan)
 
-    def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
-        self._required = test
+    def left_out(self, name: str, why: str) -> None:
+        self.has_left_out = True
+        self.note(f"The edits of {name} were left out, because {why}.")
 
     def admits(self, case: Case[Any], outcome: Outcome) -> bool:
         """Whether a candidate with this outcome may become the best case."""
@@ -86,12 +90,6 @@ class ShrinkSession:
 
     def holds(self, name: str, case: Case[Any]) -> bool:
         return self.admits(case, self._outcome(name, case, patient=False))
-
-    def shrink_with(self, strategy: Strategy) -> None:
-        try:
-            strategy.shrink(self)
-        finally:
-            self._required = None
 
     def audited(self, work: Callable[[], None]) -> None:
         """Do the work. Where a control shows that it drifted to another bug, do it again from before that."""
@@ -128,12 +126,14 @@ class ShrinkSession:
             self.accept(name, case, outcome)
         return admitted
 
-    def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
-        self.complete &= self.seconds_left() > 0 and self._engine.run(self._allowed(passes))
+    def search(self, passes: Sequence[Pass[Any, Any]], required: Requirement | None = None) -> None:
+        with self._requiring(required):
+            self.complete &= self.seconds_left() > 0 and self._engine.run(self._allowed(passes))
 
-    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any], required: Requirement | None = None) -> bool:
         before = self.best
-        self._engine.probe(self._allowed(passes), start)
+        with self._requiring(required):
+            self._engine.probe(self._allowed(passes), start)
         return self.best is not before
 
     def note(self, sentence: str) -> None:
@@ -164,6 +164,14 @@ class ShrinkSession:
     def seconds_left(self) -> float:
         """What the budget leaves, less the time that it takes to print and confirm the result."""
         return self._deadline - time.monotonic() - 2 * self.run.seconds
+
+    @contextmanager
+    def _requiring(self, required: Requirement | None) -> Iterator[None]:
+        self._required = required
+        try:
+            yield
+        finally:
+            self._required = None
 
     def _announce(self) -> None:
         for listener in self.on_gain:

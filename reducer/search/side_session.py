@@ -1,11 +1,12 @@
 """Shrinks the user's files that lie beside the program: first which are needed, then what is needed of each."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..contracts import Case, Command, Constraint, Pass, Plan, Program, Request, Session, Signature
+from ..contracts.strategy import Requirement
 from .session import ShrinkSession
 
 
@@ -59,8 +60,8 @@ class SideSession:
     def careful(self) -> bool:
         return self._outer.careful
 
-    def require(self, test: Callable[[Case[Any], str], bool] | None) -> None:
-        pass
+    def left_out(self, name: str, why: str) -> None:
+        self._outer.left_out(name, why)
 
     def seconds_left(self) -> float:
         return self._outer.seconds_left()
@@ -74,10 +75,11 @@ class SideSession:
     def attempt(self, name: str, case: Case[Any] | None) -> bool:
         return case is not None and self._outer.attempt(self._name, self._around(case))
 
-    def search(self, passes: Sequence[Pass[Any, Any]]) -> None:
+    def search(self, passes: Sequence[Pass[Any, Any]], required: Requirement | None = None) -> None:
+        """A requirement reads the output, which is about another file."""
         self._outer.search([self._lifted(step) for step in passes])
 
-    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any]) -> bool:
+    def probe(self, passes: Sequence[Pass[Any, Any]], start: Case[Any], required: Requirement | None = None) -> bool:
         return self._outer.probe([self._lifted(step) for step in passes], self._around(start))
 
     def _around(self, inner: Case[Any]) -> Case[Any]:

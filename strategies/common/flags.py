@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from reducer.contracts import INPUT, PYTHON, Case, Pass, Session
+from reducer.contracts import INPUT, PYTHON, Case, Constraint, Pass, Session
 
 Flag = tuple[tuple[str, ...], int]  # A flag is known by its words, and by how many equal ones stand before it.
 
@@ -40,6 +40,11 @@ def list_reporting_flags(case: Case[Any], session: Session) -> list[Flag]:
     return [flag for flag in list_flags(case, session) if _REPORTING.match(flag[0][0].partition("=")[0])]
 
 
+def list_working_flags(case: Case[Any], session: Session) -> list[Flag]:
+    reporting = list_reporting_flags(case, session)
+    return [flag for flag in list_flags(case, session) if flag not in reporting]
+
+
 def drop_flags(case: Case[Any], flags: Sequence[Flag], session: Session) -> Case[Any]:
     places = _flags(case.command.words)
     gone = {at for flag in flags for at in places[flag]}
@@ -47,4 +52,5 @@ def drop_flags(case: Case[Any], flags: Sequence[Flag], session: Session) -> Case
 
 
 FLAGS = Pass("flags", list_flags, drop_flags)
-REPORTING_FLAGS = Pass("flags", list_reporting_flags, drop_flags)
+REPORTING_FLAGS = Pass("reporting flags", list_reporting_flags, drop_flags)
+WORKING_FLAGS = Pass("flags", list_working_flags, drop_flags, changes=Constraint.MEANING)

@@ -62,6 +62,14 @@ class Op:
         return tuple(value.name for value in self.results)
 
     @property
+    def key(self) -> int:
+        return self.id
+
+    @property
+    def kinds(self) -> set[str]:
+        return {op.kind for op in everything([self]) if not op.is_port}
+
+    @property
     def is_port(self) -> bool:
         return self.kind in (INPUT, OUTPUT)
 

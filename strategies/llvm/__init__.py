@@ -2,16 +2,18 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
 
 from ..common.flags import FLAGS
-from ..text import PASSES, refuse_if_huge
+from ..text import BYTE_ORDER_MARK, PASSES, refuse_if_huge
 from . import llvm_reduce
 from .program import MAGIC, Assembly, Bitcode
 
 # These lines say where the module came from, or repeat what the code says. Other comments may be a test's RUN lines.
 _REMARKS = re.compile(r"^(?:; ModuleID|source_filename|; Function Attrs).*\n|[ \t]+; preds = .*|^\n", re.MULTILINE)
+_TARGET = re.compile(r"^target .*\n", re.MULTILINE)
 
 
 def _read(data: bytes) -> Program:
@@ -33,20 +35,22 @@ class LlvmStrategy(Strategy):
         if request.suffix == ".bc":
             raise ReducerError(f"{request.input} is no LLVM bitcode; if it is textual IR, name it .ll.")
         refuse_if_huge(request)
-        return Assembly(read_text(request.input), ".ll")
+        return Assembly(read_text(request.input, exact=True).removeprefix(BYTE_ORDER_MARK), ".ll")
 
     def empty(self, program: Program) -> Program | None:
-        return Assembly("", ".ll") if isinstance(program, Assembly) else None
+        """The target stays, since a build may lack it. LLVM sets a target up only once it has a function for it."""
+        targets = _TARGET.findall(program.text) if isinstance(program, Assembly) else []
+        return Assembly("".join([*targets, "define void @f() {\n  ret void\n}\n"]), Path(program.name).suffix)
 
     def shrink(self, session: Session) -> None:
         self._disassemble(session)
         if not (tool := llvm_reduce.find_tool("llvm-reduce", session.request)):
-            trouble = "llvm-reduce was not found beside the command's tool or on PATH"
+            trouble = "it was not found beside the command's tool or on PATH"
         else:
             trouble = "" if llvm_reduce.run(tool, session, _read) else f"{tool} failed on this module"
         as_text = bool(trouble) and isinstance(session.best.program, Assembly)
         if trouble:
-            session.note(f"{trouble}, so {'it is shrunk as plain text' if as_text else 'the bitcode stays as it is'}.")
+            session.left_out("llvm-reduce", trouble)
         elif session.careful and session.signature.kind in ("mismatch", "custom"):
             session.note("llvm-reduce may bring in undefined behaviour; check that the result has none.")
         session.search(PASSES if as_text else [FLAGS])

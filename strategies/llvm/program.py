@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reducer.contracts import Files, Program, Stats
-
-from ..text.program import Text
+from reducer.contracts import Files, Program, Stats, Text
 
 MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # The second starts the wrapper that Apple's tools write.
 

@@ -31,9 +31,6 @@ def _is_hlo(request: Request) -> bool:
 class MlirStrategy(Strategy):
     flags = ()
 
-    def __init__(self) -> None:
-        self._printed: dict[str, str | None] = {}  # This keeps each case's generic form under its digest.
-
     def claims(self, request: Request) -> int:
         if not request.input.is_file():
             return 0
@@ -62,14 +59,14 @@ class MlirStrategy(Strategy):
         return Source("", Path(program.name).suffix)
 
     def prepare(self, case: Case[Any], oracle: object) -> None:
-        from .stages import printed_ahead
+        from .stages import print_ahead
 
-        self._printed = printed_ahead(case, oracle)
+        print_ahead(case, oracle)
 
     def shrink(self, session: Session) -> None:
         from .stages import shrink
 
-        shrink(session, self._printed)
+        shrink(session)
 
     def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
         from .lit import lit_test

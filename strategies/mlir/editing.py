@@ -9,13 +9,7 @@ from .module import Module
 
 E = TypeVar("E", bound=Hashable)
 
-FINE_UP_TO = 2000  # On a module of more ops, a run is too dear to spend on one operand or number.
-
-
-def once(edits: Callable[[Case[Module], Session], Sequence[E]]) -> Callable[[Case[Module], Session], Sequence[E]]:
-    """For guesses from what a run says. That does not change as the module shrinks, so they are worth one sweep."""
-    fresh = iter([edits])
-    return lambda case, session: [edit for find in fresh for edit in find(case, session)]
+FINE_UP_TO = 2000  # On a module of more ops, a run is too slow to spend on one operand or number.
 
 
 def module_pass(

@@ -7,7 +7,8 @@ on the same op. Where the evidence is weak, that op and what gives it its meanin
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, takewhile
 from typing import Any
 
@@ -20,28 +21,26 @@ from .module import Module
 
 DEEPEST_CONSTANT = 4  # A list of lists of constants is still a parameter of the op that takes it.
 _NO_PATTERN = re.compile(r"(?i)legali[sz]|failed to (?:convert|lower|match)|support|implement|constant")
+_located_op = lru_cache(maxsize=1)(clues.located_op)  # Every candidate asks this of the same best case.
 
 
+@dataclass(frozen=True)
 class Guilty:
-    def __init__(self, session: Session, start: Module) -> None:
-        """`start` is the best case's program, or that program in another form."""
-        self._session, self._start = session, start
-        self._seen: tuple[Case[Any] | None, Op | None] = None, None
+    session: Session
+    start: Module  # This is the best case's program, or that program in another form.
 
     @property
     def op(self) -> Op | None:
         """The op that the best case's error points at. An error on a whole function or module points at none."""
-        best = self._session.best
-        if self._seen[0] is not best:
-            module = best.program if isinstance(best.program, Module) else self._start
-            readable = self._session.signature.kind == "diagnostic" and isinstance(best.program, TextProgram)
-            op = clues.located_op(module, best.program, self._session.output) if readable else None
-            self._seen = best, None if not op or op.symbol or is_container(op) else op
-        return self._seen[1]
+        ran = self.session.best.program
+        if self.session.signature.kind != "diagnostic" or not isinstance(ran, TextProgram):
+            return None
+        op = _located_op(ran if isinstance(ran, Module) else self.start, ran, self.session.output)
+        return None if not op or op.symbol or is_container(op) else op
 
     def is_still_blamed(self, case: Case[Any], output: str) -> bool:
-        """The test for `Session.require`. A shorter pipeline starts from other IR, whose ops are all new."""
-        if not (op := self.op) or case.command != self._session.best.command or not isinstance(case.program, Module):
+        """A shorter pipeline starts from other IR, whose ops are all new."""
+        if not (op := self.op) or case.command != self.session.best.command or not isinstance(case.program, Module):
             return True
         blamed = clues.located_op(case.program, case.program, output)
         return blamed is not None and blamed.uid == op.uid
@@ -59,7 +58,7 @@ class Guilty:
         return [spared(step) for step in passes]
 
     def _allows(self, case: Case[Module], made: Case[Module]) -> bool:
-        old, new, careful = case.program, made.program, self._session.careful
+        old, new, careful = case.program, made.program, self.session.careful
         if (careful or new.runs) and _has_placeholder(new):
             return False
         if not (op := self.op) or not (before := _path(old.root, op.uid)):
@@ -67,7 +66,7 @@ class Guilty:
         after = _path(new.root, op.uid)
         if not after or not careful:
             return bool(after)
-        same_constants = not needs_constants(self._session) or _constants(before)[0] == _constants(after)[0]
+        same_constants = not needs_constants(self.session) or _constants(before)[0] == _constants(after)[0]
         return same_constants and _meaning(before) == _meaning(after)
 
 

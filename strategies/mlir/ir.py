@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from . import syntax
@@ -99,6 +100,12 @@ class Op:
         """The `@name` that it defines."""
         defines = not self.results and not self.operands and not self.name.endswith("call")
         return hit[0] if defines and (hit := syntax.SYMBOL.search(self.parts[0])) else None
+
+    # The cutter knows an op by these names.
+    key = property(attrgetter("uid"))
+    reads = property(attrgetter("captures"))
+    writes = property(attrgetter("results"))
+    kinds = property(lambda self: (self.name,))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """The same op with other operands. Its regions are left alone."""

@@ -4,7 +4,7 @@ import re
 
 from reducer.contracts import Provenance, ReducerError, Request, clean_log, read_text
 
-from ..text import refuse_if_huge
+from ..text import BYTE_ORDER_MARK, refuse_if_huge
 from . import dialects, from_log
 from .module import Source
 
@@ -21,7 +21,7 @@ def _log(request: Request) -> str:
 def from_file(request: Request) -> Source:
     refuse_if_huge(request)
     # A dump that was saved from a terminal keeps its colour codes.
-    text = re.sub(r"\x1b\[[\d;]*m", "", read_text(request.input))
+    text = re.sub(r"\x1b\[[\d;]*m", "", read_text(request.input, exact=True).removeprefix(BYTE_ORDER_MARK))
     return Source(text, _suffix(text, request.suffix.removesuffix("bc"), request))
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..text.program import Span, spliced
+from ..text.splicing import Span, spliced
 from . import syntax
 
 _ALIAS_LINE = re.compile(r"^(#[\w.$-]+) = loc\(.*\n?", re.MULTILINE)

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from reducer.contracts import Files, Program, Provenance, Stats, TextProgram
+from reducer.contracts import Files, Program, Provenance, Stats, Text, TextProgram
 
-from ..text.program import Text
 from . import syntax
-from .ir import Generic, Op
+from .ir import Generic, Op, is_container, walk
 
 INDENTED_UP_TO = 3000  # Nobody reads a module of more ops, and indenting it would cost more than printing it.
 _OP = re.compile(r'[ \t]*[%"A-Za-z](?![\w.]*: ["{])')
@@ -79,6 +78,11 @@ class Module(TextProgram):
     @property
     def units(self) -> int:
         return self.root.count - 1
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        """All but the modules and the symbols."""
+        return [op for op in walk([self.root]) if not is_container(op) and (op.results or not op.symbol)]
 
     @cached_property
     def size(self) -> tuple[Any, ...]:

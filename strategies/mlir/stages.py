@@ -6,10 +6,9 @@ from itertools import chain
 from typing import Any
 
 from reducer.contracts import Case, Form, Pass, Printer, ReducerError, Session
-from reducer.contracts.values import Narrower
 
 from .. import text
-from ..common.flags import FLAGS, REPORTING_FLAGS
+from ..common.flags import REPORTING_FLAGS, WORKING_FLAGS
 from .dialects import HLO_SUFFIX
 from .guilty import Guilty
 from .locations import without_locations
@@ -31,7 +30,7 @@ from .passes import (
 )
 from .passes.bypass import BYPASS
 from .passes.drop_blocks import BLOCKS
-from .passes.guess import guess_once
+from .passes.guess import GUESS
 from .passes.inline import INLINE
 from .passes.weights import WEIGHTS, large_literals
 
@@ -73,6 +72,8 @@ FINE = (
     shapes.CONSTANTS,
 )
 POLISH = (
+    polish.ATTRIBUTES,
+    polish.INERT_ATTRIBUTES,
     polish.EXTRAS,
     polish.WRAPPER,
     polish.KEYWORDS,
@@ -82,66 +83,60 @@ POLISH = (
 )
 
 
-def printed_ahead(case: Case[Any], oracle: object) -> dict[str, str | None]:
-    """The input's generic form, unless its text is likely to be cut before that is needed."""
+def print_ahead(case: Case[Any], oracle: object) -> None:
+    """Ask for the input's generic form, unless its text is likely to be cut before that is needed."""
     source = case.program
     if isinstance(source, Source):
         cuts = chain(polish.chunks(source.text), large_literals(source.text))
-        if next(cuts, None) or outline.census(source):
-            return {}
-    return {case.digest: _reprinted(case, oracle, "explicit")}
+        if next(cuts, None) or outline.is_worth_it(source):
+            return
+    _reprinted(case, oracle, "explicit")
 
 
-def shrink(session: Session, printed: dict[str, str | None]) -> None:
+def shrink(session: Session) -> None:
     if isinstance(session.best.program, Source):
         _cut_text(session)
-    if session.best.digest not in printed:
-        printed[session.best.digest] = _reprinted(session.best, session.oracle, "explicit")
-    start, guess = _parsed(session, printed.pop(session.best.digest)), guess_once()
-    if not (start and _enter_generic_form(session, start, guess)):
+    if not _enter_generic_form(session):
         if isinstance(session.best.program, Bytecode):
             raise ReducerError("The tool cannot print this bytecode as text that fails alike; give a .mlir file.")
         if not _parse_as_given(session):
             session.note("The input does not parse as MLIR, so it is shrunk as plain text.")
             session.search(text.PASSES)
             return
+        _probe(session, [GUESS], session.best)
     guilty = Guilty(session, session.best.program)
-    session.require(guilty.is_still_blamed)
-    flags = REPORTING_FLAGS if session.careful else FLAGS
-    session.search(guilty.sparing([guess, *COARSE, pipeline.failing_step_once(), *FINE, flags]))
-    session.require(None)
+    passes: list[Any] = [*COARSE, pipeline.FAILING_STEP, *FINE, REPORTING_FLAGS, WORKING_FLAGS]
+    session.search(guilty.sparing(passes), guilty.is_still_blamed)
     module: Module = session.best.program
     readable = _reprinted(session.best, session.oracle, "readable")
     if not (readable and session.attempt("custom form", session.best.with_program(Source(readable, module.suffix)))):
         session.attempt("custom form", session.best.with_program(module.as_source()))
-    attributes = polish.INERT_ATTRIBUTES if session.careful else polish.ATTRIBUTES
-    session.search([attributes, *POLISH])
-    _narrow(session)
+    session.search(POLISH)
 
 
 def _cut_text(session: Session) -> None:
     """Make the cuts that need no parsing, since printing and parsing a huge module take longer than a run."""
+    text.try_plain_line_ends(session)
     session.search([polish.CHUNKS, WEIGHTS])
-    if passes := outline.passes(session.best.program):
-        session.require(outline.blames_the_same_lines(session))
-        session.search(passes)
-        session.require(None)
-    _narrow(session)
+    if outline.is_worth_it(session.best.program):
+        session.search(outline.PASSES, outline.blames_the_same_lines(session))
 
 
-def _narrow(session: Session) -> None:
-    if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(session.best)):
-        session.attempt("pipeline", Case(session.best.program, command))
-
-
-def _enter_generic_form(session: Session, start: Case[Module], guess: Pass[Module, Any]) -> bool:
+def _enter_generic_form(session: Session) -> bool:
     """Going straight to a first gain saves a run of the whole input, unless only that run can locate the error."""
+    if not (start := _parsed(session, _reprinted(session.best, session.oracle, "explicit"))):
+        return False
+    has_location = session.signature.kind == "diagnostic" and _LOCATION.search(session.signature.excerpt)
+    if not has_location or Guilty(session, start.program).op:
+        return _probe(session, [GUESS, *COARSE], start) or session.attempt("generic form", start)
+    if entered := session.attempt("generic form", start):
+        _probe(session, [GUESS], start)
+    return entered
+
+
+def _probe(session: Session, passes: list[Pass[Any, Any]], start: Case[Module]) -> bool:
     guilty = Guilty(session, start.program)
-    session.require(guilty.is_still_blamed)
-    lost = session.signature.kind == "diagnostic" and not guilty.op and _LOCATION.search(session.signature.excerpt)
-    gained = not lost and session.probe(guilty.sparing([guess, *COARSE]), start)
-    session.require(None)
-    return gained or session.attempt("generic form", start)
+    return session.probe(guilty.sparing(passes), start, guilty.is_still_blamed)
 
 
 def _reprinted(case: Case[Any], oracle: object, form: Form) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reducer.contracts import Case, Variant
 
-from ..text.program import spliced, splices
+from ..text.splicing import spliced, splices
 from .module import Source
 from .passes import polish
 

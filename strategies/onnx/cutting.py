@@ -1,6 +1,6 @@
-"""Keep some nodes of the main graph: what they read from the others is frozen, and what they gave them is output."""
+"""Remove nodes of the main graph. What the others read of them is fed in, and what the others gave them is output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from onnx import GraphProto, TypeProto, helper, numpy_helper
 
@@ -37,7 +37,9 @@ def _guessed(name: str, nodes: Sequence[Node], known: Facts) -> TypeProto | None
     return helper.make_tensor_type_proto(like.tensor_type.elem_type, [None] * len(dims)) if like and dims else None
 
 
-def keeping(case: Case[Model], kept: Sequence[Node], session: Session, constant: bool = False) -> Case[Model] | None:
+def without(case: Case[Model], keys: Iterable[str], session: Session, constant: bool = False) -> Case[Model] | None:
+    gone = set(keys)
+    kept = [node for node in case.program.nodes if node.key not in gone]
     if not kept:
         return None
     model, known = case.program, facts(case, session)

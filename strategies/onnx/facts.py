@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TypeProto, helper
 
 from reducer.contracts import Case, Session
-from reducer.contracts.values import Feeder, Stage, StageRunner, Tensor
+from reducer.contracts.values import Evaluator, Stage, Tensor
 
 from ..common import dataflow
 from . import protos, tensors
@@ -58,7 +58,7 @@ def feeds(case: Case[Model], session: Session) -> dict[str, Array]:
     """The values of the inputs in a run, as far as they are known and an `.npz` can hold them."""
     model = case.program
     if "feeds" not in model.learnt:
-        values = session.oracle.feeds(case) if isinstance(session.oracle, Feeder) else model.values
+        values = session.oracle.feeds(case, session.plan) if isinstance(session.oracle, Evaluator) else model.values
         native = {port.name for port in protos.fed(model.proto.graph) if _can_be_fed(port.type)}
         model.learnt["feeds"] = {
             name: value for name, value in values.items() if name in native or name in model.values
@@ -78,7 +78,7 @@ def facts(case: Case[Model], session: Session) -> Facts:
             if node.proto.op_type == "Constant" and node.proto.attribute and node.proto.attribute[0].HasField("t"):
                 array = tensors.array_of(node.proto.attribute[0].t, model.links)
                 _remember(found, {} if array is None else {node.key: array})
-        if isinstance(session.oracle, StageRunner):
+        if isinstance(session.oracle, Evaluator):
             _trace(case, found, session.oracle)
         model.learnt["facts"] = found
     result: Facts = model.learnt["facts"]
@@ -91,7 +91,7 @@ def _remember(found: Facts, arrays: Mapping[str, Array]) -> None:
             found.seen[name] = Tensor(array.dtype.str, array.shape, memoryview(array.tobytes()))
 
 
-def _trace(case: Case[Model], found: Facts, tracer: StageRunner) -> None:
+def _trace(case: Case[Model], found: Facts, tracer: Evaluator) -> None:
     """Run the model in long stages, then the stage that failed node by node: that tells where even a signal struck."""
     model, nodes = case.program, case.program.nodes
     for length in (STAGE_NODES, 1):

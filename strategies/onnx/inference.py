@@ -4,11 +4,12 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from onnx import GraphProto, ModelProto, TypeProto, helper
 
-from reducer.contracts import Case, Job, Session, Warm
-from reducer.contracts.values import Sandbox, StageRunner
+from reducer.contracts import Case, Job, Oracle, Session, Warm
+from reducer.contracts.values import Evaluator
 
 from . import protos
 from .model import Model
@@ -24,10 +25,9 @@ class Inferred:
 
 
 def _infer(data: bytes, session: Session) -> Inferred:
-    assert isinstance(session.oracle, Sandbox)
     files = {"infer_types.py": SCRIPT, "repro.onnx": data}
-    warm = session.oracle.own_warm if isinstance(session.oracle, StageRunner) else Warm.importing(["onnx"])
-    run = session.oracle.run(
+    warm = session.oracle.own_warm if isinstance(session.oracle, Evaluator) else Warm.importing(["onnx"])
+    run = cast(Oracle, session.oracle).run(
         Job((sys.executable, "infer_types.py"), files, warm=warm, collect=("types",), counted=False)
     )
     infos = GraphProto.FromString(run.files.get("types", b"")).value_info

@@ -13,7 +13,7 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 from reducer.contracts import Case, Pass, Session
-from reducer.contracts.values import Feeder
+from reducer.contracts.values import Evaluator
 
 from . import protos, tensors
 from .facts import feeds
@@ -73,7 +73,7 @@ class Interface:
 def needed_interface(session: Session) -> Interface | None:
     """The ports of the model, if the command stops failing once they have other names and there is one more."""
     case: Case[Model] = session.best
-    if isinstance(session.oracle, Feeder) and session.oracle.feeds_by_itself(case.command):
+    if isinstance(session.oracle, Evaluator) and session.oracle.feeds_by_itself(case.command):
         return None
     renamed = shortened(case.program, ports=True)
     draft = renamed.draft()

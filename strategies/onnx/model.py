@@ -121,11 +121,10 @@ class Model(Program):
         return ModelProto.FromString(self._header)
 
     def emptied(self) -> "Model":
-        """A runtime may refuse a graph without nodes, so this one has an Identity."""
+        """It has the model's versions, which a toolchain may refuse, and one node that a compiler has to build."""
         x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")
-        graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "g", [x], [y])
-        opsets = [opset for opset in self.proto.opset_import if opset.domain in protos.DEFAULT_DOMAIN]
-        draft = ModelProto(ir_version=self.proto.ir_version, opset_import=opsets, graph=graph)
+        graph = helper.make_graph([helper.make_node("Add", ["x", "x"], ["y"])], "g", [x], [y])
+        draft = ModelProto(ir_version=self.proto.ir_version, opset_import=self.proto.opset_import, graph=graph)
         return Model(draft, {}, {})
 
     def revised(self, draft: ModelProto, values: Mapping[str, Array] | None = None) -> "Model":

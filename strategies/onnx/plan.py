@@ -2,23 +2,21 @@
 
 from typing import Any
 
-from reducer.contracts import Case, Pass, Session
-from reducer.contracts.values import Narrower
+from reducer.contracts import Pass, Session
+from reducer.contracts.values import Evaluator
 
 from ..common.flags import FLAGS
 from .interface import needed_interface
-from .model import Model
 from .passes.attributes import ATTRIBUTES
 from .passes.bypass import BYPASS, REWIRE
 from .passes.constants import CONSTANTS
 from .passes.dimensions import DIMENSIONS
 from .passes.external import EMBED, PACK
 from .passes.functions import FUNCTIONS, inline, list_functions
-from .passes.guess import GUESS
 from .passes.lift import LIFT, LIFT_LARGE
 from .passes.names import shortened
 from .passes.nested import NESTED
-from .passes.nodes import FREEZE, NODES
+from .passes.nodes import FREEZE, GUESS, NODES
 from .passes.outputs import OUTPUTS
 from .passes.symbols import SYMBOLS
 from .passes.tidy import TIDY, UNUSED_INPUTS
@@ -31,15 +29,14 @@ NAMED = 8  # A note names at most this many tensors.
 
 
 def shrink(session: Session) -> None:
-    best: Case[Model] = session.best
-    if isinstance(session.oracle, Narrower) and (command := session.oracle.narrowed(best)):
-        session.attempt("driver", Case(best.program, command))
     if functions := list_functions(session.best, session):  # Inlining may add nodes, so no search would try it.
         session.attempt("functions", inline(session.best, functions, session))
     interface = needed_interface(session)
     session.search([*(map(interface.kept_by, PASSES) if interface else PASSES), FLAGS])
     if interface:
         session.search([OUTPUTS, UNUSED_INPUTS])
+    if isinstance(session.oracle, Evaluator):
+        session.replan(session.oracle.sharpened(session.best, session.plan))
     # Edits are known by names, so renaming inside the search would have every refused one tried again.
     for ports in (False,) if interface else (True, False):
         if session.attempt("names", session.best.with_program(shortened(session.best.program, ports))):

@@ -24,6 +24,10 @@ class Node:
     def key(self) -> str:
         return key(self.proto)
 
+    @property
+    def kinds(self) -> set[str]:
+        return {each.op_type for each in all_nodes([self.proto])}
+
 
 def key(node: NodeProto) -> str:
     """Names a node through every edit but renaming: nodes need no names, but values have unique ones."""

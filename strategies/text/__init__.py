@@ -1,15 +1,17 @@
 """Any text: lines, bracket groups, tokens."""
 
-from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
+from dataclasses import replace
+
+from reducer.contracts import Program, ReducerError, Request, Session, Strategy, Text, read_text
 
 from ..common.flags import FLAGS
 from .passes.brackets import BRACKETS
 from .passes.elements import ELEMENTS
 from .passes.lines import LINES
 from .passes.tokens import TOKENS
-from .program import Text
 
 LARGEST_INPUT, MOST_LINES = 4 << 30, 12_000_000
+BYTE_ORDER_MARK = "\ufeff"
 PASSES = (LINES, ELEMENTS, FLAGS, BRACKETS, TOKENS)
 
 
@@ -22,6 +24,15 @@ def refuse_if_huge(request: Request) -> None:
         raise ReducerError(f"{request.input} has {lines:,} lines, and the limit is {MOST_LINES:,}.")
 
 
+def try_plain_line_ends(session: Session) -> None:
+    """A few tools fail only on CRLF or a byte order mark, so those go by an edit and not as the file is read."""
+    program = session.best.program
+    if isinstance(program, Text):
+        plain = replace(program, content=program.text.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n"))
+        if plain != program:
+            session.attempt("line ends", session.best.with_program(plain))
+
+
 class TextStrategy(Strategy):
     flags = ()
 
@@ -30,11 +41,12 @@ class TextStrategy(Strategy):
 
     def load(self, request: Request) -> Program:
         refuse_if_huge(request)
-        return Text(read_text(request.input), request.suffix)
+        return Text(read_text(request.input, exact=True), request.suffix)
 
     def empty(self, program: Program) -> Program:
         assert isinstance(program, Text)
         return Text("", program.suffix)
 
     def shrink(self, session: Session) -> None:
+        try_plain_line_ends(session)
         session.search(PASSES)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import io
-import json
 import os
 import re
 import shutil
@@ -20,7 +19,8 @@ import zipfile
 from pathlib import Path
 from typing import Any, NoReturn
 
-from comparer import AGREE, EMPTY, Verdict, compare_all, compare_numbers, compare_shapes  # type: ignore[import-not-found]
+from .comparer import AGREE, EMPTY, Verdict, compare_all, compare_numbers, compare_shapes
+from .runtime import Difference, NoComparison
 
 NUMBER = re.compile(r"((?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b))", re.IGNORECASE)
 # A signature's id is made of these words, which say more of a printed result than the comparer's do.
@@ -32,16 +32,10 @@ FORMATS = {"f2": "e", "f4": "f", "f8": "d", "c8": "ff", "c16": "dd", "b1": "B"}
 FORMATS.update(i1="b", i2="h", i4="i", i8="q", u1="B", u2="H", u4="I", u8="Q")
 
 
-def end(status: int, sentence: str, **record: object) -> NoReturn:
-    print(sentence)
-    if "REDUCER_RECORDS" in os.environ:
-        with open(os.environ["REDUCER_RECORDS"], "a") as records:
-            print(json.dumps(record), file=records)
-    sys.exit(status)
-
-
 def refuse(why: str) -> NoReturn:
-    end(2, f"Nothing was compared: {why}", kind="no comparison", why=why)
+    print(f"Nothing was compared: {why}")
+    NoComparison(why).tell()
+    sys.exit(2)
 
 
 def results(side: str, command: list[str], env: dict[str, str]) -> dict[str, bytes]:
@@ -143,9 +137,9 @@ def main(tolerance: float, line: str, command: list[str]) -> None:
     noise = verdict_on(poisoned(63), wanted, tolerance)
     if noise.differs:
         refuse(f"the reference gives another result each time it runs, {noise.detail}")
-    sides, detail = "main and reference", found.detail
-    facts = {"sides": sides, "detail": detail, "excess": found.excess, "how": KINDS.get(found.kind, found.kind)}
-    end(1, f"{sides} results differ {detail}", kind="difference", **facts)
+    print(f"main and reference results differ {found.detail}")
+    Difference("main and reference", found.detail, found.excess, KINDS.get(found.kind, found.kind)).tell()
+    sys.exit(1)
 
 
 if __name__ == "__main__":

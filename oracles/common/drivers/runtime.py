@@ -52,6 +52,21 @@ class Record:
         return cls.last_in(map(json.loads, os.environ.get(SETTINGS, "").splitlines()))
 
 
+@dataclasses.dataclass(frozen=True)
+class Difference(Record):
+    """Two executions disagree. The core makes the signature of a failed run from this."""
+
+    sides: str  # It names them, as in "compiled and eager".
+    detail: str = ""
+    excess: float = 0.0
+    how: str = ""  # A candidate must keep this kind of difference.
+
+
+@dataclasses.dataclass(frozen=True)
+class NoComparison(Record):
+    why: str
+
+
 def _decoded(kind: type[R], fields: Mapping[str, Any]) -> R:
     def decode(value: Any) -> Any:
         if isinstance(value, dict) and "@" in value:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import importlib
 import itertools
-import json
 import os
 import pickle
 import subprocess
@@ -20,14 +19,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
-import comparer  # type: ignore[import-not-found]
-import model_io  # type: ignore[import-not-found]
-import noise_model  # type: ignore[import-not-found]
 import numpy as np
 import run_model  # type: ignore[import-not-found]
 
+from ...common.drivers.comparer import APPROXIMATION, Tolerance, Verdict, compare, compare_all
+from ...common.drivers.runtime import Difference
+from .model_io import inputs
+from .noise_model import is_quantised, may_be_random, nudged, one_step_off
+from .records import Stage
+
 Runner = Callable[[Any], Any]  # It takes the inputs by name, and gives the outputs by name.
 
+NUDGES = 3  # Each goes both ways. Later ones are tried only while a difference is not yet clear of the noise.
 RANDOM_REPEATS = 20  # One random bit stays the same through this many runs once in a million times.
 # Arrays go between two releases as plain data, because a pickled array needs the same NumPy on both sides.
 ELSEWHERE = """import pickle, sys, compare
@@ -35,12 +38,6 @@ model, settings, feeds = compare.plain(pickle.load(sys.stdin.buffer), back=True)
 results = compare.run_model.runner(model, settings)(feeds)
 with open(sys.argv[1], "wb") as file:
     pickle.dump(compare.plain(results), file, 4)"""
-
-
-def tell(kind: str, **facts: Any) -> None:
-    if os.environ.get("REDUCER_RECORDS"):
-        with open(os.environ["REDUCER_RECORDS"], "a") as file:
-            print(json.dumps({"kind": kind, **facts}), file=file)
 
 
 def plain(value: Any, back: bool = False) -> Any:
@@ -91,10 +88,10 @@ def difference(actual: Any, expected: Any, noise: Any, quantised: bool, settings
     """The comparer's verdict, with the tolerances that the settings give."""
     name, tolerance = expected.dtype.name, None
     if expected.dtype.kind == "f" or "tolerance" in settings:
-        usual = zip(("rtol", "atol"), comparer.APPROXIMATION.get(name, (0, 0)))
+        usual: Any = zip(("rtol", "atol"), APPROXIMATION.get(name, (0, 0)))
         given = (settings.get(f"{key}.{name}", settings.get(key, settings.get("tolerance", by))) for key, by in usual)
-        tolerance = comparer.Tolerance(*map(float, given))
-    return comparer.compare(actual, expected, noise, tolerance, quantised, overflows=True)
+        tolerance = Tolerance(*map(float, given))
+    return compare(actual, expected, noise, tolerance, quantised, overflows=True)
 
 
 def noise(model: str, feeds: Any, settings: dict[str, str], quantised: bool) -> Iterator[list[Any]]:
@@ -110,15 +107,15 @@ def noise(model: str, feeds: Any, settings: dict[str, str], quantised: bool) -> 
 
     base = run(Path(model).read_bytes(), feeds)
     if quantised:
-        yield [(base, run(noise_model.one_step_off(model), feeds))]
-    for seed in range(3):
-        yield [(base, run(*noise_model.nudged(model, feeds, seed, sign))) for sign in (1, -1)]
+        yield [(base, run(one_step_off(model), feeds))]
+    for seed in range(NUDGES):
+        yield [(base, run(*nudged(model, feeds, seed, sign))) for sign in (1, -1)]
 
 
 def random_outputs(run: Runner, feeds: Any) -> set[str]:
     first, found = tensors(run(feeds)), set()
     for _ in range(RANDOM_REPEATS):
-        found |= {name for name, each in comparer.compare_all(tensors(run(feeds)), first).items() if each.differs}
+        found |= {name for name, each in compare_all(tensors(run(feeds)), first).items() if each.differs}
         if len(found) == len(first):
             break
     return found
@@ -139,51 +136,48 @@ def sides_of(settings: dict[str, str]) -> str:
 def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
     tested = settings.get("writes", model)
     if rewrite:
-        tell("stage", name="rewrite")
+        Stage("rewrite").tell()
         status = subprocess.call(rewrite)
         if status:
             return status if status > 0 else 128 - status
-        tell("stage", name="rewritten")
+        Stage("rewritten").tell()
         Path(tested).stat()
         settings = {"level": "none", **settings}
-    tell("stage", name="load")
+    Stage("load").tell()
     run = run_model.runner(tested, settings)
-    tell("stage", name="inputs")
-    feeds = model_io.inputs(model, settings)
-    tell("stage", name="run")
+    Stage("inputs").tell()
+    feeds = inputs(model, settings)
+    Stage("run").tell()
     actual = tensors(run(feeds))
 
-    tell("stage", name="reference")
+    Stage("reference").tell()
     elsewhere = settings.get("against") == "release"
     reference: Runner = partial(on_other_release, model, settings) if elsewhere else trusted(model, settings)
     expected, data = tensors(reference(feeds)), Path(tested).read_bytes()
-    quantised = noise_model.is_quantised(data)
+    quantised = is_quantised(data)
     how = partial(difference, quantised=quantised, settings=settings)
 
     random: set[str] = set()
-    if noise_model.may_be_random(data) and any(
-        v.differs for v in comparer.compare_all(actual, expected, (), how).values()
-    ):
+    if may_be_random(data) and any(v.differs for v in compare_all(actual, expected, (), how).values()):
         random = random_outputs(trusted(model, settings) if elsewhere else reference, feeds)
 
     def shortcuts() -> Iterator[list[Any]]:
         """A runtime may trade accuracy for speed on purpose. What that changes is noise too."""
-        if run_model.EXACT and (quantised or b"DequantizeLinear" in data):
+        if run_model.EXACT:
             yield [(actual, tensors(run_model.runner(tested, {**run_model.EXACT, **settings})(feeds)))]
 
-    tell("stage", name="comparison")
+    Stage("comparison").tell()
     noises = itertools.chain(shortcuts(), noise(tested, feeds, settings, quantised))
     steady = {name: value for name, value in expected.items() if name not in random}
     enough = 4 if quantised else 2  # These pairs hold one nudge each way, after those that only a quantiser needs.
-    verdicts = comparer.compare_all(actual, steady, noises if settings.get("noise") != "0" else (), how, enough)
-    for name, verdict in {**verdicts, **dict.fromkeys(random, comparer.Verdict("unknown", "it is random"))}.items():
+    verdicts = compare_all(actual, steady, noises if settings.get("noise") != "0" else (), how, enough)
+    for name, verdict in {**verdicts, **dict.fromkeys(random, Verdict("unknown", "it is random"))}.items():
         detail = f"{name}: {verdict.detail}"
         if verdict.differs:
             print(f"Wrong result: {sides_of(settings)} results differ in {detail}")
-            tell("difference", sides=sides_of(settings), detail=detail, excess=verdict.excess, how=verdict.kind)
+            Difference(sides_of(settings), detail, verdict.excess, verdict.kind).tell()
         elif verdict.kind == "unknown":
             print(f"Cannot tell for {detail}")
-            tell("not compared", why=detail)
     return int(any(verdict.differs for verdict in verdicts.values()))
 
 

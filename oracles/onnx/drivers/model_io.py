@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 FREE_DIMENSION = 8  # The size of a symbolic dimension. It is large enough to tell its axis from a broadcast one.
+PARAMETER_ELEMENTS = 8  # A tensor of more numbers is data, and no list of axes or scales.
 # The element types by their numbers in onnx.proto. Those that NumPy lacks are fed as bit patterns.
 DTYPES = dict(enumerate(["f4", "u1", "i1", "u2", "i2", "i4", "i8", "O", "?", "f2", "f8", "u4", "u8", "c8", "c16"], 1))
 BFLOAT16 = 16

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from model_io import DTYPES, Message  # type: ignore[import-not-found]
+
+from .model_io import DTYPES, PARAMETER_ELEMENTS, Message
 
 ROUNDING_ULPS = 4
 QUANTISED_ERROR = 2.0**-8  # This relative error moves an 8-bit value by up to one step.
 NUDGED_BYTES = 16 << 20  # The smallest weights are nudged, up to this total.
-SMALL_ELEMENTS = 8  # A constant this small that holds round numbers is exact on purpose.
+FACTORS = 1009  # The random factors repeat after so many elements. It is a prime, so that no two rows get the same.
 EXACT_FROM = {"Resize": 1, "Upsample": 1, "Pow": 1, "OneHot": 0, "Range": 0}  # Later operands are never rounded.
 RANDOM_OPS = ("Random", "Bernoulli", "Multinomial", "Dropout", "BiasDropout", "Bitmask", "Sampling")
 
@@ -63,7 +64,7 @@ def nudged(path: str, feeds: dict[str, Any], seed: int, sign: int) -> tuple[byte
         if name in exact or getattr(array, "dtype", np.dtype("O")).kind != "f":
             return array
         error = max(ROUNDING_ULPS * float(np.finfo(array.dtype).eps), QUANTISED_ERROR if quantisers else 0)
-        count = min(array.size, 1009)
+        count = min(array.size, FACTORS)
         factors = 1 + sign * error * random.choice([-1, 1], count) * random.uniform(0.5, 1, count)
         result = np.asarray(array * np.resize(factors, array.shape), array.dtype)
         return np.where(np.isfinite(result), result, array)
@@ -74,7 +75,8 @@ def nudged(path: str, feeds: dict[str, Any], seed: int, sign: int) -> tuple[byte
     room = NUDGED_BYTES
     for name, tensor, array in sorted(arrays, key=lambda each: each[2].nbytes):
         room -= array.nbytes
-        is_round = array.size <= SMALL_ELEMENTS and name not in scales and not (array % 2.0**-8).any()
+        # A parameter that holds round numbers is exact on purpose.
+        is_round = array.size <= PARAMETER_ELEMENTS and name not in scales and not (array % 2.0**-8).any()
         if array.size and room >= 0 and not is_round:
             for field in ("float_data", "double_data", "external_data", "data_location"):
                 tensor[field].clear()

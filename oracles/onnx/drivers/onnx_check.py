@@ -4,13 +4,15 @@ Runtimes accept two things that the checker refuses: ops of their own in the def
 no declared rank. A lenient check hides those from it, and judges the rest of the model.
 """
 
-import json
-import os
 import sys
+import textwrap
 
 import onnx
 
+from .records import Refusal
+
 HIDDEN = "runtime"
+LONGEST_REASON = 300  # The rest of a refusal repeats it for each later node.
 
 
 def hide_own_ops(nodes, version: int) -> None:  # type: ignore[no-untyped-def]
@@ -44,8 +46,7 @@ def main(how: str, path: str) -> int:
     try:
         onnx.checker.check_model(path, full_check=full)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        with open(os.environ["REDUCER_RECORDS"], "a") as records:
-            print(json.dumps({"kind": "refusal", "reason": " ".join(str(error).split())[:300]}), file=records)
+        Refusal(textwrap.shorten(str(error), LONGEST_REASON)).tell()
         return 1
     return 0
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from .model_io import DTYPES, Message
+
 ALWAYS_BYTES = 4096  # Shapes, axes and indices are this small, and without them a cut is not even valid.
 LARGEST_BYTES, TOTAL_BYTES = 8 << 20, 128 << 20
 
 
 def declare(path: str, feeds: dict[str, Any]) -> None:
     """Shape inference does not know the results of a runtime's own ops, so such an input takes its value's type."""
-    from model_io import DTYPES, Message  # type: ignore[import-not-found]
-
     model, elements = Message("Model", Path(path).read_bytes()), {np.dtype(name): n for n, name in DTYPES.items()}
     for port in (port for port in model.one("graph")["input"] if not port["type"]):
         port["type"].append(Message("Type"))

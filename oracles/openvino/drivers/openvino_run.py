@@ -12,7 +12,8 @@ sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 import openvino as ov  # noqa: E402
 
 NAME, REFERENCE = "OpenVINO", "onnxruntime"
-EXACT: dict[str, str] = {}
+# Without this, a MatMul with weights of 8 or 4 bits quantises its other operand too.
+EXACT = {"config.DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
 
 
 def runner(model: str, settings: dict[str, str]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reducer.contracts import Case, Pass, Session
+from reducer.contracts import Case, Constraint, Pass, Session
 
 from ..graph import DEFAULT_DTYPE, INPUT, MIRAGE, OUTPUT, Graph, Op, mapped
 from ..program import GraphProgram, with_ops
@@ -41,4 +41,4 @@ def drop(
     return with_ops(case, mapped(graph.ops, change))
 
 
-ATTRIBUTES = Pass("attributes", list_attributes, drop)
+ATTRIBUTES = Pass("attributes", list_attributes, drop, changes=Constraint.MEANING)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Session
 
 from ...common import dataflow
 from ..graph import INPUT, MIRAGE, Graph, mapped
@@ -51,5 +51,5 @@ def bypass(case: Case[GraphProgram], bypasses: Sequence[Bypass], session: Sessio
 
 
 BYPASS = Pass("bypass", list_alike, bypass)
-REWIRE = Pass("bypass with new types", list_any, bypass, Pace.CHOOSE)
-TWINS = Pass("merge inputs", list_twins, bypass)
+REWIRE = Pass("bypass with new types", list_any, bypass, Pace.CHOOSE, changes=Constraint.MEANING)
+TWINS = Pass("merge inputs", list_twins, bypass, changes=Constraint.MEANING)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reducer.contracts import Case, Pace, Pass, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Session
 
 from ..graph import INPUT, MIRAGE, Graph, Op, Value, mapped
 from ..program import GraphProgram, with_ops
@@ -84,4 +84,4 @@ def shrink(case: Case[GraphProgram], resizes: Sequence[Resize], session: Session
     return resized(case, resizes[0])
 
 
-DIMENSIONS = Pass("dimensions", list_resizes, shrink, Pace.CHOOSE)
+DIMENSIONS = Pass("dimensions", list_resizes, shrink, Pace.CHOOSE, changes=Constraint.MEANING)

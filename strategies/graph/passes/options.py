@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Case, Pass, Session
+from reducer.contracts import Case, Constraint, Pass, Session
 
 from ..program import GraphProgram, with_graph
 
@@ -40,5 +40,5 @@ def drop(case: Case[GraphProgram], options: Sequence[Option], session: Session |
     return with_graph(case, replace(graph, calls=tuple(calls)))
 
 
-OPTIONS = Pass("search options", list_options, drop)
-ENTRIES = Pass("search option entries", list_entries, drop)
+OPTIONS = Pass("search options", list_options, drop, changes=Constraint.MEANING)
+ENTRIES = Pass("search option entries", list_entries, drop, changes=Constraint.MEANING)

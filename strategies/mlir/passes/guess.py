@@ -1,14 +1,13 @@
-"""Keep only the ops that the error points at, and what feeds them. One such call often removes 99%."""
+"""Keep only the ops that the error points at, and what feeds them."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from reducer.contracts import Case, Pace, Pass, Session, TextProgram
+from reducer.contracts import Case, Session, TextProgram
 
+from ...common.cutter import Cutter, Guess, named, rare
 from .. import clues, syntax
 from ..control_flow import with_edges
-from ..editing import once
 from ..functions import is_function
 from ..guilty import constants_of, needs_constants
 from ..ir import Block, Generic, Op, is_container, is_terminator, walk
@@ -16,95 +15,77 @@ from ..keep_alive import with_orphans_public
 from ..mend import Fill, mended
 from ..module import Module
 
-WORTH_IT = 60  # Halving deals with fewer ops in as few calls.
-# This is the suspects, and how many steps of their producers stay. With -1 the ops around them go too.
-Guess = tuple[frozenset[int], int]
+WORTH_GUESSING = 60  # Many of a module's ops are constants and terminators, which halving does not spend runs on.
 
 
-def guesses(case: Case[Module], session: Session) -> list[Guess]:
-    module = case.program
-    if module.units < WORTH_IT:
-        return []
-    ops = list(walk(module.root.children()))
-    counts = Counter(op.name for op in ops)
+def located(case: Case[Module], ops: Sequence[Op], session: Session) -> list[Op]:
     ran = session.best.program
-    blamed = clues.located_op(module, ran, session.output) if isinstance(ran, TextProgram) else None
-    located = [blamed] if blamed and not blamed.symbol and not is_container(blamed) else []
-    named, rare = (
-        [op for op in ops if op.name in names and not op.symbol and not is_container(op)]
-        for names in (clues.named_ops(counts, session), clues.rare_ops(counts))
-    )
-    unusual = [op for op in rare if op.results or op.regions]
-    found = [(located, -1), (located, 2), (named, 0), (named, 3), (unusual, 2)]
-    return [
-        (frozenset(op.uid for op in suspects), steps)
-        for suspects, steps in found
-        if 0 < len(suspects) < module.units / 8
-    ]
+    blamed = clues.located_op(case.program, ran, session.output) if isinstance(ran, TextProgram) else None
+    uids = constants_of(case.program, blamed.uid) if blamed and needs_constants(session) else ()
+    return [op for op in ops if op is blamed or op.uid in uids]
 
 
-def _sliced(op: Op, suspects: frozenset[int], steps: int, wanted: dict[str, int]) -> Op | None:
-    """None where nothing in `op` stays. Walks backwards, so that `wanted` holds the values that later ops need."""
-    found = False
-    regions = []
+def unusual(case: Case[Module], ops: Sequence[Op], session: Session) -> list[Op]:
+    """A terminator is rare in any module of few functions."""
+    return [op for op in rare(case, ops, session) if isinstance(op, Op) and (op.results or op.regions)]
+
+
+def _thinned(op: Op, kept: Collection[int], bare: bool) -> Op | None:
+    """The op with the kept ops in it, the ops around those, and what a block cannot do without. None if it has none."""
+    found, regions = False, []
     for region in op.regions:
         blocks = []
-        for block in reversed(region):
-            kept: list[Op] = []
-            for child in reversed(block.ops):
-                left = steps if child.uid in suspects else max([wanted.pop(n, -1) for n in child.results], default=-1)
-                inner = child if left >= 0 or child.uid in suspects else None
-                if not inner and child.regions:
-                    inner = _sliced(child, suspects, steps, {} if child.symbol else wanted)
-                if left > 0:
-                    wanted.update({name: max(left - 1, wanted.get(name, 0)) for name in child.captures})
+        for block in region:
+            ops = []
+            for child in block.ops:
+                inner = child if child.uid in kept else _thinned(child, kept, bare) if child.regions else None
                 found |= inner is not None
                 if inner or is_terminator(child, block, op) or (child.symbol and not is_container(child)):
-                    kept.append(inner or child)
-            blocks.append(block._replace(ops=tuple(kept[::-1])))
-        regions.append(tuple(blocks[::-1]))
+                    ops.append(inner or child)
+            blocks.append(block._replace(ops=tuple(ops)))
+        regions.append(tuple(blocks))
     if not found:
         return None
     op = op.but(regions=tuple(regions))
-    return _alone(op, suspects) if steps < 0 and is_function(op) else op
+    return _flattened(op, kept) if bare and is_function(op) else op
 
 
-def _alone(function: Op, suspects: frozenset[int]) -> Op:
+def _flattened(function: Op, kept: Collection[int]) -> Op:
     entry = function.regions[0][0]
     last = entry.ops[-1]
     if not isinstance(last, Generic):
         return function
-    ops = [op for op in walk([function]) if op.uid in suspects]
+    ops = [op for op in walk([function]) if op.uid in kept]
     end = with_edges(last, [], [], function) if last.successors else last
     return function.but(regions=((Block(entry.label, entry.arguments, (*ops, end)),),))
 
 
-def _without_unused_symbols(container: Op, suspects: frozenset[int]) -> Op:
+def _without_unused_symbols(container: Op, kept: Collection[int]) -> Op:
     def holds(op: Op) -> bool:
-        return not op.symbol or any(each.uid in suspects for each in walk([op]))
+        return not op.symbol or any(each.uid in kept for each in walk([op]))
 
-    ops = [_without_unused_symbols(op, suspects) if is_container(op) else op for op in container.children()]
-    kept = {op for op in ops if is_container(op) or holds(op)}
-    others, pending = {op.symbol: op for op in ops if op not in kept}, list(kept)
+    ops = [_without_unused_symbols(op, kept) if is_container(op) else op for op in container.children()]
+    staying = {op for op in ops if is_container(op) or holds(op)}
+    others, pending = {op.symbol: op for op in ops if op not in staying}, list(staying)
     while pending:
-        named = [others.pop(name) for name in syntax.SYMBOL.findall(pending.pop().text) if name in others]
-        kept.update(named)
-        pending += named
-    block = Block("", (), tuple(op for op in ops if op in kept))
-    return container.but(regions=((block,),))
+        used = [others.pop(name) for name in syntax.SYMBOL.findall(pending.pop().text) if name in others]
+        staying.update(used)
+        pending += used
+    return container.but(regions=((Block("", (), tuple(op for op in ops if op in staying)),),))
 
 
-def slice_around(case: Case[Module], chosen: Sequence[Guess], session: Session) -> Case[Module] | None:
-    [(suspects, steps)] = chosen
-    if len(suspects) == 1 and needs_constants(session):
-        suspects |= constants_of(case.program, *suspects)
-    root = _sliced(case.program.root, suspects, steps, {})
-    if not root:
+def without(case: Case[Module], uids: Sequence[int], session: Session, bare: bool = False) -> Case[Module] | None:
+    """An op stays if it holds one that stays, unless the cut is `bare`."""
+    kept = {op.uid for op in case.program.ops}.difference(uids)
+    if not (root := _thinned(case.program.root, kept, bare)):
         return None
-    cut = replace(case.program, root=_without_unused_symbols(root, suspects))  # It knows which callers are left.
+    cut = replace(case.program, root=_without_unused_symbols(root, kept))  # It knows which callers are left.
     sliced = mended(cut, cut.root, Fill.ORPHAN, old=case.program.root)
     return case.with_program(with_orphans_public(case.program, sliced))
 
 
-def guess_once() -> Pass[Module, Guess]:
-    return Pass("guess", once(guesses), slice_around, Pace.CHOOSE, shortcut=True)
+GUESS = Cutter(lambda module: module.ops, without).slicing(
+    Guess(located, without=lambda case, uids, session: without(case, uids, session, bare=True)),
+    *(Guess(located, before=2), Guess(named), Guess(named, before=3), Guess(unusual, before=2)),
+    least=WORTH_GUESSING,
+)

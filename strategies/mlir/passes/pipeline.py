@@ -4,17 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reducer.contracts import Announcer, Case, Constraint, Pace, Pass, Pipeline, Session
+from reducer.contracts import Case, Constraint, Pace, Pass, Pipeline, Session
 
 from ...common.flags import chooses_target
-from ..editing import once
 from ..ir import Generic
 from ..module import Module
 from ..parser import reparsed
 
 Step = tuple[str, int]  # This is its text, and how many equal steps stand before it.
 Prefix = tuple[tuple[Step, ...], bool]  # These steps are run once. The flag keeps their IR in the custom form.
-Alone = tuple[int, int]  # This is how many steps are run once beforehand, and the position of the one that stays.
 WORTH_ASKING = 4  # Halving deals with fewer steps in as few calls.
 _WITH_OPTIONS = re.compile(r"[\w-]+[={]")
 _OPTION = re.compile(r"(?<=[={ ])(?:[\w-]+(?:=(?:\{[^{}]*\}|[^\s{}]*))?)(?=[ }]|$)")
@@ -75,20 +73,18 @@ def skip_prefix(case: Case[Module], chosen: Sequence[Prefix], session: Session) 
     return _after(case, len(prefix), range(len(prefix), len(steps(case, session))), session, as_piped)
 
 
-def failing_steps(case: Case[Module], session: Session) -> list[Alone]:
-    """The step that fails, on the IR as it is and then on its own input. A hang would not end in time to say which."""
-    oracle, worth_it = session.oracle, len(steps(case, session)) >= WORTH_ASKING and session.signature.kind != "hang"
-    found = oracle.last_begun(case)[::-1] if worth_it and isinstance(oracle, Announcer) else ()
-    return [(0, at) for at in found if not (at and _needs_preparation(session))] + [(at, at) for at in found if at]
+def list_alone(case: Case[Module], session: Session) -> list[bool]:
+    """Whether the steps before the failing one are run beforehand. A hang would take too long to say which that is."""
+    if len(steps(case, session)) < WORTH_ASKING or session.signature.kind == "hang":
+        return []
+    return [True] if _needs_preparation(session) else [False, True]
 
 
-def keep_alone(case: Case[Module], chosen: Sequence[Alone], session: Session) -> Case[Module] | None:
-    [(count, at)] = chosen
-    return _after(case, count, [at], session)
-
-
-def failing_step_once() -> Pass[Module, Alone]:
-    return Pass("failing pass", once(failing_steps), keep_alone, Pace.CHOOSE, shortcut=True, costly=True)
+def keep_alone(case: Case[Module], chosen: Sequence[bool], session: Session) -> Case[Module] | None:
+    [is_prepared], pipeline = chosen, _pipeline(session)
+    assert pipeline
+    at = pipeline.failing_step(case)
+    return None if at is None else _after(case, at if is_prepared else 0, [at], session)
 
 
 def options(case: Case[Module], session: Session) -> list[tuple[str, str]]:
@@ -109,5 +105,6 @@ def drop_options(case: Case[Module], chosen: Sequence[tuple[str, str]], session:
 
 
 STEPS = Pass("passes", steps, drop_steps)
+FAILING_STEP = Pass("failing pass", list_alone, keep_alone, Pace.CHOOSE, shortcut=True, costly=True)
 PREFIX = Pass("passing prefix", prefixes, skip_prefix, Pace.CHOOSE, costly=True)
 OPTIONS = Pass("pass options", options, drop_options, changes=Constraint.MEANING)

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from reducer.contracts import Constraint, Pace
 
-from ...text.program import Span
-from ...text.splicing import text_pass
+from ...text.splicing import Span, text_pass
 from .. import dialects, syntax
 
 _DICTIONARY = re.compile(r'(?P<lead> attributes | <|(?<=\S) )\{(?=[\w"])')

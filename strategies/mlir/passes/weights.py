@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ...text.program import Span
-from ...text.splicing import text_pass
+from ...text.splicing import Span, text_pass
 
 LARGE = 1 << 14  # A literal of this many characters counts as a weight.
 _ELEMENT = re.compile(r"> : \w+<[\dx]*(complex<)?(bf|tf|f)?")

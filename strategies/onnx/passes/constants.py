@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from reducer.contracts import Case, Pace, Pass, Session
 
-from ..cutting import keeping
+from ..cutting import without
 from ..facts import constant_values, facts
 from ..model import Model
 
@@ -26,7 +26,7 @@ def fold(case: Case[Model], scopes: Sequence[str], session: Session) -> Case[Mod
         for node in foldable
         if all(name in known.constant and known.array(name) is not None for name in node.writes)
     }
-    return keeping(case, [node for node in nodes if node.key not in gone], session) if gone else None
+    return without(case, gone, session) if gone else None
 
 
 CONSTANTS = Pass("constants", list_scopes, fold, Pace.CHOOSE, shortcut=True)

@@ -5,8 +5,7 @@ import heapq
 import re
 from collections.abc import Iterator
 
-from ..program import Span
-from ..splicing import text_pass
+from ..splicing import Span, text_pass
 
 _BRACKET = re.compile(r"[()\[\]{}]")
 _OPENER = {")": "(", "]": "[", "}": "{"}

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..program import Span
-from ..splicing import text_pass
+from ..splicing import Span, text_pass
 
 _LONG_LINE = re.compile(r"^.{2000,}", re.MULTILINE)
 _MARK = re.compile(r'"[^"\\\n]{0,2000}+(?:\\.[^"\\\n]{0,2000}+){0,200}"|[()\[\]{},]')

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..program import Span
-from ..splicing import text_pass
+from ..splicing import Span, text_pass
 
 _LINE = re.compile(r".*\n|.+")
 

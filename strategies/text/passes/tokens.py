@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..program import Span
-from ..splicing import text_pass
+from ..splicing import Span, text_pass
 
 _TOKEN = re.compile(r"(?:\w+|[^\w\s])[ \t]*")
 MOST_TOKENS = 100_000  # A longer text is cut into this many runs of equal length.

@@ -1,18 +1,9 @@
-import importlib
-from pathlib import Path
-
 import numpy
 import pytest
+from reducer.oracles.common.drivers import against
 from support.standins import numbers, script
 
 import reducer
-from oracles.common.drivers import comparer
-
-
-@pytest.fixture
-def against(monkeypatch):
-    monkeypatch.syspath_prepend(Path(comparer.__file__).parent)
-    return importlib.import_module("against")
 
 
 def saved(tmp_path, values):
@@ -34,18 +25,18 @@ def saved(tmp_path, values):
         (b"", b"", "unknown"),
     ],
 )
-def test_numbers_are_compared_within_the_tolerance(against, one, other, kind):
+def test_numbers_are_compared_within_the_tolerance(one, other, kind):
     assert against.difference(one, other, 1e-4).kind == kind
 
 
-def test_arrays_are_compared_by_value(against, tmp_path):
+def test_arrays_are_compared_by_value(tmp_path):
     one, close, far = (saved(tmp_path, numpy.float32([1, value])) for value in (2, 2.00001, 3))
     assert against.difference(one, close, 1e-4).kind == "agree"
     assert "number 2 is 2.0 instead of 3.0" in against.difference(one, far, 1e-4).detail
 
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f8", "<u2", "<c8"])
-def test_how_an_array_is_stored_makes_no_difference(against, tmp_path, dtype):
+def test_how_an_array_is_stored_makes_no_difference(tmp_path, dtype):
     values = numpy.arange(18).reshape(3, 2, 3).astype(dtype)
     wanted = saved(tmp_path, values.astype(values.dtype.newbyteorder("<")))
     assert against.difference(saved(tmp_path, numpy.asfortranarray(values)), wanted, 1e-4).kind == "agree"

@@ -72,5 +72,6 @@ def test_options_that_iree_cannot_read_back():
 
 
 def test_another_target_takes_the_place_of_all_the_flags_of_one():
-    others = dict(flags.other_targets((*COMPILE, "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3")))
-    assert others["vmvx"][2:] == ("--iree-opt-level=O3", "--iree-hal-target-backends=vmvx") and "llvm-cpu" not in others
+    words = (*COMPILE, "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3")
+    assert flags.for_target(words, "vmvx")[2:] == ("--iree-opt-level=O3", "--iree-hal-target-backends=vmvx")
+    assert "llvm-cpu" not in flags.other_targets(words)

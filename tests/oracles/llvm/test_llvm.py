@@ -47,7 +47,7 @@ def test_without_llvm_reduce_it_says_so_and_shrinks_the_text(shrink, monkeypatch
     monkeypatch.setattr(llvm_reduce, "find_tool", lambda name, request: found)
     monkeypatch.setattr("reducer.strategies.llvm.PASSES", reducer.strategies.llvm.PASSES[:1])
     report = shrink("m.ll")
-    assert said in report.notes[0]
+    assert said in report.notes[0] and report.status == "incomplete"
     assert report.after.lines < report.before.lines
 
 

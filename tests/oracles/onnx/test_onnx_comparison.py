@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
-from reducer.oracles.common.drivers import comparer
 from reducer.oracles.onnx.drivers import model_io
 from reducer.oracles.onnxruntime.oracle import OnnxRuntimeOracle
 from support.onnx_models import generated, parse
@@ -19,10 +18,8 @@ from reducer.signatures.runs import of_run
 
 @pytest.fixture
 def compare(monkeypatch):
-    monkeypatch.syspath_prepend(Path(model_io.__file__).parent)
-    monkeypatch.syspath_prepend(Path(comparer.__file__).parent)
     monkeypatch.setitem(sys.modules, "run_model", SimpleNamespace())
-    return importlib.import_module("compare")
+    return importlib.import_module("reducer.oracles.onnx.drivers.compare")
 
 
 @pytest.fixture
@@ -70,11 +67,11 @@ def test_neighbours_nudge_weights_and_scales_but_no_exponent(compare, tmp_path):
     text = """g (int64[2] i) => (float[2] y) <float[3] table = {0.1, 0.2, 0.3}, float e = {1.1}, float s = {1}> {
         a = Gather(table, i) p = Pow(a, e) q = QuantizeLinear(p, s) y = DequantizeLinear(q, s) }"""
     onnx.save(model := parse(text), tmp_path / "m.onnx")
-    nudged = onnx.load_from_string(compare.noise_model.nudged(tmp_path / "m.onnx", {}, 0, 1)[0])
+    nudged = onnx.load_from_string(compare.nudged(tmp_path / "m.onnx", {}, 0, 1)[0])
     pairs = zip(model.graph.initializer, nudged.graph.initializer, strict=True)
     errors = [abs(onnx.numpy_helper.to_array(new) / onnx.numpy_helper.to_array(old) - 1).max() for old, new in pairs]
     assert [0 < error < 0.004 for error in errors] == [True, False, True]
-    stepped = onnx.load_from_string(compare.noise_model.one_step_off(tmp_path / "m.onnx"))
+    stepped = onnx.load_from_string(compare.one_step_off(tmp_path / "m.onnx"))
     onnx.checker.check_model(stepped, full_check=True)
     assert (stepped.graph.node[-1].op_type, stepped.graph.node[-1].input[1]) == ("Add", "s")
 

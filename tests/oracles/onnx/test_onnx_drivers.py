@@ -35,8 +35,8 @@ COMPARE_ALL = "import compare, sys\nfor name in sys.argv[1:]: assert not compare
 
 @pytest.fixture
 def run(toolchain, tmp_path):
-    for name in ("compare.py", "model_io.py", "noise_model.py"):
-        (tmp_path / name).write_bytes(drivers.source(f"onnx/{name}"))
+    for name, data in drivers.files("onnx/compare.py").items():
+        (tmp_path / name).write_bytes(data)
     (tmp_path / "run_model.py").write_bytes(drivers.source("onnxruntime/ort_run.py"))
     return lambda release, *words: subprocess.run(
         [toolchain(release), *words], cwd=tmp_path, capture_output=True, text=True

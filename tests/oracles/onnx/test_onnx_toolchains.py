@@ -127,9 +127,9 @@ def test_another_release_can_say_what_is_wrong(toolchain, tmp_path):
         n = Sub(x, w) p = Pad(n, pads) y = MaxPool<kernel_shape = [3]>(p) }"""
     onnx.save(parse(text), tmp_path / "model.onnx")
 
-    def shrink(**settings):
+    def shrink(against=None, against_python=None, **settings):
         options = {"python": toolchain("ort-1.20"), "output": tmp_path / "out", "budget": 4, "settings": settings}
-        return reducer.shrink(tmp_path / "model.onnx", **options)
+        return reducer.shrink(tmp_path / "model.onnx", against=against, against_python=against_python, **options)
 
     with pytest.raises(ReducerError, match="--set level takes"):
         shrink(level="9")
@@ -137,7 +137,11 @@ def test_another_release_can_say_what_is_wrong(toolchain, tmp_path):
         shrink(providers="CUDAExecutionProvider")
     with pytest.raises(ReducerError, match="names no symbolic dimension"):
         shrink(**{"dim.batch": "2"})
-    report = shrink(against=toolchain("ort-1.16"))
+    with pytest.raises(ReducerError, match="--against takes unoptimised, reference"):
+        shrink(against="eager")
+    with pytest.raises(ReducerError, match="has no CUDAExecutionProvider"):
+        shrink(against="CUDAExecutionProvider")
+    report = shrink(against_python=toolchain("ort-1.16"))
     assert report.signature.summary == "ONNX Runtime and another release results differ"
     assert "Wrong result" in subprocess.run([report.bundle / "run.sh"], capture_output=True, text=True).stdout
 

@@ -19,15 +19,15 @@ def test_it_finds_every_symbol_and_leaves_a_valid_smaller_module(tool, samples, 
         text = through(opt, written, *flags)
         pieces, (module,) = outline.outline(text), parse(text).root.children()
         assert "".join(piece.text for piece in pieces) == text
-        symbols = [piece.symbol for piece in pieces if piece.symbol]
+        symbols = [piece.key for piece in pieces if piece.key]
         assert symbols == [op.symbol for op in module.children() if op.symbol]
         for _ in range(4):
-            stays = rng.choice([piece.symbol for piece in pieces if piece.has_body])
+            stays = rng.choice([piece.key for piece in pieces if piece.has_body])
             going = [symbol for symbol in symbols if symbol != stays and rng.random() < 0.6]
             made.append(outline.without(Source(text, ".mlir"), going).text)
             assert len(made[-1]) <= len(text) and "#loc" not in made[-1]
-            kept = {piece.symbol for piece in pieces if piece.has_body} - set(going)
-            assert kept <= {piece.symbol for piece in outline.outline(made[-1])}
+            kept = {piece.key for piece in pieces if piece.has_body} - set(going)
+            assert kept <= {piece.key for piece in outline.outline(made[-1])}
     assert not refused(opt, made)
 
 
@@ -48,7 +48,7 @@ func.func @b() {
 }
 """
     left = outline.without(Source(text, ".mlir"), ["@callee", "@b"]).text
-    assert [piece.symbol for piece in outline.outline(left) if piece.symbol] == ["@never_used", "@callee", "@a"]
+    assert [piece.key for piece in outline.outline(left) if piece.key] == ["@never_used", "@callee", "@a"]
 
 
 def test_locations_go_but_not_from_strings_or_attributes():

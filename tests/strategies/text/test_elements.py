@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reducer.strategies.text.passes.elements import elements
-from reducer.strategies.text.program import spliced
+from reducer.strategies.text.splicing import spliced
 
 VALUES = st.recursive(st.integers() | st.text('a,"[]{}\\'), lambda inner: st.lists(inner, max_size=3), max_leaves=5)
 
