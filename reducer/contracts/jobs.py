@@ -37,6 +37,21 @@ class Warm:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """Let a job find the user's files in its own folder, and record what it reaches for.
+
+    The run then has the records `{"kind": "brought", "name": ..., "source": ...}` for each file that it
+    touched, and `{"kind": "withheld", "name": ..., "use": "read" | "write" | "connect"}` for what it could not have.
+    """
+
+    roots: tuple[str, ...]  # A relative path is looked up in these folders.
+    listed: tuple[str, ...]  # A listing of the job's own folder shows the entries of these, as Python's imports need.
+    reserved: tuple[str, ...]  # These entries of the roots are withheld.
+    hidden: str  # Absolute paths that match this pattern are not there.
+    pretend: tuple[str, ...] = ()  # An earlier run was withheld these. This one seems to get them.
+
+
+@dataclass(frozen=True)
 class Job:
     argv: tuple[str, ...]  # It runs in a fresh folder that holds `files`.
     files: Files = field(default_factory=dict)
@@ -49,6 +64,7 @@ class Job:
     counted: bool = True  # A tool of the reducer's own is no call of the toolchain, and is not counted.
     fixed_addresses: bool = False  # This switches address randomisation off.
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
+    watch: Watch | None = None
     last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
     cached: bool = False  # An equal job gets this run again. It saves a back end from remembering its own questions.
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from ..contracts import Command, DoesNotFail, Job, Lowered, Observation, ReducerError, Run, matches
 from ..verdicts.judge import job_for
+from . import side_files
 from .choices import refuse_ignored_flags
 from .workbench import Workbench
 
@@ -49,7 +50,9 @@ class FirstRuns:
         if key not in self._made:
             twin = next((first for (_, digest), first in self._made.items() if digest == key[1]), None)
             run, cold = (twin.seen.run, twin.cold) if twin else _run(bench, self._hasty)
-            self._made[key] = FirstRun(bench, Observation(key[0], bench.case, run, bench.criterion.read(run)), cold)
+            bench = bench.with_files(bench.case, side_files.brought(run))
+            first = FirstRun(bench, Observation(key[0], bench.case, run, bench.criterion.read(run)), cold)
+            self._made[key] = self._made[key[0], bench.case.digest] = first
         return self._made[key].seen
 
 
@@ -57,8 +60,10 @@ def _run(bench: Workbench, hasty: bool) -> tuple[Run, bool]:
     """The input's run, and whether candidates must run cold to agree with `run.sh`."""
     case, oracle, calls = bench.case, bench.oracle, bench.calls
 
-    def start(job: Job) -> Run:
-        return calls.run(job, "start")
+    watch = side_files.watch(bench.request, bench.is_new and not bench.lowered)
+
+    def start(job: Job, pretend: tuple[str, ...] = ()) -> Run:
+        return calls.run(replace(job, watch=replace(watch, pretend=pretend)), "start")
 
     def alike(run: Run, other_run: Run) -> bool:
         one, other = bench.criterion.read(run), bench.criterion.read(other_run)
@@ -83,6 +88,11 @@ def _run(bench: Workbench, hasty: bool) -> tuple[Run, bool]:
         cold = job == usual or not alike(start(usual), run)
         job = job_for(oracle, case, cold, oracle.job)
     found = bench.criterion.read(run)
+    if found and not run.timed_out and (withheld := tuple(record["name"] for record in run.told("withheld"))):
+        granted = start(job, withheld)
+        # A failure that comes and goes by itself says nothing about the sandbox.
+        if not alike(run, granted) and alike(run, start(job)) and not alike(run, start(job, withheld)):
+            raise side_files.refusal(run, found.summary)
     is_unplaced = found and (found.is_bare_signal or (found.is_in_header and not found.frames and run.status > 128))
     if is_unplaced and not calls.backtraces:
         calls.backtraces = True

@@ -1,48 +1,77 @@
-"""Finds the user's files that a command may read, so that each run has its own copy of them.
+"""Finds the user's files that a command needs, so that each run has its own copy of them.
 
-A run happens in a scratch folder. Whatever the command, the input or another such file mentions by name is laid out
-there as it lies beside the user. The search later drops what is not needed.
+A run happens in a scratch folder. The input's first run is watched: whatever it touches by a relative path is copied
+there as it lies beside the user. Where no run can be watched, whatever is mentioned by name comes along instead. The
+search later drops what is not needed.
 """
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..bundle.folder import is_bundle, is_reserved
-from ..contracts import INPUT, Files, Request
+from ..contracts import INPUT, Case, Files, ReducerError, Request, Run
+from ..contracts.jobs import Watch
+from ..sandbox import isolation
+from ..sandbox.users_files import contents
 
-EDGE = 1 << 20  # Of a long text only this much of each end is read, since includes and settings stand there.
-SMALL = 1 << 20  # A larger file stays on disk.
-MOST_FILES, MOST_BYTES = 2000, 1 << 28  # A larger folder is linked, and not copied.
-_NAME = re.compile(r"[\w.+@*-]+")
-# In a program, a plain word is taken for a file's name only beside a quote or a slash.
-_QUOTED = re.compile(r"""(?<=["'/<])[\w.+@*-]+|(?<![\w.+@*-])[\w.+@*-]+(?=/)""")
-_IMPORTED = re.compile(r"^\s*(?:from|import) +(\w+)", re.MULTILINE)
+SMALL = 1 << 20  # A larger file stays on disk, and only so much of a text is searched for names.
+MOST_SEARCHED = 50  # Of a folder's files, only so many are searched for further names.
+_NAME = re.compile(r"[\w.+-]+")
+_ADVICE = {
+    "write": "the sandbox does not let it write {name}; allow that with --writable {folder}",
+    "connect": "the sandbox does not let it reach a server of yours on {name}; allow that with --sandbox none",
+    "read": "it cannot find {name} from the scratch folder where it runs; name that file by its absolute path",
+}
 
 
-def gather(words: Iterable[str], texts: Iterable[bytes], roots: Iterable[Path], request: Request) -> dict[str, Path]:
-    """The entries of `roots` that are mentioned, by their relative names.
+def watch(request: Request, is_users: bool) -> Watch:
+    """How to watch the first run. An input that a back end made needs no file of the user's."""
+    roots = _roots(request) if is_users else []
+    reserved = (name for root in roots for name in os.listdir(root) if is_reserved(name))
+    # A back end's own driver must not import a stray `onnx.py`. A script imports what lies beside it.
+    listed = roots if request.words else roots[-1:] if request.input.suffix in (".py", ".ipynb") else []
+    return Watch(tuple(map(str, roots)), tuple(map(str, listed)), tuple(reserved), _hidden(roots, request))
 
-    The input stays out, and so do the `--writable` folders, which all runs are meant to share.
-    """
-    source, shared = request.input, {Path(os.path.abspath(path)) for path in request.options.writable}
-    listed = (root / name for root in reversed(list(roots)) for name in _listing(root))
-    entries = {path.name: path for path in listed if path not in shared}
-    wanted = {name for text in texts for name in _mentions(_edges(text))}
-    pending: list[Path] = []
-    for word in (word.partition(f"{INPUT}/")[0] for word in words):  # What follows that lies within the input.
-        wanted |= {*_NAME.findall(word), *(flag[2:] for flag in _NAME.findall(word) if flag.startswith("-"))}
-        pending += [Path(word)] if os.path.isabs(word) and os.path.isfile(word) else []
-    found: dict[str, Path] = {}
+
+def brought(run: Run) -> dict[str, Path]:
+    return {record["name"]: Path(record["source"]) for record in run.told("brought")}
+
+
+def refusal(run: Run, summary: str) -> ReducerError:
+    """For a run whose failure came of what the sandbox withheld. A tool that gives up does so at its last try."""
+    last = run.told("withheld")[-1]
+    folder = next((each for each in Path(last["name"]).parents if each.is_dir()), "")
+    advice = _ADVICE[last["use"]].format(name=last["name"], folder=folder)
+    return ReducerError(f"The command fails ({summary}), but that is no bug: {advice}.")
+
+
+def expected(case: Case[Any], request: Request) -> dict[str, Path]:
+    """The files to lay out before the first run. One that the command names may be read only where that run passes."""
+    roots, line = _roots(request), " ".join(case.command.line)
+    if isolation.can_watch() and not request.options.ray:  # A node of a cluster may not see the user's folders.
+        named = {
+            name: path for name, path in _entries(roots).items() if "." in name and name in line and path.is_file()
+        }
+        return _contents(named, _hidden(roots, request))
+    texts = (content for content in case.program.files.values() if isinstance(content, bytes))
+    return gather(case.command.line, texts, roots, request)
+
+
+def gather(words: Iterable[str], texts: Iterable[bytes], roots: list[Path], request: Request) -> dict[str, Path]:
+    """The entries of `roots` that the words or the texts mention, and those that these mention in turn."""
+    entries, hidden, found = _entries(roots), _hidden(roots, request), dict[str, Path]()
+    words = [word.partition(f"{INPUT}/")[0] for word in words]  # What follows that lies within the input.
+    pending = [*texts, *(_text(Path(word)) for word in words if os.path.isabs(word))]
+    wanted = {name for word in words for each in _NAME.findall(word) for name in entries if each.endswith(name)}
     while wanted or pending:
-        for name in sorted(_matching(wanted, entries)):
-            files = dict(_files(name, entries.pop(name), source))
-            found |= files
-            pending += islice(files.values(), 50)
-        wanted = {name for path in pending for name in _mentions_in(path)}
-        pending = []
+        names = {name for text in pending for name in _NAME.findall(text[:SMALL].decode(errors="replace"))}
+        wanted |= names | {f"{name.partition('.')[0]}.py" for name in names}
+        files = _contents({name: entries.pop(name) for name in sorted(wanted & set(entries))}, hidden)
+        found, wanted, pending = found | files, set(), list(map(_text, islice(files.values(), MOST_SEARCHED)))
     return found
 
 
@@ -63,43 +92,28 @@ def is_binary_tool(path: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
-def _listing(root: Path) -> list[str]:
-    return [name for name in os.listdir(root) if not is_reserved(name)] if os.access(root, os.R_OK) else []
+def _roots(request: Request) -> list[Path]:
+    roots = [Path.cwd(), request.input.parent] if request.input.is_file() else [Path.cwd()]
+    return [root for root in dict.fromkeys(roots) if os.access(root, os.R_OK)]
 
 
-def _matching(wanted: set[str], entries: dict[str, Path]) -> set[str]:
-    patterns = [name for name in wanted if "*" in name and re.search(r"\w\w", name)][:20]
-    return {name for name in entries if name in wanted or any(Path(name).match(each) for each in patterns)}
+def _entries(roots: list[Path]) -> dict[str, Path]:
+    readable = (root for root in reversed(roots) if os.access(root, os.R_OK))
+    return {name: root / name for root in readable for name in os.listdir(root) if not is_reserved(name)}
 
 
-def _edges(text: bytes) -> str:
-    return "" if b"\0" in text[:EDGE] else (text[:EDGE] + b"\n" + text[EDGE:][-EDGE:]).decode(errors="replace")
+def _hidden(roots: list[Path], request: Request) -> str:
+    """The input stays out, with the modules of a project, as do bundles and the folders that all runs share."""
+    bundles = [path for path in _entries(roots).values() if path.is_dir() and is_bundle(path)]
+    folders = "".join(f"|{re.escape(os.path.abspath(path))}(/|$)" for path in (*bundles, *request.options.writable))
+    return rf"{re.escape(str(request.input))}(/.*\.pyc?)?$|.*/(\.git|__pycache__)(/|$){folders}"
 
 
-def _mentions(text: str) -> set[str]:
-    return {*_QUOTED.findall(text), *(name for name in set(_NAME.findall(text)) if "." in name.strip("."))}
+def _contents(entries: dict[str, Path], hidden: str) -> dict[str, Path]:
+    found = (contents(name, str(path), hidden) for name, path in entries.items())
+    return {name: Path(source) for files in found for name, source in files.items()}
 
 
-def _mentions_in(path: Path) -> set[str]:
-    if not path.is_file() or path.stat().st_size > SMALL or not os.access(path, os.R_OK):
-        return set()
-    text = _edges(path.read_bytes())
-    if path.suffix == ".py":
-        return _mentions(text) | {name + suffix for name in _IMPORTED.findall(text) for suffix in ("", ".py")}
-    return set(_NAME.findall(text))
-
-
-def _files(name: str, path: Path, source: Path) -> Iterator[tuple[str, Path]]:
-    if is_bundle(path) or path == source or name == ".git" or not os.access(path, os.R_OK):
-        return
-    is_large = (path / "pyvenv.cfg").exists()
-    walked = (Path(parent, file) for parent, _, files in os.walk(path, followlinks=True) for file in files or [".keep"])
-    files = list(islice(walked, MOST_FILES)) if path.is_dir() and not is_large else [path]
-    if len(files) == MOST_FILES or sum(each.stat().st_size for each in files if each.exists()) > MOST_BYTES:
-        files = [path]
-    for file in files:
-        # The modules of a project are the program itself.
-        is_program = file == source or (file.suffix in (".py", ".pyc") and file.is_relative_to(source))
-        is_readable = (file.is_file() or file.is_dir()) and os.access(file, os.R_OK)
-        if not is_program and "__pycache__" not in file.parts and (is_readable or file.name == ".keep"):
-            yield str(name / file.relative_to(path)), file
+def _text(path: Path) -> bytes:
+    is_readable = path.is_file() and path.stat().st_size <= SMALL and os.access(path, os.R_OK)
+    return text if is_readable and b"\0" not in (text := path.read_bytes()) else b""

@@ -49,17 +49,19 @@ class Workbench:
 
     def under(self, command: Command) -> "Workbench":
         """The new input under this command, with the criterion's script and the user's files."""
-        program, source = self.case.program, self.request.input
+        program = self.case.program
         command = self.criterion.applied_to(command, program)
-        texts = (content for content in program.files.values() if isinstance(content, bytes))
-        roots = [Path.cwd(), source.parent] if source.is_file() else [Path.cwd()]
-        found = side_files.gather(command.line, texts, roots, self.request)
-        found = {name: path for name, path in found.items() if name not in command.drivers}
-        command = replace(command, data={**side_files.loaded(found), **command.data})
         if lowered := self.lowered:
             command = replace(command, env={**command.env, **lowered.env}, drivers={**command.drivers, **lowered.files})
         self.calls.variables = dict.fromkeys(command.env) | self.calls.variables
-        bench = replace(self, case=Case(program, command), side_files=found)
+        case = Case(program, command)
+        return self.with_files(case, {} if lowered else side_files.expected(case, self.request))
+
+    def with_files(self, case: Case[Any], found: Mapping[str, Path]) -> "Workbench":
+        """The case with copies of these files of the user's."""
+        found = {name: path for name, path in found.items() if name not in case.command.drivers}
+        case = case.with_command(data={**side_files.loaded(found), **case.command.data})
+        bench = replace(self, case=case, side_files={**self.side_files, **found})
         vars(bench)["oracle"] = self.oracle
         return bench
 

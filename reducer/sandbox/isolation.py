@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ..contracts import ReducerError
-from . import keeper
+from . import keeper, syscalls
 
 LEVELS = ("bubblewrap", "landlock", "none")
 _DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg")
@@ -25,7 +26,24 @@ def _works(level: str) -> bool:
     if level == "bubblewrap":
         probe = [*_BUBBLEWRAP, "--", "true"]  # Releases before 0.3 refuse the `--`.
         return bool(shutil.which("bwrap")) and not subprocess.run(probe, capture_output=True).returncode
-    return level == "none" or keeper.landlock_version() > 0
+    version = keeper.landlock_version()
+    return level == "none" or version > 1 or (version == 1 and can_watch())
+
+
+@cache
+def can_watch() -> bool:
+    """Whether a job's system calls can be answered. Some containers, and kernels before 5.9, do not allow that."""
+    return not subprocess.run([sys.executable, "-I", "-S", syscalls.__file__], capture_output=True).returncode
+
+
+def rules(level: str, folder: Path, writable: Sequence[str]) -> dict[str, Any]:
+    """What the guard of a job must know. Under the first version of Landlock, it alone refuses writes."""
+    is_guarded = level == "landlock" and can_watch()
+    return {
+        "writable": None if level == "none" else [os.path.realpath(path) for path in (str(folder), *writable)],
+        "guarded": is_guarded,
+        "alone": is_guarded and keeper.landlock_version() == 1,
+    }
 
 
 @cache
@@ -42,7 +60,7 @@ def choose(wanted: str) -> str:
 def isolated(command: Sequence[str], level: str, folder: Path, writable: Sequence[str]) -> list[str]:
     """`command` under a keeper, able to write only in `folder` and `writable`."""
     devices = [path for pattern in _DEVICES for path in glob.glob(pattern)]
-    rules: list[str] = []
+    landlock: list[object] = []
     if level == "bubblewrap":
         # Bubblewrap cannot mount on a symbolic link.
         binds = [word for path in map(os.path.realpath, (str(folder), *writable)) for word in ("--bind", path, path)]
@@ -51,5 +69,5 @@ def isolated(command: Sequence[str], level: str, folder: Path, writable: Sequenc
     elif level == "landlock":
         # GPU drivers name their threads through /proc, and multiprocessing keeps semaphores in /dev/shm.
         shared = filter(os.path.exists, ("/dev/null", "/dev/zero", "/dev/shm", "/proc"))
-        rules = [str(folder), *writable, *devices, *shared]
-    return [sys.executable, "-I", "-S", keeper.__file__, str(folder), json.dumps(rules), *command]
+        landlock = [[str(folder), *writable, *devices, *shared], can_watch()]
+    return [sys.executable, "-I", "-S", keeper.__file__, str(folder), json.dumps(landlock), *command]

@@ -1,11 +1,12 @@
 """Starts one isolated server, and removes its processes and its folder when it or the reducer has ended.
 
-usage: keeper.py FOLDER LANDLOCK_PATHS_AS_JSON COMMAND...
+usage: keeper.py FOLDER LANDLOCK_AS_JSON COMMAND...
 It stands outside the isolation, so it can clean up even after `kill -9` of the reducer.
 """
 
 import contextlib
 import ctypes
+import fcntl
 import json
 import os
 import resource
@@ -15,11 +16,13 @@ import shutil
 import signal
 import struct
 import sys
+from collections.abc import Callable
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446  # These numbers are the same on every architecture.
 PR_SET_NO_NEW_PRIVS = 38
 WRITE_FILE, REMOVE_AND_MAKE, REFER, TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
 BIND_AND_CONNECT_TCP, SCOPE_SOCKETS_AND_SIGNALS = 3, 3
+NEW_USERS, NEW_NETWORK, SET_INTERFACE_FLAGS, UP = 0x10000000, 0x40000000, 0x8914, 1
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -27,11 +30,42 @@ def landlock_version() -> int:
     return int(LIBC.syscall(CREATE_RULESET, None, 0, 1)) if sys.platform == "linux" else -1
 
 
-def landlock(writable: list[str]) -> None:
-    """Forbid writing elsewhere, TCP, and signals to outsiders, as far as this kernel's Landlock can."""
-    version = landlock_version()
-    writes = WRITE_FILE | REMOVE_AND_MAKE | (REFER if version >= 2 else 0) | (TRUNCATE if version >= 3 else 0)
-    network = BIND_AND_CONNECT_TCP if version >= 4 else 0
+def succeeds(action: Callable[[], object]) -> bool:
+    """Try it in a child, as it cannot be undone and may fail halfway."""
+    child = os.fork()
+    if not child:
+        try:
+            action()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return not os.waitpid(child, 0)[1]
+
+
+def private_network() -> None:
+    """Leave this process a loopback of its own, and no other interface."""
+    import socket
+
+    user, group = os.getuid(), os.getgid()
+    if LIBC.unshare(NEW_NETWORK):
+        if LIBC.unshare(NEW_USERS | NEW_NETWORK):
+            raise OSError(ctypes.get_errno(), "no namespace can be made")
+        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(text)
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+
+
+def landlock(writable: list[str], is_guarded: bool) -> None:
+    """Forbid writing elsewhere, the network, and signals to outsiders, as far as this kernel can."""
+    version, is_private = landlock_version(), succeeds(private_network)
+    if is_private:
+        private_network()
+    if version == 1:  # It would refuse every rename between folders, so the guard does its work.
+        return
+    writes = WRITE_FILE | REMOVE_AND_MAKE | REFER | (TRUNCATE if version >= 3 else 0)
+    network = BIND_AND_CONNECT_TCP if version >= 4 and not (is_private or is_guarded) else 0
     handled = struct.pack("QQQ", writes, network, SCOPE_SOCKETS_AND_SIGNALS if version >= 6 else 0)
     ruleset = LIBC.syscall(CREATE_RULESET, handled, len(handled), 0)
     for path in writable:
@@ -54,7 +88,7 @@ def remove_tree(folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(folder: str, paths: str, *command: str) -> None:
+def main(folder: str, rules: str, *command: str) -> None:
     server = runpy.run_path(os.path.join(os.path.dirname(__file__), "server.py"))
     server["adopt_orphans"]()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -66,8 +100,8 @@ def main(folder: str, paths: str, *command: str) -> None:
     child = os.fork()
     if not child:
         try:
-            if writable := json.loads(paths):
-                landlock(writable)
+            if arguments := json.loads(rules):
+                landlock(*arguments)
             os.execvp(command[0], command)
         finally:
             os._exit(127)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import json
 import os
 import resource
@@ -16,6 +17,7 @@ import select
 import signal
 import sys
 import time
+import types
 from typing import Any
 
 HEAD, TAIL = 1 << 20, 3 << 20  # The cause is near the start of the output or near its end.
@@ -23,6 +25,12 @@ PR_SET_CHILD_SUBREAPER = 36
 ADDR_NO_RANDOMIZE = 0x40000
 LIBC = ctypes.CDLL(None)
 HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def sibling(name: str) -> Any:
+    """A module of this folder. The toolchain's interpreter cannot import the reducer itself."""
+    sys.modules.setdefault("reducer_sandbox", types.ModuleType("reducer_sandbox")).__path__ = [HERE]
+    return importlib.import_module(f"reducer_sandbox.{name}")
 
 
 def adopt_orphans() -> None:
@@ -136,18 +144,23 @@ class Output:
 def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[str, Any]:
     source, sink = os.pipe()
     started = time.monotonic()
-    tools = runpy.run_path(os.path.join(HERE, "debugger.py")) if job["backtrace"] else {}
-    debugger = tools["Debugger"]() if tools else None
+    debugger = sibling("debugger").Debugger() if job["backtrace"] else None
+    guard = sibling("guard").Guard(job) if job["watch"] or job["rules"]["guarded"] else None
     wait = debugger.wait if debugger else os.waitpid
     child = os.fork()
     if not child:
+        if guard:
+            guard.submit()
         if debugger:
-            tools["submit"]()
+            sibling("debugger").submit()
         become(job, sink, [requests, replies, source, sink])
     os.close(sink)
+    calls = guard.listen() if guard else []
     output, watched, ended = Output(), [requests, exits, source], 0
     while not ended:
-        ready = select.select(watched, [], [])[0]
+        ready = select.select(watched + calls, [], [])[0]
+        if guard and calls and calls[0] in ready and not guard.serve():
+            calls = []
         if source in ready and not output.read(source):
             watched.remove(source)
         if exits in ready:
@@ -170,6 +183,7 @@ def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[
         "seconds": seconds,
         "flooded": output.total > job["output"],
         "snapshot": debugger and debugger.fatal,
+        "records": guard.close() if guard else [],
     }
 
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ class Worker:
         level = isolation.choose(limits.isolation)
         self.folder = Path(tempfile.mkdtemp(prefix="reducer-")).resolve()
         self.cwd, self.temporary = self.folder / "run", self.folder / "tmp"
+        self._rules = isolation.rules(level, self.folder, limits.writable)
         self._copies = Copies(self.folder / "copies")
         self._clear()
         python = [job.argv[0]] if job.warm else [sys.executable, "-I", "-S"]
@@ -113,6 +114,8 @@ class Worker:
             "fixed_addresses": job.fixed_addresses,
             "backtrace": job.backtrace and (sys.platform, platform.machine()) == ("linux", "x86_64"),
             "output": self.limits.output,
+            "rules": self._rules,
+            "watch": job.watch and asdict(job.watch),
         }
         body = json.dumps(request).encode()
         self._send(b"%d\n%s" % (len(body), body))
@@ -127,7 +130,8 @@ class Worker:
         files = {str(path.relative_to(self.cwd)): path.read_bytes() for path in found}
         accident = "output" if reply["flooded"] else accident
         created = self.cwd.is_dir() and bool(set(os.listdir(self.cwd)) - {name.partition("/")[0] for name in job.files})
-        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, self._records(), created)
+        records = (*self._records(), *reply["records"])
+        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, records, created)
 
     def _records(self) -> tuple[dict[str, Any], ...]:
         records = []

@@ -1,11 +1,18 @@
 """The command runs as it does in the user's shell, and the bundle then stands on its own."""
 
+import os
+import select
+import socket
 import subprocess
+import sys
 
 import pytest
 from support.standins import compiler, crashing, needing, numbers, script
 
 import reducer
+from reducer.contracts import Options
+from reducer.diagnosis import side_files
+from reducer.diagnosis.request import make_request
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +73,56 @@ def test_a_result_fails_alike_when_run_twice_in_one_folder(tmp_path):
 def test_a_flag_that_nothing_reads_is_an_error(tmp_path, flag):
     with pytest.raises(reducer.ReducerError, match="means nothing"):
         reducer.shrink("in.txt", [compiler(tmp_path, "line3"), "{}"], **flag)
+
+
+def test_files_are_found_by_what_the_command_opens(tmp_path):
+    """No text spells these names, and the folder holds more than the command needs."""
+    (tmp_path / "tables").mkdir()
+    files = {"w0.bin": "1", "tables/k": "1", "helper_mod.py": "LINE = 'line5'", "notes.txt": "", "out.log": "old"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "tool.py").write_text(
+        "import os, sys\nsys.path.insert(0, '')\nhelper = __import__('helper' + '_mod')\nopen('out' + '.log', 'w')\n"
+        "assert open('w%d.bin' % 0).read() and os.listdir('tab' + 'les') == ['k']\n"
+        "if helper.LINE in open(sys.argv[1]).read(): raise RuntimeError('cannot tile')\n"
+    )
+    report = reducer.shrink("in.txt", [sys.executable, "tool.py", "{}"])
+    assert "cannot tile" in report.signature.summary and sorted(report.data) == ["helper_mod.py", "tables/k", "w0.bin"]
+    assert (tmp_path / "out.log").read_text() == "old"
+
+
+def test_files_are_found_by_name_where_no_run_can_be_watched(tmp_path):
+    (tmp_path / "inc").mkdir()
+    for name, text in {"x.npy": "", "inc/a": "include b.td", "b.td": "import util", "util.py": "", "spare": ""}.items():
+        (tmp_path / name).write_text(text)
+    request = make_request("in.txt", ["cat", "{}"], Options())
+    found = side_files.gather(["--input=2xf32=@x.npy", "-Iinc"], (), [tmp_path], request)
+    assert sorted(found) == ["b.td", "inc/a", "util.py", "x.npy"]
+
+
+@pytest.mark.parametrize("level", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize(
+    ("step", "advice"),
+    [
+        ("mkdir -p {0}/a/b && echo 1 >{0}/a/b/t && mv {0}/a/b/t {0}/a/k && test -s {0}/a/k", "--writable {0}\\."),
+        ("grep -q 1 ../outside/table", "{0}/table .* absolute path"),
+        ("bash -c ': >/dev/tcp/127.0.0.1/{1}'", "port {1}"),
+    ],
+)
+def test_a_failure_that_the_sandbox_causes_is_no_bug(tmp_path, monkeypatch, level, step, advice):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "table").write_text("1")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        step, advice = (each.format(outside, server.getsockname()[1]) for each in (step, advice))
+        quiet = script(tmp_path / "cc.sh", f"{needing('line3')} || exit 0\n({step}) 2>/dev/null || {{ {crashing()}; }}")
+        with pytest.raises(reducer.ReducerError, match=f"no bug.*{advice}"):
+            reducer.shrink(numbers(tmp_path / "work/in.txt", 4), [quiet, "{}"], sandbox=level)
+        assert not select.select([server], [], [], 0)[0]
+    assert os.listdir(outside) == ["table"]
+
+
+def test_a_refusal_that_the_tool_gets_over_hides_no_bug(tmp_path):
+    tool = compiler(tmp_path, "line3", before=f"touch {tmp_path}/cache 2>/dev/null")
+    assert reducer.shrink("in.txt", [tool, "{}"]).after.lines == 1 and not (tmp_path / "cache").exists()
