@@ -5,6 +5,7 @@ Every pytest of the environment loads this module, so nothing at its top level m
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import subprocess
@@ -24,6 +25,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--reduce", action="store_true", help="shrink each distinct compiler crash among the failures")
     group.addoption("--reduce-dir", default="crashes.reduced", metavar="DIR", help="where the bundles go")
     group.addoption("--reduce-budget", default="600", metavar="S", help="seconds for each bug (default 600)")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """pytest picks its root folder before it knows our options, so it takes a separate value for a test's path."""
+    for flag, value in itertools.pairwise(args):
+        is_outside = not Path(value).resolve().is_relative_to(Path.cwd().resolve()) if flag == "--reduce-dir" else False
+        if is_outside and os.path.exists(value):
+            raise pytest.UsageError(
+                f"Write --reduce-dir={value}, or pytest looks for its configuration in that folder."
+            )
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -54,7 +65,8 @@ def _crashes(reports: list[pytest.TestReport]) -> dict[str, tuple[str, str]]:
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    if not config.getoption("reduce") or os.environ.get("REDUCER_UNDER_PYTEST"):
+    is_xdist_worker = hasattr(config, "workerinput")  # The main process gets all its reports.
+    if not config.getoption("reduce") or os.environ.get("REDUCER_UNDER_PYTEST") or is_xdist_worker:
         return
     terminalreporter.section("reducer")
     failed = (report for key in ("failed", "error") for report in terminalreporter.stats.get(key, ()))

@@ -19,6 +19,7 @@ ODDS = 200  # These are the odds against a wrong answer, either way.
 RATE_CAUTION = 0.85  # A measured rate is an estimate, so the tests assume this share of it.
 # Fifty runs miss a failure of rate 0.1 once in 200 times. Of slow runs there are only as many as fit the time.
 INPUT_TRIES, INPUT_TRY_SECONDS = 50, 8.0
+TRIAGE_TRIES = 12  # A triage may have thousands of passing inputs. So many runs find 99 of 100 failures of rate 1/3.
 BAD_POINTER_TRIES = 8  # Where a bad pointer faults, and whether it does, depends on the heap.
 CONFIRMATION_SECONDS = 20  # A steady failure that has not shown in cold runs of so long will not show.
 # Steadiness is checked once a run is this cheap, or once the search has made so many calls that two more do not matter.

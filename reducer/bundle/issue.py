@@ -1,20 +1,16 @@
-"""`issue.md`, ready to paste, and `repro.zip`, ready to attach."""
+"""`issue.md`, ready to paste."""
 
-import io
 import re
 import shlex
-import zipfile
 
 from .. import plugins
 from ..contracts import PYTHON
 from ..contracts.options import AGAINST_PYTHON
 from ..toolchains.pins import Environment
-from . import markdown, script
+from . import markdown, script, sharing
 from .report import Report
-from .sharing import UNSHARED
 
 ISSUE_LIMIT = 65_536  # The body of a GitHub issue holds this many characters.
-ZIP_LIMIT = 25_000_000  # A GitHub attachment holds this many bytes.
 INLINE_LIMIT = 40_000
 INLINE_DRIVER = 900  # A longer driver would bury the reproducer; it is in the archive.
 SECTION_LIMIT = 4000
@@ -23,6 +19,8 @@ SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification
 
 
 def render(report: Report, listing: tuple[str, str]) -> str:
+    if not report.is_finished:
+        return _unfinished(report)
     text, language = listing
     summary = title = report.signature.summary
     if report.culprit and report.signature.kind in ("mismatch", "hang", "signal"):  # These say little by themselves.
@@ -42,17 +40,38 @@ def render(report: Report, listing: tuple[str, str]) -> str:
     parts += [markdown.block(text, language)] if inline else []
     for name in (*report.data[:3], *report.drivers[:3]):
         path = report.bundle / name
-        if path.is_file() and path.stat().st_size <= INLINE_DRIVER and b"\0" not in (driver := path.read_bytes()):
+        is_small = name not in report.withheld and path.is_file() and path.stat().st_size <= INLINE_DRIVER
+        if is_small and (driver := sharing.public(name, path)) is not None and b"\0" not in driver:
             kind = "python" if name.endswith(".py") else ""
             parts += [f"{markdown.code(name)}:", markdown.block(driver.decode(errors="replace"), kind)]
     parts += ["## To reproduce", markdown.block(_commands(report)[:SECTION_LIMIT], "sh"), *_facts(report)]
     error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
     parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:14])[:2500])]
-    for name in SECTION_ORDER:
-        parts += [f"## {name}", report.sections[name][:SECTION_LIMIT]] if name in report.sections else []
-    parts += ["## Environment", _environment(report)]
-    issue = "\n\n".join(parts) + "\n"
+    issue = "\n\n".join([*parts, *_sections(report)]) + "\n"
     return render(report, (" " * (INLINE_LIMIT + 1), "")) if inline and len(issue) > ISSUE_LIMIT else issue
+
+
+def _unfinished(report: Report) -> str:
+    """Until the search has ended, the program and even its error may hold anything that lay in the input."""
+    tracker = f" for {report.tracker}" if report.tracker else ""
+    advice = f"`reducer shrink BUNDLE` goes on from here, and then writes the report{tracker}."
+    sizes = f"The search stopped at {report.after.lines:,} of {report.before.lines:,} lines, so nothing is shared yet."
+    return "\n\n".join(["# An unfinished result", f"{sizes} {advice}", *_sections(report)]) + "\n"
+
+
+def with_section(page: str, report: Report, title: str, text: str) -> str:
+    """A page that its user has edited, with a new section in place of the report's earlier one of that title."""
+    earlier, section = (f"## {title}\n\n{each[:SECTION_LIMIT]}" for each in (report.sections.get(title, ""), text))
+    if title in report.sections and earlier in page:
+        return page.replace(earlier, section)
+    return f"{page.rstrip()}\n\n{section}\n"
+
+
+def _sections(report: Report) -> list[str]:
+    found = [
+        f"## {name}\n\n{report.sections[name][:SECTION_LIMIT]}" for name in SECTION_ORDER if name in report.sections
+    ]
+    return [*found, "## Environment", _environment(report)]
 
 
 def _main_packages(environment: Environment) -> list[str]:
@@ -80,17 +99,12 @@ def _commands(report: Report) -> str:
     python, settings = "python3", "".join(f"{name}={shlex.quote(value)} " for name, value in report.env.items())
     if report.environment.packages:
         runs_tools = report.command[report.wrapper_words] != PYTHON
-        lines.append(_set_up(report.environment, "env") + " && . env/bin/activate" * runs_tools)
+        lines.append(_set_up(report.environment, "env") + (" && . env/bin/activate" if runs_tools else ""))
         python = "env/bin/python"
     if report.against:
         lines.append(_set_up(report.against, "against"))
         settings += f'{AGAINST_PYTHON}="$PWD/against/bin/python" '
     return "\n".join([*lines, settings + script.shell_line(report.command, report.repro, python)])
-
-
-def _has_lower_level(report: Report) -> bool:
-    """Until the report counts its calls, `ir/` may still be changing."""
-    return any(record.name == "ir/" for record in report.passes) and (report.bundle / "ir").is_dir()
 
 
 def _facts(report: Report) -> list[str]:
@@ -99,7 +113,10 @@ def _facts(report: Report) -> list[str]:
         facts.append("The reproducer is valid by the toolchain's own checks.")
     if report.rate_after < 1:
         facts.append(report.rate_sentence)
-    if _has_lower_level(report):
+    if report.withheld:
+        names = ", ".join(map(markdown.code, report.withheld))
+        facts.append(f"To run it you must supply your own {names}, as the original is private or too large.")
+    if sharing.lower_level(report):
         facts.append("The archive's `ir/` holds the same crash as compiler IR.")
     return [" ".join(facts)] if facts else []
 
@@ -113,21 +130,3 @@ def _environment(report: Report) -> str:
     lines = [listed(found), f"The reference runs on {listed(report.against)}" if report.against else ""]
     lines += map(markdown.plain, (*found.tools, system, f"GPU: {found.gpu or 'none'}"))
     return "\n".join(f"- {line[:1000]}" for line in lines if line)
-
-
-def archive(report: Report) -> bytes | None:
-    """The bundle's shared files, as they are on disk. None if that is too large to attach."""
-    names = {*report.files, *report.drivers, "run.sh", "requirements.txt", "crash.log", "report.json", "issue.md"}
-    if _has_lower_level(report):
-        lower = (path.relative_to(report.bundle) for path in report.bundle.glob("ir/**/*"))
-        names |= {str(path) for path in lower if not {*UNSHARED, "repro.zip"} & set(path.parts)}
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
-        for name in sorted(name for name in names if (report.bundle / name).is_file()):
-            if (report.bundle / name).stat().st_size > 20 * ZIP_LIMIT:
-                return None
-            packed.write(report.bundle / name, name)
-            packed.getinfo(name).external_attr |= 0o444 << 16  # Whoever unpacks it may not be the one who reads it.
-            if data.tell() > ZIP_LIMIT:
-                return None
-    return data.getvalue() if data.tell() <= ZIP_LIMIT else None

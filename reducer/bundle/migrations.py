@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from ..contracts import Signature, matches
 from ..signatures.scan import failures
@@ -21,7 +22,8 @@ def is_stored_bug(stored: Signature, seen: Signature | None) -> bool:
         return False
     if line := _WRONG_RESULT.match(seen.message):
         return stored.cause in (seen.cause, f"onnxruntime {line[1]} {line[2]}")
-    reread = failures(stored.excerpt)[:1] if stored.kind in ("diagnostic", "exception") else []
+    reread = failures(stored.excerpt)[:1] if stored.kind in ("diagnostic", "exception", "assertion") else []
+    reread = [replace(each, frames=stored.frames) for each in reread]
     # A script's own failed comparison has since become a difference that the back end measures, and a tool that failed
     # in a child process has since been named by its own words.
     is_sharpened = seen.kind == "mismatch" or (seen.raised == "CalledProcessError" and seen.raised not in seen.cause)

@@ -1,29 +1,28 @@
 """Writes the files that tell others about the result."""
 
-import json
 from dataclasses import replace
 
 from ..contracts import Program
-from . import issue
+from ..contracts.privacy import scrub
+from . import issue, sharing
 from .folder import Folder, hold
 from .report import Report
 
 
-def encode(report: Report) -> bytes:
-    return json.dumps(report.to_json()).encode()
-
-
-def publish(folder: Folder, report: Report, program: Program) -> Report:
-    """Write the report, the issue and the archive. Returns the report as it is stored."""
-    text = issue.render(report, program.listing()).encode(errors="replace")
-    folder.commit({"report.json": encode(report), "issue.md": text}, ["repro.zip"], {*report.files, *report.drivers})
-    if packed := issue.archive(report):
-        folder.commit({"repro.zip": packed}, verbatim=["repro.zip"])
+def publish(folder: Folder, report: Report, program: Program, page: str | None = None) -> Report:
+    """Write the report, the issue and, for a finished result, the archive. Returns the report as it is stored."""
+    text = scrub(page or issue.render(report, program.listing())).encode(errors="replace")
+    folder.commit({"report.json": sharing.scrubbed_json(report.to_json()), "issue.md": text}, ["repro.zip"])
+    if report.is_finished and (packed := sharing.archive(report)):
+        folder.commit({"repro.zip": packed})
     return Report.read(folder.path)
 
 
 def add_section(report: Report, program: Program, title: str, text: str) -> None:
-    """Put a later finding in `issue.md`, in place of an earlier one of that title."""
+    """Put a later finding in `issue.md`, in place of an earlier one of that title. The user's own edits stay."""
     with hold(report.bundle) as folder:
-        current = Report.read(report.bundle)
-        publish(folder, replace(current, sections={**current.sections, title: text}), program)
+        current, path = Report.read(report.bundle), report.bundle / "issue.md"
+        page = path.read_text(errors="replace") if path.is_file() and not path.is_symlink() else ""
+        is_edited = page and page != scrub(issue.render(current, program.listing()))
+        edited = issue.with_section(page, current, title, text) if is_edited else None
+        publish(folder, replace(current, sections={**current.sections, title: text}), program, edited)

@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal
 
 from ..contracts import Frame, ReducerError, Signature, Stats
 from ..toolchains.pins import Environment, Package
+from .layout import is_inside
 
 FORMAT = 1
 Status = Literal["minimal", "budget", "interrupted", "incomplete"]
@@ -55,6 +56,13 @@ class Report:
     against: Environment | None = None  # The other toolchain, where the failure is a difference between two.
     culprit: str | None = None  # The pass or optimiser at fault, where the back end can name one.
     evidence: str = ""  # Why this is the input's bug, or what is weak about that.
+    # The failure needs these files and variables (`$NAME`), but they are private, so a recipient must supply them.
+    withheld: list[str] = field(default_factory=list)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the search has ended, so that the result is confirmed and holds only what it needs."""
+        return self.status in ("minimal", "incomplete")
 
     @property
     def rate_sentence(self) -> str:
@@ -97,7 +105,7 @@ class Report:
         }
         report = cls(**_known(cls, record) | typed)
         for name in (report.repro, *report.drivers, *report.files, *report.data):
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or not PurePosixPath(name).parts:
+            if not is_inside(name):
                 raise ValueError(f"{name!r} is not a file of the bundle")
         if not report.command or not 0 < report.rate_after <= 1:
             raise ValueError("its command or rate is missing")

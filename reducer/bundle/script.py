@@ -9,12 +9,12 @@ from typing import Any
 from .. import plugins
 from ..contracts import INPUT, PYTHON, Case, Command, Request
 from ..contracts.options import AGAINST_PYTHON
-from ..contracts.privacy import SECRET_NAME, scrub
+from ..contracts.privacy import scrub
 
 LOCAL_SETTINGS = ".local/env.sh"
 _HEAD = """\
 #!/bin/sh
-# {summary}
+# Runs the reproducer, and exits as the failure does. $PYTHON picks the toolchain.
 case $PYTHON in /*) ;; */*) PYTHON=$PWD/$PYTHON ;; esac
 cd -- "$(dirname -- "$0")" || exit 125
 tools_of() {{ if [ -e "${{1%/*}}/../pyvenv.cfg" ] || [ -d "${{1%/*}}/../conda-meta" ]; then PATH=${{1%/*}}:$PATH; fi; }}
@@ -28,7 +28,7 @@ def shareable(command: Command) -> Command:
     """The command without this machine's tool folder, private variables or home."""
     tool, *arguments = command.words
     words = (os.path.basename(tool) if os.path.isabs(tool) else tool, *map(scrub, arguments))
-    env = {name: value for name, value in command.env.items() if scrub(value) == value and not SECRET_NAME.search(name)}
+    env = {name: value for name, value in command.env.items() if scrub(value) == value}
     if any(map(os.path.isabs, env.get("PYTHONPATH", "").split(os.pathsep))):
         del env["PYTHONPATH"]
     return replace(command, words=words, env=env, wrapper=tuple(map(scrub, command.wrapper)))
@@ -46,7 +46,7 @@ def shell_line(words: tuple[str, ...] | list[str], name: str, python: str) -> st
     return " ".join(map(quote, words))
 
 
-def files(case: Case[Any], request: Request, summary: str) -> dict[str, bytes]:
+def files(case: Case[Any], request: Request) -> dict[str, bytes]:
     command, public, own = case.command, shareable(case.command), shlex.quote(request.python)
     lines = [f"export {name}={shlex.quote(value)}" for name, value in public.env.items()]
     if request.against_python:
@@ -54,7 +54,7 @@ def files(case: Case[Any], request: Request, summary: str) -> dict[str, bytes]:
         lines.append(f'export {AGAINST_PYTHON}="${{{AGAINST_PYTHON}:?{advice}}}"')
     lines.append("exec " + shell_line(public.line, case.program.name, '"${PYTHON:-python3}"'))
     fixed = " ".join(f"{name}={shlex.quote(value)}" for name, value in plugins.fixed_variables().items())
-    head = _HEAD.format(summary=" ".join(summary.split()), local=LOCAL_SETTINGS, fixed=fixed)
+    head = _HEAD.format(local=LOCAL_SETTINGS, fixed=fixed)
 
     local = [f"export {n}={shlex.quote(value)}" for n, value in command.env.items() if n not in public.env]
     local.append(f'if [ -z "$PYTHON" ] && [ -x {own} ]; then PYTHON={own}; tools_of {own}; fi')

@@ -106,6 +106,7 @@ def triage(
     against_with: a.AgainstWith = None,
     against_python: a.AgainstPython = None,
     tolerance: a.Tolerance = None,
+    tries: a.Tries = None,
     target: a.Target = None,
     set_: a.Set = None,
     keep_command: a.KeepCommand = False,

@@ -49,8 +49,8 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+    from ..bundle.layout import bundle_for
     from ..bundle.report import Report
-    from ..publishing.pipeline import bundle_for
     from . import github
     from .summary import short_path, summary
 

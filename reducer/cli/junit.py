@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from xml.etree import ElementTree
 
 
@@ -19,4 +20,5 @@ def write(path: str, suite: str, tests: Sequence[tuple[str, str | None, str]]) -
         test = ElementTree.SubElement(root, "testcase", classname="reducer", name=_printable(name))
         if outcome:
             ElementTree.SubElement(test, outcome, message=_printable(message))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

@@ -8,9 +8,11 @@ from pathlib import Path
 from ..bundle import script
 from ..bundle.report import Report
 from ..commands.triage import Triage
+from ..contracts.privacy import hide_secrets
 from .display import counted
 
 SHOWN_LINES = 60
+MOST_NAMED = 10
 
 
 def short_path(path: os.PathLike[str]) -> str:
@@ -32,14 +34,18 @@ def summary(report: Report) -> str:
     if report.rate_after < 1:
         lines.append(f"  {report.rate_sentence}")
     lines += [f"  {report.evidence}"] if report.evidence else []
-    if report.data:
-        names = ", ".join(report.data[:10]) + ", ..." * (len(report.data) > 10)
-        lines.append(f"  The result still needs these files of yours, so read them before you share it: {names}")
+    if shared := [name for name in report.data if name not in report.withheld and report.is_finished]:
+        names = ", ".join(shared[:MOST_NAMED]) + (", ..." if len(shared) > MOST_NAMED else "")
+        lines.append(f"  The result needs these files of yours, so repro.zip holds them: {names}")
+    if report.withheld:
+        names = ", ".join(report.withheld[:MOST_NAMED])
+        lines.append(f"  The failure needs what is private in {names}. That is not shared; a recipient must supply it.")
     steps = [("See it fail", f"{bundle}/run.sh")]
     steps += [] if report.status == "minimal" else [("Go on", f"reducer shrink {bundle}")]
     steps += [("The same as IR", f"{bundle}/ir")] if (report.bundle / "ir").is_dir() else []
+    is_to_report = report.is_finished and not report.user_fault
     steps += [("Find a workaround", f"reducer explain {bundle}")]
-    steps += [] if report.user_fault else [("Report it", f"paste {bundle}/issue.md, attach repro.zip")]
+    steps += [("Report it", f"paste {bundle}/issue.md, attach repro.zip")] if is_to_report else []
     steps += [("Another crash", f"{bundle}/other/{key}: {text[:90]}") for key, text in report.others.items()]
     return "\n".join([*lines, "", *(f"{title + ':':19}{action}" for title, action in steps)])
 
@@ -56,7 +62,7 @@ def _listing(report: Report) -> list[str]:
     for name in sorted(report.files, key=lambda name: name != report.repro):
         path = report.bundle / name
         if name.startswith("repro.") and path.stat().st_size < 1 << 16:
-            text = path.read_bytes().decode(errors="replace").rstrip()
+            text = hide_secrets(path.read_bytes().decode(errors="replace")).rstrip()  # A CI log is public too.
             if not re.search(r"[\x00-\x08]", text):
                 lines = text.splitlines()
                 return ["", *lines[:SHOWN_LINES], *(["..."] if len(lines) > SHOWN_LINES else [])]

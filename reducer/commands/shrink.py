@@ -1,16 +1,26 @@
-"""`reducer shrink`: input -> program -> search -> confirmation -> bundle."""
+"""`reducer shrink`: input or recording -> diagnose -> plan -> search -> confirm -> publish."""
 
 import math
 import os
 import time
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from ..bundle.folder import is_bundle
+from ..bundle.folder import Folder, hold
+from ..bundle.layout import bundle_for, is_bundle
+from ..bundle.publish import publish
 from ..bundle.report import Report
+from ..confirmation.loop import search_and_confirm
 from ..contracts import Options, ReducerError
+from ..diagnosis.diagnose import diagnose
+from ..diagnosis.request import Words, make_request, refuse_unused_toolchain
+from ..diagnosis.stored import Stored, open_bundle
+from ..diagnosis.workbench import Workbench, workbench
 from ..progress import Progress
-from ..publishing.pipeline import Words, shrink_in
+from ..publishing.finish import finish
+from ..publishing.lower_level import LowerLevel
+from ..publishing.recorder import Recorder
 from ..publishing.setting import Setting
 from ..toolchains import installer
 
@@ -21,12 +31,43 @@ def shrink(input: str | Path, command: Words = None, *, progress: Progress | Non
     `oracle` may be a callable. It gets a candidate's path in a subprocess, and shows the failure by raising, by
     crashing, or by returning a true value.
     """
-    chosen, source = Options(**options), Path(os.path.abspath(input))
+    chosen = Options(**options)
     setting = Setting(progress or Progress(), time.monotonic() + (chosen.budget or math.inf))
     try:
         with installer.until(setting.deadline):
             return shrink_in(setting, input, command, chosen)
     except ReducerError as error:
-        if source.is_dir() and not is_bundle(source):
+        if os.path.isdir(input) and not is_bundle(Path(input)):
             error.args = (f"{error} If the folder holds one crash in each file, use `reducer triage`.",)
         raise
+
+
+def shrink_in(setting: Setting, input: str | Path, command: Words, options: Options) -> Report:
+    """The same, within a deadline and on workers that other shrinks may share."""
+    bundle = bundle_for(input, options.output)
+    if is_bundle(Path(input)):
+        with hold(bundle, setting.progress) as folder:
+            stored = open_bundle(bundle, options, command)
+            return pipeline(stored.workbench(setting.executor), folder, stored, setting)
+    request = make_request(input, command, options)
+    refuse_unused_toolchain(request.words, request)
+    with hold(bundle, setting.progress) as folder:
+        return pipeline(workbench(request, executor=setting.executor), folder, None, setting)
+
+
+def pipeline(
+    opening: AbstractContextManager[Workbench], folder: Folder, stored: Stored | None, setting: Setting
+) -> Report:
+    with opening as bench, setting.running(bench):
+        diagnosis = diagnose(bench)
+        bench, session = diagnosis.bench, setting.session(diagnosis, stored)
+        recorder = Recorder(folder, diagnosis, session, stored, setting)
+        with closing(LowerLevel(pipeline, bench, session, folder, setting)) as lower:
+            with recorder.publishing_if_interrupted():
+                search_and_confirm(
+                    bench, session, recorder.needs, bool(stored and stored.is_finished), lower.start_early
+                )
+                report = finish(bench, session, recorder)
+            report = publish(folder, report, session.best.program)
+            whole = lower.finish(report)
+        return report if whole is report else publish(folder, whole, session.best.program)

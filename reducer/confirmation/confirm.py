@@ -29,7 +29,7 @@ def ambient_variables() -> list[str]:
 def confirming_job(case: Case[Any], judge: Judge, kept: Collection[str] = (), times: int = 1) -> Job:
     """`kept` names the ambient variables that the run still gets. Several `times` share one folder."""
     request, plain = judge.oracle.request, judge.oracle.plain_job(case)
-    files = {**case.files, **script.files(case, request, ""), **pins.WITNESS_FILES}
+    files = {**case.files, **script.files(case, request), **pins.WITNESS_FILES}
     hidden = {name: None for name in ambient_variables() if name not in kept}
     for_sandbox = {name: value for name, value in plain.env.items() if name not in case.command.env}
     env = {**hidden, **for_sandbox, "PYTHON": request.python, **pins.witness_variables()}

@@ -1,8 +1,11 @@
 """Says in a line or two why the result has the input's bug, or that the evidence for that is weak."""
 
+import re
 from typing import Any
 
-from ..contracts import Case, Signature
+from ..contracts import Case, ReducerError, Signature
+from ..diagnosis.workbench import Workbench
+from ..search.session import ShrinkSession
 from ..verdicts.judge import Judge
 
 
@@ -19,6 +22,33 @@ def _basis(signature: Signature, places: int) -> str:
         "memory": "outgrow the memory limit",
         "mismatch": "give different results",
     }.get(signature.kind, "meet the criterion that was given")
+
+
+def refuse_if_unproved(bench: Workbench, session: ShrinkSession) -> None:
+    """Give up a result that would fail whatever the toolchain did with it."""
+    best, signature, judge = session.best, session.signature, session.judge
+    if best.program.files == bench.case.program.files or signature.kind == "custom":
+        return
+    if all(isinstance(each, bytes) and not each.strip() for each in best.program.files.values()):
+        why = f"An empty program fails the same way, so check the command and its set-up: {signature.summary}"
+    elif not judge.has_passed and not judge.controls.all and _compares_with_stored_values(session):
+        why = (
+            "No smaller program passes this command, so it seems to compare with stored values, which any edit makes "
+            "wrong. Let it print or save its result instead, and give a live reference with --against COMMAND or "
+            "--against-with REQ."
+        )
+    else:
+        return
+    session.go_back(lambda case: False)
+    raise ReducerError(why)
+
+
+def _compares_with_stored_values(session: ShrinkSession) -> bool:
+    """A check points at no line of the program. It reads a file, or quotes values that change with the program."""
+    first, last = session.signature, session.judge.criterion.read(session.run)
+    is_asserted = first.raised == "AssertionError" and ("-packages/" not in first.origin or first.is_own_check)
+    is_check = is_asserted or (first.kind == "diagnostic" and not re.search(r":\d+|line \d", first.excerpt))
+    return is_check and bool(session.best.command.data or (last and last.excerpt != first.excerpt))
 
 
 def evidence(case: Case[Any], judge: Judge) -> str:

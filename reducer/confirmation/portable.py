@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import plugins
-from ..bundle.folder import is_reserved
+from ..bundle.layout import is_reserved
 from ..contracts import Case, ReducerError, TextProgram
-from ..contracts.privacy import scrub
 from ..diagnosis import side_files
 from ..diagnosis.workbench import Workbench
 from ..search.session import ShrinkSession
 from ..search.side_session import SIDE_FILES, SideSession
+from ..verdicts.target import Outcome
+from .confirm import ambient_variables, confirm
 
-LARGEST_SCRUBBED = 1 << 22
 MOST_SHRUNK = 8  # Of more side files, only the largest are shrunk.
 ABSOLUTE = re.compile(r"(?:(?<![\w.}/$:-])|(?<=-[IL]))(?:/[\w.+@-]+){2,}")
 _OF_THE_SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib", "/dev/", "/proc/", "/sys/", "/etc/", "/nix/", "/opt/")
@@ -29,11 +29,23 @@ def is_users(path: str, python: str) -> bool:
     return os.path.exists(path) and not path.startswith((*_OF_THE_SYSTEM, *(f"{each}/" for each in toolchains)))
 
 
-def shrink_side_files(bench: Workbench, session: ShrinkSession) -> bool:
-    """Bring in what the command names elsewhere, drop what is not read, and shrink the rest. Whether any shrank."""
-    packed = _packed(session.best, bench)
-    if packed and not session.attempt("drivers", packed):
+def pack(bench: Workbench, session: ShrinkSession, origins: dict[str, Path]) -> None:
+    """Bring in what the command names elsewhere, and note where it came from. It happens even out of budget."""
+    packed = _packed(session.best, bench, origins)
+    if not packed:
+        return
+    if session.seconds_left() > 0:
+        holds = session.attempt("drivers", packed)
+    elif holds := bool(run := confirm(packed, session.judge, ambient_variables())[0]):
+        session.accept("drivers", packed, Outcome("same", session.signature, run))
+    if holds:
+        bench.calls.scripts = {**packed.command.data, **packed.command.drivers}
+    else:
         session.note("run.sh needs files outside the bundle; they do not work when copied into it.")
+
+
+def shrink_side_files(bench: Workbench, session: ShrinkSession) -> bool:
+    """Drop what is not read, and shrink the rest. Whether any shrank."""
     session.attempt("drivers", _without_unnamed_drivers(session.best))
     if not session.best.command.data:
         return False
@@ -69,7 +81,7 @@ def _shrink_one(name: str, content: bytes, bench: Workbench, session: ShrinkSess
         strategy.shrink(SideSession(session, name, program))
 
 
-def _packed(case: Case[Any], bench: Workbench) -> Case[Any] | None:
+def _packed(case: Case[Any], bench: Workbench, origins: dict[str, Path]) -> Case[Any] | None:
     """The case with a copy of each script, file and folder that its command names by an absolute path."""
     words, tool = list(case.command.line), len(case.command.wrapper)
     drivers, data = dict(case.command.drivers), dict(case.command.data)
@@ -83,32 +95,15 @@ def _packed(case: Case[Any], bench: Workbench) -> Case[Any] | None:
             taken = is_reserved(path.name) or path.name in drivers or path.name.startswith("-")
             name = f"driver{at}_{path.name}" if taken else path.name
             if is_script and (at in (0, tool) or path.suffix in (".py", ".sh") or os.access(path, os.X_OK)):
-                drivers[name] = _scrubbed(path.read_bytes())
-                data.pop(name, None)
-                data |= side_files.loaded(side_files.gather([word], (), [path.parent], bench.request))
-                data = {key: each for key, each in data.items() if key not in drivers}
+                drivers[name], origins[name] = path.read_bytes(), path
+                found = side_files.gather([word], (), [path.parent], bench.request)
+                data = {key: each for key, each in {**data, **side_files.loaded(found)}.items() if key not in drivers}
             else:
                 found = side_files.gather([path.name], (), [path.parent], bench.request)
                 data |= side_files.loaded(found)
-                name = "./" * (path.is_file() and os.access(path, os.X_OK)) + path.name if found else str(path)
+                is_run = path.is_file() and os.access(path, os.X_OK)
+                name = str(path) if not found else f"./{path.name}" if is_run else path.name
+            origins |= {key: each for key, each in found.items() if key not in drivers}
             words[at] = f"./{name}" if at in (0, tool) and is_script else words[at].replace(str(path), name)
     changes = {"wrapper": tuple(words[:tool]), "words": tuple(words[tool:]), "drivers": drivers, "data": data}
     return case.with_command(**changes) if tuple(words) != case.command.line else None
-
-
-def _scrubbed(content: Any) -> Any:
-    if not isinstance(content, bytes) or len(content) > LARGEST_SCRUBBED or b"\0" in content:
-        return content
-    return scrub(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-
-
-def remove_private_names(bench: Workbench, session: ShrinkSession) -> None:
-    case = session.best
-    files, data = (
-        {name: _scrubbed(each) for name, each in part.items()} for part in (case.program.files, case.command.data)
-    )
-    with suppress(ReducerError):
-        clean = case.with_program(bench.load(case.program.name, files)) if files != case.program.files else case
-        if session.attempt("private names", clean.with_command(data=data)):
-            return
-    session.note("The reproducer needs a private path or name to fail; read it before you share it.")

@@ -1,6 +1,7 @@
 """When two failures are one bug. Everything that asks this question asks `matches`."""
 
 import re
+from dataclasses import replace
 from typing import Literal
 
 from .signature import Signature, mask
@@ -12,6 +13,8 @@ Within = Literal["search", "build", "release"]
 NEARBY_BYTES = 48  # One bug faults at neighbouring instructions as the input changes: which operand is null first.
 CLEAR_EXCESS = 10.0  # A difference of so many times its noise is clear of it, however large the input's was.
 PAGE_BYTES = 4096
+VARIES = "…"  # In a cause, it stands for a word that differs between runs of one input.
+MOST_VARYING = 2  # Messages that differ in more words are two failures.
 
 _CONDITION = re.compile(r"\d+: (.*)")  # The detail of a failed `assert` is its line and its condition.
 _OPERATOR = re.compile(r"[=!<>]=|\s[<>]\s|\b\d+")
@@ -20,12 +23,26 @@ _OPERATOR = re.compile(r"[=!<>]=|\s[<>]\s|\b\d+")
 def matches(target: Signature, seen: Signature | None, within: Within = "search") -> bool:
     if seen is None:
         return False
+    if VARIES in target.cause and re.fullmatch(".*".join(map(re.escape, target.cause.split(VARIES))), seen.cause):
+        seen = replace(seen, cause=target.cause)
     if within == "release":
         return _across_releases(target, seen) or _is_moved(target, seen)
     has_one_place = target.kind in ("signal", "assertion") or target.raised == "AssertionError"
     if within == "build" and not has_one_place:
         return (target.id, target.reason) == (seen.id, seen.reason)
     return _in_one_build(target, seen)
+
+
+def without_varying_words(target: Signature, again: Signature | None) -> Signature | None:
+    """The target less the few words that another run of its input said otherwise, such as a temporary name."""
+    if not again or again.kind != target.kind:
+        return None
+    own, others = (re.findall(r"[^\W_]+", each.message) for each in (target, again))
+    varying = {mask(word) for word in own if word not in others} - {""}
+    if not 0 < len(varying) <= min(MOST_VARYING, len(own) // 3) or len(own) != len(others):
+        return None
+    general = replace(target, cause=re.sub("|".join(map(re.escape, varying)), VARIES, target.cause))
+    return general if matches(general, again) and not matches(target, again) else None
 
 
 def _across_releases(target: Signature, seen: Signature) -> bool:

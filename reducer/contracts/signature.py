@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from .privacy import scrub
+from .privacy import STAND_IN, scrub
 
 Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "custom"]
 
@@ -13,10 +13,13 @@ _OF_THE_ALLOCATOR = re.compile(r"out of memory|bad_alloc|(?:free|alloc)\(\): |do
 _BRACKETED = re.compile(r"<[^<>]*>")
 _CHANGING = re.compile(
     r"""(?:\w+://)?(?<![\w)\]])(?:[A-Za-z]:|~|\.{1,2})?(?:[\w.+@-]*[/\\])+[\w.+@-]+(?::\d+)*  # a path
-    | \b0x[0-9a-fA-F]+ | \b(?=[a-f]*\d)[0-9a-f]{8,}\b  # an address or a hash
+    | \b0x[0-9a-fA-F]{6,} | \b(?=[a-f]*\d)[0-9a-f]{8,}\b  # an address or a hash
     | [%@^][\w.$#-]+  # a value, symbol or block
-    | \b(?:\d+x|\?x)+  # a shape
-    | \d+""",
+    | \b(?!0x[0-9a-fA-F]+\b)(?:\d+x|\?x)+  # a shape
+    | (?P<kept>(?<![+\w])(?<!\bat\ )(?<!address\ )0x[0-9a-fA-F]+\b(?!x)  # a short code, such as an opcode, and no offset
+        | (?<=[a-z_])\d[dD](?![a-z])  # an op's rank, as in conv2d
+        | \b[a-z_]{2,}(?:\.[a-z_]+)*\.(?!b?float|u?int\d|complex)[a-z_]*[a-z]{3}\d{1,2}[a-z]?\b)  # an op, as math.exp2
+    | \b0x[0-9a-fA-F]+ | \d+""",
     re.VERBOSE,
 )
 
@@ -27,12 +30,12 @@ def mask(message: str) -> str:
     Markdown eats `<...>` and terminals wrap lines, so angle brackets, punctuation and spacing go too. Private
     words go first, because no later scrubbing could find them among the joined letters.
     """
-    message = scrub(message[:1000]).replace("PRIVATE_ADDRESS", "").replace("->", " ")
+    message = re.sub(f"(?<={STAND_IN})x+", "", scrub(message[:1000])).replace("PRIVATE_ADDRESS", "").replace("->", " ")
     for _ in range(8):
         message, count = _BRACKETED.subn("", message)
         if not count:
             break
-    return "".join(re.findall(r"[^\W_]+", _CHANGING.sub(" ", message)))
+    return "".join(re.findall(r"[^\W_]+", _CHANGING.sub(lambda hit: hit["kept"] or " ", message)))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _PROGRAMMING_ERRORS = ("TypeError", "KeyError", "AttributeError", "NameError", "
 class Diagnosis:
     bench: Workbench  # It has the back end and the command under which the input fails.
     judge: Judge  # It has the plan and the target.
+    source: Workbench  # It has the user's own input, where `bench` has a recording of that.
 
 
 def diagnose(bench: Workbench) -> Diagnosis:
@@ -27,7 +28,8 @@ def diagnose(bench: Workbench) -> Diagnosis:
     # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
     beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
     first = FirstRuns(bench).best()
-    seen, tries = failing(first, thresholds.INPUT_TRIES)
+    seen, tries = failing(first, bench.request.options.tries)
+    source = first.bench if first.bench.request.input == bench.request.input else bench
     is_unchanged, bench = first.bench.case.digest == bench.case.digest, first.bench
     if bench.criterion.wrapper:
         bench.criterion.wrapper.plan(seen)  # It refuses a failure that is no ground for its criterion.
@@ -42,17 +44,17 @@ def diagnose(bench: Workbench) -> Diagnosis:
     if tries > 1:
         judge.adopt_rate(calls.tasks.complete(judge.rate_of(bench.case)) or 1 / tries)
     judge.check_steadiness(bench.case, seen.run)
-    return Diagnosis(bench, judge)
+    return Diagnosis(bench, judge, source)
 
 
-def failing(first: FirstRun, most_tries: int) -> tuple[Observation, int]:
+def failing(first: FirstRun, asked: int | None) -> tuple[Observation, int]:
     """A run of the input that fails, and how many it took to see one."""
-    bench, asked = first.bench, first.bench.request.options.tries
+    bench = first.bench
     repeating = reproduces(
         bench.calls,
         bench.oracle.plain_job(bench.case),
         lambda run: bench.criterion.verdict(run, lambda signature: True),
-        seen_within(asked or most_tries),
+        seen_within(asked or thresholds.INPUT_TRIES),
         "start",
         math.inf if asked else thresholds.INPUT_TRY_SECONDS,
         first=first.seen.run,
@@ -65,6 +67,8 @@ def failing(first: FirstRun, most_tries: int) -> tuple[Observation, int]:
         if not answer.reproduces or (logged and not any(matches(each, signature, "release") for each in logged)):
             how = f"fails in another way ({signature.summary})" if signature else "passes"
             raise DoesNotFail(f"The program taken from the log {how}. {provenance.advice}")
+    if answer.reproduces is None and bench.calls.out_of_time:
+        raise ReducerError("The budget ran out before the input had failed; raise --budget.")
     if not answer.reproduces:
         raise DoesNotFail(
             f"The input does not fail: in {'1 run' if tries == 1 else f'{tries} runs'} the command ends with "

@@ -11,14 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from .. import plugins
-from ..bundle.folder import is_reserved
+from ..bundle.layout import is_reserved
 from ..contracts import INPUT, PYTHON, Options, ReducerError, Request
 from ..contracts.options import is_environment, search_path
+from ..contracts.privacy import hide_secrets, is_secret_name
 from ..toolchains import environments
+
+Words = str | Sequence[str | Path] | None  # A command as a user gives it.
 
 _PYTHON_NAME = re.compile(r"python[\d.]*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
-_PRIVATE = re.compile(r"TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$|CACHE_DIR$|_HOME$")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 
 
@@ -64,7 +66,8 @@ def _steering_variables() -> dict[str, str]:
     """The user's variables that some back end reads. Those that the failure needs end in `run.sh`."""
     prefixes = tuple(prefix for backend in plugins.backends() for prefix in backend.variables)
     named = (name for name in sorted(os.environ) if name.startswith(prefixes) and name not in plugins.fixed_variables())
-    return {name: os.environ[name] for name in named if not _PRIVATE.search(name)}
+    public = (name for name in named if not name.endswith(("CACHE_DIR", "_HOME")) and not is_secret_name(name))
+    return {name: value for name in public if hide_secrets(value := os.environ[name]) == value}
 
 
 def _check_readable(source: Path, shown: str) -> None:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..bundle.folder import is_bundle, is_reserved
+from ..bundle.layout import is_bundle, is_reserved
 from ..contracts import INPUT, Case, Files, ReducerError, Request, Run
 from ..contracts.jobs import Watch
 from ..sandbox import isolation

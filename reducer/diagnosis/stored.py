@@ -14,7 +14,7 @@ from ..bundle.report import Report
 from ..contracts import Command, Options, ReducerError, Request
 from ..sandbox.executor import Executor
 from ..toolchains import environments, tools
-from . import side_files
+from . import own_tools, secrets, side_files
 from .choices import Choices
 from .request import against_toolchain, good_toolchain, normalise, require_tool
 from .workbench import Workbench, workbench
@@ -42,13 +42,14 @@ def toolchain_fingerprint(request: Request, command: Command) -> str:
     return hashlib.sha1(repr((found, request.options.timeout, request.options.memory)).encode()).hexdigest()[:12]
 
 
-def state_of(request: Request, command: Command, toolchain: str) -> bytes:
+def state_of(request: Request, command: Command, toolchain: str, tools: own_tools.Origins) -> bytes:
     """What `report.json` leaves out because it is this machine's own."""
     state = {
         "python": request.python,
         "good_python": request.good_python,
         "against_python": request.against_python,
         "toolchain": toolchain,
+        "tools": tools,
         "words": command.line,
         "env": dict(command.env),
         "match": request.options.match,
@@ -89,9 +90,13 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     bundle = Path(os.path.abspath(path))
     report = Report.read(bundle)
     if missing := [name for name in (report.repro, *report.drivers, *report.data) if not (bundle / name).exists()]:
+        if missing[0] in report.withheld:
+            raise ReducerError(f"{missing[0]} was not shared with this bundle; put your own in {bundle}.")
         raise ReducerError(f"{bundle} is damaged: {missing[0]} is missing.")
     state = read_state(bundle)
     _refuse_changes(options, report, state)
+    secrets.remember_variables(report.withheld)
+    own_tools.require_binaries({} if words else state.get("tools", {}), bundle)
     line = tuple(state.get("words") or map(os.path.expanduser, report.command))
     wrapper, stored = line[: report.wrapper_words], line[report.wrapper_words :]
     given = [words] if isinstance(words, str) and " " not in words else words
@@ -118,7 +123,10 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         writable=options.writable or [path for path in state.get("writable", ()) if os.path.exists(path)],
         sandbox=state.get("sandbox", "auto") if options.sandbox == "auto" else options.sandbox,
     )
-    drivers = {name: (bundle / name).read_bytes() for name in report.drivers}
+    paths = {name: bundle / name for name in (*report.drivers, *report.data)} | own_tools.rebuilt(
+        state.get("tools", {})
+    )
+    drivers = {name: paths[name].read_bytes() for name in report.drivers}
     good = good_toolchain(options) or state.get("good_python")
     against = against_toolchain(options) or state.get("against_python")
     if report.against and not (against and os.path.exists(against)):
@@ -128,7 +136,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     if against and not report.against and not state.get("against_python"):
         raise ReducerError("This bundle's failure is no difference between two toolchains, so it has no other side.")
     request = Request(bundle / report.repro, final, python, options, good, against_python=against)
-    data = side_files.loaded({name: bundle / name for name in report.data})
+    data = side_files.loaded({name: paths[name] for name in report.data})
     return Stored(report, request, Command(final, state.get("env", report.env), drivers, wrapper, data), state)
 
 

@@ -15,7 +15,7 @@ from ..contracts.options import AGAINST_PYTHON, search_path
 from ..sandbox.executor import DEFAULT_TIMEOUT, Executor
 from ..verdicts.calls import Calls
 from ..verdicts.criteria import Criterion, compiled
-from . import side_files
+from . import secrets, side_files
 from .choices import Choices, choose, oracle_named, strategy_for
 from .executors import make_executor
 from .request import make_request
@@ -32,6 +32,9 @@ class Workbench:
     is_new: bool  # The case is an input, and no stored result.
     lowered: Lowered | None  # A back end made the input, and gave it variables and files.
     side_files: Mapping[str, Path] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        secrets.remember_those_of(self.case)
 
     @cached_property
     def oracle(self) -> Oracle:
@@ -124,6 +127,7 @@ def _opened(
     program = strategy.load(request)
     if stored:
         calls.variables = dict.fromkeys(stored[1].env) | calls.variables
+        calls.scripts = {**stored[1].data, **stored[1].drivers}
         return Workbench(request, stored[0], strategy, Case(program, stored[1]), calls, scratch, False, None)
     choices, request = choose(request, name, program)
     bench = Workbench(request, choices, strategy, Case(program, Command(())), calls, scratch, True, lowered)

@@ -1,17 +1,15 @@
 """Shrinks the same crash one level down, into `ir/`. It runs in a thread, so it can overlap with the confirmation."""
 
-import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from operator import methodcaller
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from ..bundle.folder import Folder, hold
+from ..bundle.folder import Folder
 from ..bundle.report import PassRecord, Report
 from ..contracts import Case, Program, ReducerError, Stats
 from ..diagnosis.stored import Stored, for_a_bundle, open_bundle
@@ -21,7 +19,7 @@ from ..sandbox.executor import Cancel
 from ..search.session import ShrinkSession
 from .setting import Setting
 
-Shrink = Callable[[AbstractContextManager[Workbench], Folder, Stored | None, Setting, float], Report]
+Shrink = Callable[[AbstractContextManager[Workbench], Folder, Stored | None, Setting], Report]
 
 
 class Relay(Progress):
@@ -49,9 +47,10 @@ class Attempt(NamedTuple):
 
 class LowerLevel:
     def __init__(
-        self, shrink: Shrink, bench: Workbench, session: ShrinkSession, bundle: Path, setting: Setting
+        self, shrink: Shrink, bench: Workbench, session: ShrinkSession, folder: Folder, setting: Setting
     ) -> None:
-        self._shrink, self._bench, self._session, self._path = shrink, bench, session, bundle / "ir"
+        self._shrink, self._bench, self._session, self._folder = shrink, bench, session, folder
+        self._path = folder.path / "ir"
         self._setting = replace(setting, executor=bench.calls.executor)
         self._attempt: Attempt | None = None
 
@@ -84,7 +83,7 @@ class LowerLevel:
             notes=report.notes + notes,
         )
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """End the lower level if it is still at work. What it has reached stays in `ir/`."""
         if self._attempt:
             self._attempt.cancel.request()
@@ -92,26 +91,25 @@ class LowerLevel:
 
     def _drop_if_stale(self) -> None:
         if self._attempt and self._attempt.program.files != self._session.best.program.files:
-            self.stop()
+            self.close()
             self._attempt = None
-            shutil.rmtree(self._path, ignore_errors=True)
+            self._folder.commit({}, ["ir"])
 
     def _start(self) -> Attempt | None:
         bench, case = self._bench, self._session.best
         if not (self._attempt or bench.request.options.keep_command) and time.monotonic() < self._setting.deadline:
             cancel, relay = Cancel(), Relay()
-            calls = bench.calls.threads.submit(
-                self._go_down, case, replace(self._setting, progress=relay, cancel=cancel)
-            )
+            setting = replace(self._setting, progress=relay, cancel=cancel, started=time.monotonic())
+            calls = bench.calls.threads.submit(self._go_down, case, setting)
             calls.add_done_callback(lambda _: relay.told.put(None))
             self._attempt = Attempt(case.program, cancel, relay, calls)
         return self._attempt
 
     def _go_down(self, case: Case[Any], setting: Setting) -> int | None:
-        bench, path, started = self._bench, self._path, time.monotonic()
+        bench, path = self._bench, self._path
         options = replace(for_a_bundle(bench.request.options), python=bench.request.python)
         calls, stored = 0, None
-        if (path / "report.json").exists():
+        if (path / "report.json").exists() and not path.is_symlink():
             stored = open_bundle(path, options)
             if stored.is_finished and not (path / "ir").exists():
                 return None
@@ -121,5 +119,5 @@ class LowerLevel:
         else:
             return None
         setting.progress.note("Shrinking the same crash as compiler IR, into ir/.")
-        with hold(path) as folder, bench.calls.ended.through(setting.cancel.request):
-            return calls + self._shrink(opening, folder, stored, setting, started).calls
+        with self._folder.inner("ir", setting.progress) as folder, bench.calls.ended.through(setting.cancel.request):
+            return calls + self._shrink(opening, folder, stored, setting).calls

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..bundle.folder import Folder
+from ..bundle.layout import LOCAL
 from ..bundle.report import Report
-from ..bundle.sharing import LOCAL
 from ..contracts import Command, Files, ReducerError, Signature
 from ..diagnosis import side_files
 from ..diagnosis.recheck import outcome_of
@@ -44,6 +44,7 @@ def record(bench: Workbench) -> Files:
         "path": str(request.input),
         "digest": _digest(request.input),
         "inputs": request.options.inputs and os.path.abspath(request.options.inputs),
+        "choices": {"strategy": bench.choices.strategy, "oracle": bench.choices.oracle},
         "words": command.words,
         "wrapper": command.wrapper,
         "env": dict(command.env),
@@ -63,7 +64,8 @@ def of(stored: Stored) -> Stored | None:
             command = Command(tuple(facts["words"]), facts["env"], drivers, tuple(facts["wrapper"]), data)
             options = replace(stored.request.options, inputs=facts["inputs"])
             request = replace(stored.request, input=path, words=command.words, options=options)
-            return replace(stored, request=request, command=command)
+            report = replace(stored.report, **facts.get("choices", {}))
+            return replace(stored, report=report, request=request, command=command)
     return None
 
 

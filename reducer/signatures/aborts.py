@@ -74,7 +74,11 @@ def find(text: str) -> Iterator[Hit]:
         signature = Signature("exception", one_line(f"{kind}: {what}"), _cause(f"{kind} {what}"), excerpt=hit[0][:2000])
         yield Hit(*hit.span(), replace(signature, raised=kind, message=what[:LONGEST_KEPT], detail=source_places(what)))
     for hit in _CHECK.finditer(text):
-        yield _stated(text, hit, hit[0], hit[0])
+        stated = _stated(text, hit, hit[0], hit[0])
+        if source := stated.signature.detail.partition(":")[0]:  # Many files check the same condition.
+            named = replace(stated.signature, summary=f"{source}: {stated.signature.summary}")
+            stated = replace(stated, signature=replace(named, cause=f"{source} {named.cause}"))
+        yield stated
     for hit in _PANIC.finditer(text) if "panicked at" in text else ():
         yield _stated(text, hit, f"{basename(hit['file'])}: {hit['what']}", f"{basename(hit['file'])} {hit['what']}")
     for hit in _SANITIZER.finditer(text):

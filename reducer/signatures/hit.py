@@ -16,6 +16,9 @@ _ECHO = re.compile(
 _PROSE = re.compile(r"[ \t>*-]*[A-Za-z'`][^\s%=]*(?: +[^\s%]+)+")
 _NO_REASON = re.compile(r"(?i)\b(?:error|warning|note|remark|traceback|please|stack dump|aborted)\b|[{;]$| = |File \"")
 _QUOTED_NAME = re.compile(r"'[^' ]*[_\d/][^' .]*'")
+_ADDRESS = re.compile(
+    r"\b0x(?:0000)?[57fa][0-9a-f]{11}\b"
+)  # The heap, the stack and the libraries of a 64-bit process.
 _BRACKETED = re.compile(r"<[^<>]*>")
 
 
@@ -32,7 +35,7 @@ def line_at(text: str, position: int) -> tuple[int, int]:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    text = " ".join(text[: 4 * limit].split())
+    text = " ".join(_ADDRESS.sub("0x…", text[: 4 * limit]).split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

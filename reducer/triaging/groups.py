@@ -7,10 +7,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..bundle.folder import is_bundle
+from ..bundle.layout import is_bundle
 from ..bundle.migrations import is_stored_bug
 from ..bundle.report import Report, signature_from
+from ..bundle.sharing import scrubbed_json
 from ..contracts import ReducerError, Signature, matches
+from ..contracts.case import digest
+from ..diagnosis.stored import read_state
 from .survey import Sighting
 
 RECORD = "bugs.json"
@@ -26,6 +29,7 @@ class Group:
     bundle: Path | None = None
     known: bool = False
     problem: str | None = None  # Why it has no bundle.
+    is_unfinished: bool = False  # It is still to be shrunk, on this night or on a later one.
 
     @property
     def signatures(self) -> list[Signature]:
@@ -38,12 +42,22 @@ class Group:
         return None
 
     @property
-    def result(self) -> tuple[bytes, list[str]] | None:
-        """The reproducer and its command, once it is shrunk."""
-        report = self.report
-        if not report or report.status == "interrupted" or not (report.bundle / report.repro).is_file():
+    def result(self) -> str | None:
+        """A digest of the reproducer, its command and every file that it reads, once it is shrunk."""
+        if not (report := self.report) or report.status == "interrupted":
             return None
-        return (report.bundle / report.repro).read_bytes(), report.command
+        with suppress(OSError):
+            own = [name for name in report.files if name.startswith("repro")]
+            files = {name: (report.bundle / name).read_bytes() for name in (*own, *report.drivers, *report.data)}
+            return digest(files, (report.command, report.env))
+        return None
+
+    def ends_as(self, other: "Group") -> bool:
+        """Whether both results are one run on one build. Only a bad pointer can then fail in two ways."""
+        if not (self.signature.may_be_bad_pointer and other.signature.may_be_bad_pointer and self.result):
+            return False
+        builds = {each.bundle and read_state(each.bundle).get("toolchain") for each in (self, other)}
+        return self.result == other.result and len(builds) == 1
 
     def has(self, signature: Signature, command: str) -> bool:
         """Within one night the build is the same, so the test is strict."""
@@ -60,7 +74,8 @@ class Group:
             else matches(old, new, "build")
             for old, new in pairs
         )
-        return named or (self.result is not None and self.result == other.result)
+        is_unnamed = says_nothing(other.signature) and self.signature.kind == other.signature.kind
+        return named or (is_unnamed and self.result is not None and self.result == other.result)
 
     def absorb(self, other: "Group") -> None:
         self.inputs += [name for name in other.inputs if name not in self.inputs]
@@ -86,7 +101,7 @@ def grouped(sightings: Iterable[Sighting]) -> list[Group]:
 def write(folder: Path, groups: Iterable[Group]) -> bytes:
     """Paths are relative, so that a night's folder can be moved or restored from a cache."""
     records = [{**asdict(each), "bundle": each.bundle and os.path.relpath(each.bundle, folder)} for each in groups]
-    return json.dumps(records).encode()
+    return scrubbed_json(records)
 
 
 def read(folder: Path) -> list[Group]:
@@ -98,6 +113,7 @@ def read(folder: Path) -> list[Group]:
                 **record
                 | {
                     "signature": signature_from(record["signature"]),
+                    "inputs": list(map(os.path.expanduser, record["inputs"])),
                     "aliases": [signature_from(each) for each in record["aliases"]],
                     "bundle": record["bundle"] and Path(os.path.abspath(folder / record["bundle"])),
                 }
@@ -106,7 +122,11 @@ def read(folder: Path) -> list[Group]:
         ]
     except FileNotFoundError:
         bundles = [folder] if is_bundle(folder) else sorted(path.parent for path in folder.glob("*/report.json"))
-        signatures = (Report.read(bundle).signature for bundle in bundles)
-        return [Group(each, id=each.id, bundle=path.absolute()) for each, path in zip(signatures, bundles, strict=True)]
+        return [
+            Group(
+                each.signature, id=each.signature.id, bundle=each.bundle.absolute(), is_unfinished=not each.is_finished
+            )
+            for each in map(Report.read, bundles)
+        ]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ReducerError(f"{folder / RECORD} is damaged ({type(error).__name__}: {error}).") from None

@@ -11,6 +11,10 @@ from .groups import Group, says_nothing
 MOST_LISTED = 200
 
 
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def _cell(text: str) -> str:
     return markdown.code(text[:160]).replace("|", "\\|") if text else ""
 
@@ -19,28 +23,29 @@ def _row(group: Group, folder: Path) -> str:
     report, size, link = group.report, "none", markdown.plain(group.problem or "The budget ran out first.")
     if report:
         lines = report.after.lines
-        size = f"{lines:,} line{'s' * (lines != 1)}" + " (not minimal)" * (report.status != "minimal")
+        size = _counted(lines, "line") + ("" if report.status == "minimal" else " (not minimal)")
         page = "issue.md" if (report.bundle / "issue.md").exists() else "report.json"
         link = f"[{group.id}]({quote(os.fsencode(os.path.relpath(report.bundle / page, folder)))})"
     elif group.known:
         link = f"{group.id}, whose bundle is no longer at hand"
-    what = _cell(group.signature.summary) + " (probably the input's own fault)" * bool(report and report.user_fault)
-    count = f"{len(group.inputs):,}" + " (may be several bugs)" * (
-        says_nothing(group.signature) and len(group.inputs) > 1
-    )
+    what, count = _cell(group.signature.summary), f"{len(group.inputs):,}"
+    if report and report.user_fault:
+        what += " (probably the input's own fault)"
+    if says_nothing(group.signature) and len(group.inputs) > 1:
+        count += " (may be several bugs)"
     culprit = _cell(report.culprit or "") if report else ""
     return f"| {what} | {count} | {size} | {culprit} | {'known' if group.known else '**new**'} | {link} |"
 
 
 def _listed(title: str, inputs: Mapping[str, str]) -> list[str]:
-    rows = [f"- {markdown.code(name)}" + f": {markdown.plain(why)}" * bool(why) for name, why in inputs.items()]
+    rows = [f"- {markdown.code(name)}" + (f": {markdown.plain(why)}" if why else "") for name, why in inputs.items()]
     more = [f"- and {len(rows) - MOST_LISTED:,} more"] if len(rows) > MOST_LISTED else []
     return [f"## {title} ({len(rows):,})", "\n".join([*rows[:MOST_LISTED], *more])] if rows else []
 
 
 def headline(groups: Sequence[Group], others: Mapping[str, Mapping[str, str]]) -> str:
     failing, new = sum(len(group.inputs) for group in groups), sum(not group.known for group in groups)
-    bugs = f"{failing:,} failing input{'s' * (failing != 1)}: {len(groups)} bug{'s' * (len(groups) != 1)}, {new} new."
+    bugs = f"{_counted(failing, 'failing input')}: {_counted(len(groups), 'bug')}, {new} new."
     return " ".join([bugs, *(f"{title}: {len(inputs):,}." for title, inputs in others.items() if inputs)])
 
 

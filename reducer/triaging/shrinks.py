@@ -1,7 +1,6 @@
 """Shrinks one input of each group, on one executor and within one budget."""
 
 import math
-import shutil
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +8,19 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from ..bundle.folder import is_bundle
+from ..bundle.folder import hold
+from ..bundle.layout import is_bundle
+from ..bundle.report import Report
+from ..bundle.script import LOCAL_SETTINGS
 from ..contracts import Job, Options, ReducerError, Run
-from ..diagnosis.stored import for_a_bundle
+from ..diagnosis.request import Words
+from ..diagnosis.stored import STATE, for_a_bundle
 from ..progress import Progress
-from ..publishing.pipeline import shrink_in
 from ..publishing.setting import Setting
 from ..sandbox.executor import Cancel, Executor
 from .groups import Group
+
+Shrink = Callable[[Setting, str | Path, Words, Options], Report]
 
 MOST_ATTEMPTS = 3  # So many inputs of a group are tried before it is given up.
 MOST_ROUNDS, SHORTEST_TURN = 6, 2.0
@@ -42,13 +46,14 @@ class Share:
 def _size_left(group: Group) -> float:
     """How much a bug is in need of the budget. One with no result yet comes first, and a finished one needs none."""
     report = group.report
-    if group.known or group.problem or (report and report.status in ("minimal", "incomplete")):
+    if group.problem or not group.is_unfinished:
         return 0
     return report.after.bytes if report else math.inf
 
 
 def shrink_all(
     groups: Sequence[Group],
+    shrink: Shrink,
     command: Sequence[str],
     options: Options,
     setting: Setting,
@@ -67,22 +72,31 @@ def shrink_all(
             if now < setting.deadline and executor:
                 seconds = max((setting.deadline - now) / math.ceil(behind / lanes), SHORTEST_TURN)
                 share = Share(executor, math.ceil(executor.width / min(lanes, behind)))
-                _shrink(group, command, options, Setting(Progress(), min(now + seconds, setting.deadline), share))
+                _shrink(
+                    group, shrink, command, options, Setting(Progress(), min(now + seconds, setting.deadline), share)
+                )
                 done(group)
 
         list(threads.map(take_turn, waiting))
 
 
-def _shrink(group: Group, command: Sequence[str], options: Options, setting: Setting) -> None:
+def _copy(bundle: Path, target: Path) -> None:
+    report = Report.read(bundle)
+    names = (*report.files, *report.drivers, "run.sh", "crash.log", "report.json", STATE, LOCAL_SETTINGS)
+    with hold(target) as folder:
+        folder.commit({name: bundle / name for name in names if (bundle / name).exists()})
+
+
+def _shrink(group: Group, shrink: Shrink, command: Sequence[str], options: Options, setting: Setting) -> None:
     assert group.bundle
     for input in group.inputs[:MOST_ATTEMPTS]:
         try:
             if is_bundle(Path(input)) and not group.report:
-                shutil.copytree(input, group.bundle, ignore=shutil.ignore_patterns("other"), dirs_exist_ok=True)
+                _copy(Path(input), group.bundle)
             if group.report:
-                shrink_in(setting, group.bundle, None, for_a_bundle(options))
+                shrink(setting, group.bundle, None, for_a_bundle(options))
             else:
-                shrink_in(setting, input, command, replace(options, output=group.bundle))
+                shrink(setting, input, command, replace(options, output=group.bundle))
             group.problem = None
             return
         except ReducerError as error:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from ..contracts import Job, ReducerError, Run
+from ..contracts import Files, Job, ReducerError, Run
 from ..contracts.case import digest
 from ..sandbox.executor import Cancel, Cancelled, Executor
 from ..signatures.runs import of_run
@@ -29,6 +29,7 @@ class Calls:
         # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
         # from the command really drops it.
         self.variables: dict[str, str | None] = {}
+        self.scripts: Files = {}  # A job that starts one of these files gets them all, whoever made the job.
         self.ended = Cancel()  # It cancels the runs under way and refuses new ones. The executor may go on for others.
         self.threads = ThreadPoolExecutor(2 * executor.width + 4)  # Cancelled runs take a moment to leave.
         self._at_work: dict[Cancel, tuple[str, float]] = {}  # The purpose and the start of each run under way.
@@ -79,6 +80,8 @@ class Calls:
         if key in self._cache:
             return self._cache[key]
         cancel, env = cancel or Cancel(), {**self.variables, **job.env}
+        if job.argv[0].startswith("./") and job.argv[0][2:] in self.scripts.keys() - job.files.keys():
+            job = replace(job, files={**self.scripts, **job.files})
         job = replace(job, env=env, timeout=job.timeout or self.timeout, backtrace=job.backtrace or self.backtraces)
         run = self._once(job, purpose or self.purpose, cancel)
         if run.accident == "lost worker":  # The candidate may be innocent.

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from .. import thresholds
 from ..contracts import Case, DoesNotFail, Job, Oracle, Plan, Run
 from ..contracts.jobs import POISONED_HEAP
+from ..contracts.matching import without_varying_words
 from .calls import Calls
 from .controls import Controls
 from .criteria import Criterion
@@ -58,6 +59,7 @@ class Judge:
         self._refusals, self._last_failing = Refusals(), plan.first.case
         self._checking: Future[None] | None = None  # This task asks whether the tool still works.
         self._measuring: Future[None] | None = None  # This one asks whether the failure is steady.
+        self._rerun: Future[Run] | None = None  # This one asks whether its message is.
         self._is_measured = self._has_voided = False
         self.observe(plan.first.run)
 
@@ -85,6 +87,7 @@ class Judge:
 
     def known(self, case: Case[Any]) -> Outcome | None:
         outcome = self._store.get(self._key(case))
+        self.has_passed |= bool(outcome and outcome.verdict == "passes")
         if outcome and outcome.verdict == "other" and self.target.includes(outcome.signature):
             return None  # The target has since been seen to fault there too.
         if outcome and outcome.interesting and not self.calls.tasks.complete(self.controls.admit(case, "controls")):
@@ -117,7 +120,9 @@ class Judge:
         assert run
         if answer.reproduces is None:
             outcome = Outcome("invalid")
-        elif not answer.reproduces and await self._is_another_place(case, outcome):
+        elif not answer.reproduces and (
+            await self._is_reworded(outcome) or await self._is_another_place(case, outcome)
+        ):
             outcome = self.observe(run) if self.target.rate == 1 else await self.judge(case, purpose, patient)
         is_borrowed = outcome.interesting and not self.target.without_borrowed().includes(outcome.signature)
         if is_borrowed and not await self._faults_when_poisoned(case, purpose):
@@ -198,6 +203,16 @@ class Judge:
         if self.cold or not (await self.shows(self.oracle.plain_job(self._last_failing), "sampling")).reproduces:
             raise Outage
         self.go_cold()
+
+    async def _is_reworded(self, outcome: Outcome) -> bool:
+        """A word of the message may be new in each run. Until the failure has recurred, one more run tells that."""
+        is_close = without_varying_words(self.target.signature, outcome.signature)
+        if is_close and self._last_failing is self.plan.first.case and not self._is_measured:
+            self._rerun = self._rerun or self.calls.tasks.start(
+                self.calls.one(self.job(self._last_failing), "sampling")
+            )
+            self._widen(await result_of(self._rerun))
+        return self.target.includes(outcome.signature)
 
     async def _is_another_place(self, case: Case[Any], outcome: Outcome) -> bool:
         """A bad pointer may fault in several places. A place is the target's if a known case faults there too."""

@@ -1,8 +1,8 @@
 """The verdicts so far, so that no candidate runs twice, even after an interruption."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
 from .target import Outcome, Verdict
@@ -12,14 +12,14 @@ Key = tuple[str, str]  # A scope, which names the toolchain and the way of runni
 
 
 class VerdictStore:
-    def __init__(self, path: Path | None = None) -> None:
-        self._path = path
+    def __init__(self, journal: str = "", append: Callable[[str], None] | None = None) -> None:
+        """`journal` holds the lines that an earlier store has appended."""
+        self._append = append
         self._outcomes: dict[Key, Outcome | None] = {}
-        with contextlib.suppress(OSError):
-            for fields in map(str.split, path.read_text().splitlines() if path else ()):
-                if len(fields) == 3:
-                    verdict = _VERDICTS.get(fields[2])
-                    self._outcomes[fields[0], fields[1]] = Outcome(verdict) if verdict else None
+        for fields in map(str.split, journal.splitlines()):
+            if len(fields) == 3:
+                verdict = _VERDICTS.get(fields[2])
+                self._outcomes[fields[0], fields[1]] = Outcome(verdict) if verdict else None
 
     def get(self, key: Key) -> Outcome | None:
         return self._outcomes.get(key)
@@ -35,6 +35,6 @@ class VerdictStore:
         self._write(key, "forgotten")
 
     def _write(self, key: Key, word: str) -> None:
-        if self._path:
-            with contextlib.suppress(OSError), self._path.open("a") as file:
-                print(*key, word, file=file)
+        if self._append:
+            with contextlib.suppress(OSError):
+                self._append(" ".join((*key, word)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..contracts import Run, Signature, matches
+from ..contracts.matching import without_varying_words
 
 Verdict = Literal["same", "passes", "other", "invalid", "timeout"]
 
@@ -40,6 +41,8 @@ class Target:
 
     def widened(self, seen: Signature | None) -> "Target":
         """The target after one more run of a case that is known to have the bug."""
+        if general := without_varying_words(self.signature, seen):
+            return replace(self, signatures=(general, *self.signatures[1:]))
         is_new_place = (
             seen and seen.may_be_bad_pointer and self.signature.may_be_bad_pointer and not self.includes(seen)
         )

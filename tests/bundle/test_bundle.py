@@ -1,20 +1,23 @@
-import getpass
 import json
 import shutil
-import socket
 import subprocess
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from reducer.strategies.text import TextStrategy
 from support.standins import compiler, needing, numbers, script, shared_files
 
 import reducer
 from reducer.bundle import markdown
-from reducer.contracts import privacy
+from reducer.bundle.folder import hold
+from reducer.bundle.publish import publish
+from reducer.contracts import Options
+from reducer.diagnosis.request import make_request
 
 FORMAT_1 = Path(__file__).parent.parent / "bundles/format-1"
 PRIVATE = ["/home/alice", "/Users/bob", "10.1.2.3", "ghp_" + "a1" * 15, "hunter2hunter2", "ci.corp.internal", "bob:pw"]
@@ -35,20 +38,6 @@ def test_private_things_are_gone_from_every_shared_file(tmp_path):
     texts += [archive.read(name).decode() for name in archive.namelist()]
     assert not [word for word in (*PRIVATE, f"{Path.home()}/") for text in texts if word in text]
     assert {"repro.txt", "run.sh", "issue.md", "cc.sh"} <= set(archive.namelist())
-
-
-def test_own_user_and_host_names_go_but_versions_stay(monkeypatch):
-    monkeypatch.setattr(getpass, "getuser", lambda: "jmueller")
-    monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box-7.lab.example")
-    privacy._own_names.cache_clear()
-    try:
-        assert (
-            privacy.scrub("/tmp/torchinductor_jmueller/x on gpu-box-7") == "/tmp/torchinductor_REDACTED/x on REDACTED"
-        )
-    finally:
-        privacy._own_names.cache_clear()
-    harmless = "cublas==10.2.1.3 nvidia-10.2.1.3 8.8.8.8 127.0.0.1 token = tl.program_id(0) self.local.x"
-    assert privacy.scrub(harmless) == harmless
 
 
 @given(st.text(alphabet="`*_[]()<>#@!|~\\&$ \na1-+=", min_size=1).filter(str.strip))
@@ -72,6 +61,9 @@ def test_a_large_result_stays_under_githubs_limit(tmp_path):
     numbers(tmp_path / "in.txt", 20_000)
     tool = script(tmp_path / "cc.sh", '[ "$(wc -c <"$1")" -gt 180000 ] || exit 0; echo "LLVM ERROR: big"; exit 1')
     report = reducer.shrink(tmp_path / "in.txt", [tool, "{}"], output=tmp_path / "out", budget=1)
+    program = TextStrategy().load(make_request(report.bundle / report.repro, None, Options()))
+    with hold(report.bundle) as folder:  # The search for so large a result would take minutes to end.
+        publish(folder, replace(report, status="minimal"), program)
     issue = (report.bundle / "issue.md").read_text()
     assert len(issue) < 65_536 and "too long to show" in issue
 

@@ -49,7 +49,7 @@ def test_variables_are_found_by_trial(tmp_path, monkeypatch):
     for name, value in {"ODD_LEVEL": "3 x", "ODD_TOKEN": "-madeUp1234", "ODD_OTHER": "1"}.items():
         monkeypatch.setenv(name, value)
     report = reducer.shrink("in.txt", ["./cc.sh", "{}"])
-    assert report.env == {"ODD_LEVEL": "3 x"} and any("ODD_TOKEN" in note for note in report.notes)
+    assert report.env == {"ODD_LEVEL": "3 x", "ODD_TOKEN": "REDACTEDxxx"} and any("ODD_TOKEN" in note for note in report.notes)
     assert subprocess.run(["grep", "-rq", "madeUp1234", report.bundle]).returncode == 1
 
 
@@ -126,3 +126,20 @@ def test_a_failure_that_the_sandbox_causes_is_no_bug(tmp_path, monkeypatch, leve
 def test_a_refusal_that_the_tool_gets_over_hides_no_bug(tmp_path):
     tool = compiler(tmp_path, "line3", before=f"touch {tmp_path}/cache 2>/dev/null")
     assert reducer.shrink("in.txt", [tool, "{}"]).after.lines == 1 and not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("line", ["./build/cc.sh {}", "cat {} | ./build/cc.sh /dev/stdin"])
+def test_check_runs_the_compiler_as_it_has_since_been_rebuilt(tmp_path, line):
+    (tmp_path / "build").mkdir()
+    tool = compiler(tmp_path / "build", "line3")
+    report = reducer.shrink("in.txt", line)
+    assert reducer.check(report.bundle).verdict == "same"
+    script(tool, "exit 0")
+    assert reducer.check(report.bundle).verdict == "passes"
+
+
+def test_a_script_is_packed_even_when_the_budget_is_spent(tmp_path):
+    numbers(tmp_path / "in.txt", 4000)
+    tool = script(tmp_path / "cc.sh", f'sleep 0.3; [ "$(wc -l <"$1")" -gt 2000 ] || exit 0; {crashing()}')
+    report = reducer.shrink("in.txt", [tool, "{}"], budget=3, jobs=1)
+    assert (report.status, report.command) == ("budget", ["./cc.sh", "{}"])

@@ -106,3 +106,45 @@ def test_shrink_keeps_the_bundle_of_another_input_and_points_to_triage(night, mo
     ]
     with pytest.raises(reducer.ReducerError, match="reducer triage"):
         reducer.shrink("crashes", command)
+
+
+def test_equal_reproducers_of_two_bugs_are_both_kept(tmp_path):
+    tool = script(tmp_path / "cc.sh", 'grep -q "load ops.inc" "$1" && [ -s ops.inc ] || exit 0; cat ops.inc; exit 1')
+    for name in ("tiling", "folding"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "in.txt").write_text("a\nload ops.inc\n")
+        (tmp_path / name / "ops.inc").write_text(f"LLVM ERROR: {name} failed\n")
+    bugs = reducer.triage(sorted(tmp_path.glob("*/in.txt")), [tool, "{}"], output=tmp_path / "bugs")
+    assert len(bugs) == len(list(tmp_path.glob("bugs/*/report.json"))) == 2
+
+
+def test_an_input_that_fails_only_some_of_the_time_is_found(tmp_path):
+    (tmp_path / "log").mkdir()
+    (tmp_path / "in.txt").write_text("BUG\n")
+    count = f"echo >>{tmp_path}/log/n; [ $(($(wc -l <{tmp_path}/log/n) % 3)) = 1 ] && exit 0"
+    tool = script(tmp_path / "cc.sh", f'grep -q BUG "$1" || exit 0; {count}; echo "LLVM ERROR: boom"; exit 1')
+    bugs = reducer.triage(tmp_path / "in.txt", [tool, "{}"], output=tmp_path / "bugs", writable=[tmp_path / "log"])
+    assert [bug.summary for bug in bugs] == ["LLVM ERROR: boom"] and not bugs.passing
+
+
+def test_links_are_followed_once_and_a_file_may_vanish(night):
+    folder = night[0]
+    (folder / "worker").mkdir()
+    (folder / "worker/new.txt").write_text("THREE\n")
+    (folder / "worker/back").symlink_to(folder / "crashes")
+    (folder / "crashes/worker").symlink_to(folder / "worker")
+    (folder / "crashes/gone.txt").symlink_to(folder / "nowhere")
+    bugs = triage(night)
+    assert [len(bug.inputs) for bug in bugs] == [8, 4, 1] and len(bugs.unreadable) == 2
+
+
+def test_a_spent_budget_loses_no_bug_and_a_later_night_finishes_it(night, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.modules[reducer.triage.__module__], "shrink_all", lambda *arguments: None)
+        assert [bug.bundle for bug in triage(night)] == [None, None]
+    for path in night[0].glob("crashes/*/*"):
+        path.touch()
+    late = triage(night, budget=1e-6)
+    assert len(late) == 2 and len(late.not_run) == 14
+    tomorrow = triage(night, "tomorrow", known=night[0] / "bugs")
+    assert all(bug.known and Path(bug.bundle, "repro.zip").exists() for bug in tomorrow)

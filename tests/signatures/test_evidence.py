@@ -108,3 +108,25 @@ def test_a_silent_signal_or_a_shared_assertion_is_known_by_its_stack(tmp_path, t
 @pytest.mark.parametrize("output", [TRACEBACK, WRAPPED])
 def test_an_exception_with_no_words_is_named_by_its_place(output):
     assert read(output.format(LIBRARY, 10)).summary == "AssertionError in check, ops.py"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("LLVM ERROR: unhandled opcode 0x1f", "LLVM ERROR: unhandled opcode 0x2a"),
+        ("x:1:1: error: cannot lower 'math.exp2'", "x:1:1: error: cannot lower 'math.exp'"),
+        ("x:1:1: error: cannot tile 'linalg.conv_2d'", "x:1:1: error: cannot tile 'linalg.conv_3d'"),
+        ("F0101 10:00:00.1 7 tiling.cc:12] Check failed: ok", "F0101 10:00:00.1 7 fusion.cc:12] Check failed: ok"),
+    ],
+)
+def test_two_bugs_have_two_ids(one, other):
+    assert read(one).id != read(other).id
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["LLVM ERROR: node 0x55d0c8a4{0}{0}10 of 0x{0}xf32", "LLVM ERROR: no model.layers.{0}.add_{0} in torch.float{0}"],
+)
+def test_one_bug_has_one_id_and_no_address_in_its_title(text):
+    one, other = read(text.format(3)), read(text.format(6))
+    assert one.id == other.id and "55d0" not in one.summary

@@ -57,3 +57,24 @@ def test_a_memory_blow_up_is_shrunk_as_a_hang_is(tmp_path):
     assert shrink(tmp_path, tool, memory="100M") == ("minimal", ["line5"])
     assert "more than 100 MiB" in (tmp_path / "out/issue.md").read_text()
     assert reducer.check(tmp_path / "out").verdict == "same"
+
+
+@pytest.mark.parametrize("seconds", [0, 0.2])
+def test_a_word_that_is_new_in_each_run_is_no_part_of_the_bug(tmp_path, seconds):
+    (tmp_path / "log").mkdir()
+    name = "$(tr -dc a-z </dev/urandom | head -c 9)"
+    body = f'sleep {seconds}; grep -qx line7 "$1" || exit 0; echo "LLVM ERROR: cannot lower kernel_{name} to a loop"; exit 1'
+    assert shrink(tmp_path, script(tmp_path / "cc.sh", body)) == ("minimal", ["line7"])
+    assert reducer.Report.read(tmp_path / "out").rate_after == 1 and reducer.check(tmp_path / "out").verdict == "same"
+
+
+@pytest.mark.parametrize("expected", ["7", "$(cat expected.txt)"])
+def test_a_comparison_with_stored_values_is_refused(tmp_path, monkeypatch, expected):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log").mkdir()
+    (tmp_path / "expected.txt").write_text("7\n")
+    said = "outputs do not match" if "cat" in expected else "the result $(wc -c <$1) does not match 7"
+    body = f'grep -q line "$1" && [ -n "{expected}" ] || {{ echo "no entry point"; exit 2; }}; echo "[FAILED] {said}"; exit 1'
+    with pytest.raises(reducer.ReducerError, match=r"stored values.*--against"):
+        shrink(tmp_path, script(tmp_path / "cc.sh", body))
+    assert not (tmp_path / "out/repro.zip").exists()
