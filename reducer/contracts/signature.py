@@ -16,7 +16,7 @@ _CHANGING = re.compile(
     | \b0x[0-9a-fA-F]{6,} | \b(?=[a-f]*\d)[0-9a-f]{8,}\b  # an address or a hash
     | [%@^][\w.$#-]+  # a value, symbol or block
     | \b(?!0x[0-9a-fA-F]+\b)(?:\d+x|\?x)+  # a shape
-    | (?P<kept>(?<![+\w])(?<!\bat\ )(?<!address\ )0x[0-9a-fA-F]+\b(?!x)  # a short code, such as an opcode, and no offset
+    | (?P<kept>(?<![+\w])(?<!\bat\ )(?<!address\ )0x[0-9a-fA-F]+\b(?!x)  # an opcode or the like
         | (?<=[a-z_])\d[dD](?![a-z])  # an op's rank, as in conv2d
         | \b[a-z_]{2,}(?:\.[a-z_]+)*\.(?!b?float|u?int\d|complex)[a-z_]*[a-z]{3}\d{1,2}[a-z]?\b)  # an op, as math.exp2
     | \b0x[0-9a-fA-F]+ | \d+""",

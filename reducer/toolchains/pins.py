@@ -81,7 +81,7 @@ def describe(confirmed: Run, command: Command, python: str, tools: list[str], ru
     version, packages = "", []
     # A package may also install a native tool, which imports nothing.
     own = {name for word in command.line for name in re.findall(r"[\w.+-]+", word)}
-    installed = sorted(name for name in own if is_environment(python) and Path(python).with_name(name).is_file())
+    installed = sorted(name for name in own if is_environment(python) and (Path(python).parent / name).is_file())
     loaded = " ".join({told["module"] for told in confirmed.told("import")})
     if loaded or installed:
         files = {"packages.py": (_PROBES / "packages.py").read_bytes(), "loaded": loaded.encode()}

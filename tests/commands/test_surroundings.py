@@ -49,7 +49,9 @@ def test_variables_are_found_by_trial(tmp_path, monkeypatch):
     for name, value in {"ODD_LEVEL": "3 x", "ODD_TOKEN": "-madeUp1234", "ODD_OTHER": "1"}.items():
         monkeypatch.setenv(name, value)
     report = reducer.shrink("in.txt", ["./cc.sh", "{}"])
-    assert report.env == {"ODD_LEVEL": "3 x", "ODD_TOKEN": "REDACTEDxxx"} and any("ODD_TOKEN" in note for note in report.notes)
+    assert report.env == {"ODD_LEVEL": "3 x", "ODD_TOKEN": "REDACTEDxxx"} and any(
+        "ODD_TOKEN" in note for note in report.notes
+    )
     assert subprocess.run(["grep", "-rq", "madeUp1234", report.bundle]).returncode == 1
 
 
