@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..contracts import Command, DoesNotFail, Job, Lowered, Observation, ReducerError, Run, matches
+from ..signatures.runs import of_run
 from ..verdicts.judge import job_for
 from . import side_files
 from .choices import refuse_ignored_flags
@@ -51,7 +52,9 @@ class FirstRuns:
             twin = next((first for (_, digest), first in self._made.items() if digest == key[1]), None)
             run, cold = (twin.seen.run, twin.cold) if twin else _run(bench, self._hasty)
             bench = bench.with_files(bench.case, side_files.brought(run))
-            first = FirstRun(bench, Observation(key[0], bench.case, run, bench.criterion.read(run)), cold)
+            if run.failure and bench.side_files:  # Their secrets are known only now, and the failure may quote one.
+                run = replace(run, failure=of_run(run))
+XXervation(key[0], bench.case, run, bench.criterion.read(run)), cold)
             self._made[key] = self._made[key[0], bench.case.digest] = first
         return self._made[key].seen
 
