@@ -54,7 +54,7 @@ class FirstRuns:
             bench = bench.with_files(bench.case, side_files.brought(run))
             if run.failure and bench.side_files:  # Their secrets are known only now, and the failure may quote one.
                 run = replace(run, failure=of_run(run))
-XXervation(key[0], bench.case, run, bench.criterion.read(run)), cold)
+            first = FirstRun(bench, Observation(key[0], bench.case, run, bench.criterion.read(run)), cold)
             self._made[key] = self._made[key[0], bench.case.digest] = first
         return self._made[key].seen
 
