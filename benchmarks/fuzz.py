@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["reducer"]):
     from reducer.contracts import ReducerError
     from reducer.signatures.scan import failures
 
-    plugins.refiners()
+    plugins.backends()
 
 LOG_SEEDS = (
     (ROOT / "tests/bundles/format-1/crash.log").read_text(),

@@ -1,11 +1,11 @@
-"""Finds strategies, oracles and refiners through entry points, the project's own like anyone's."""
+"""Finds strategies and oracles through entry points, the project's own like anyone's."""
 
 import logging
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
-from .contracts.backend import Backend, Refiner
+from .contracts.backend import Backend
 
 
 @cache
@@ -22,10 +22,6 @@ def load(kind: str) -> dict[str, Any]:
 @cache
 def backends() -> list[Backend]:
     return list(dict.fromkeys(oracle.backend for oracle in load("oracles").values()))
-
-
-def refiners() -> list[Refiner]:
-    return [*load("refiners").values(), *(backend.refine for backend in backends() if backend.refine)]
 
 
 def fixed_variables() -> dict[str, str]:

@@ -14,7 +14,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from ..contracts import Program, Stats
-from .display import Lines
+from .lines import Lines
 
 BARS, PLOT_WIDTH = "▁▂▃▄▅▆▇█", 40
 SHOWN_LINES, LARGEST_SHOWN = 12, 1 << 20
@@ -48,7 +48,7 @@ class LiveView(Lines):
         for purpose, seconds in self.activity():
             by_purpose[purpose].append(seconds)
         work = ", ".join(f"{len(runs)} on {purpose} ({max(runs):.1f} s)" for purpose, runs in by_purpose.items())
-        rows = [_row(self.line(), "bold"), *self._plot(), _row(f"Workers: {work}" * bool(work), "dim")]
+        rows = [_row(self.line(), "bold"), *self._plot(), _row(f"Workers: {work}" if work else "", "dim")]
         return Group(*self._listing(), *rows)
 
     def _plot(self) -> list[Text]:

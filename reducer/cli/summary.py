@@ -9,7 +9,7 @@ from ..bundle import script
 from ..bundle.report import Report
 from ..commands.triage import Triage
 from ..contracts.privacy import hide_secrets
-from .display import counted
+from .lines import counted
 
 SHOWN_LINES = 60
 MOST_NAMED = 10

@@ -9,10 +9,10 @@ from .logs import clean_log
 from .matching import matches
 from .options import Options, Request
 from .oracle import Culprit, Findings, Oracle
-from .passes import Pace, Pass
+from .passes import Pace, Pass, Session
 from .plan import Alternative, Constraint, Lowered, Observation, Plan, Rerun
 from .signature import Frame, Kind, Signature, mask
-from .strategy import Provenance, Session, Strategy, Variant
+from .strategy import Provenance, Strategy, Variant
 
 __all__ = [
     "INPUT",

@@ -1,4 +1,4 @@
-"""Runs jobs on a Ray cluster. Each actor serves several slots, because starting a Ray worker is dear."""
+"""Runs jobs on a Ray cluster. Each actor serves several slots, because starting a Ray worker is slow."""
 
 import hashlib
 import logging

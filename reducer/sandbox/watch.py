@@ -36,7 +36,7 @@ def _memory(processes: list[psutil.Process], proportional: bool) -> int:
 
 @lru_cache(maxsize=1)
 def _children(tick: int) -> dict[int, list[psutil.Process]]:
-    """Scanning every process is the dear part, so all workers share one scan a tick."""
+    """Scanning every process is the slow part, so all workers share one scan a tick."""
     children = defaultdict(list)
     for process in psutil.Process().children(recursive=True):
         with contextlib.suppress(psutil.Error):

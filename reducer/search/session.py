@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import thresholds
 from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature
-from ..contracts.strategy import Requirement
+from ..contracts.passes import Requirement
 from ..progress import Progress
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome

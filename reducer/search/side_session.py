@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..contracts import Case, Command, Constraint, Pass, Plan, Program, Request, Session, Signature
-from ..contracts.strategy import Requirement
+from ..contracts.passes import Requirement
 from .session import ShrinkSession
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .. import plugins
 from ..contracts import Signature, clean_log
-from . import aborts, diagnostics, exceptions, stacks
+from . import aborts, diagnostics, exceptions, stacks, wrappers
 from .hit import Hit
 
 AFTERMATH_LINES = 8  # A stack dump this soon after a stated cause is that abort's own.
@@ -22,7 +22,7 @@ def failures(text: str, pasted: bool = True) -> list[Signature]:
             kept[-1] = replace(kept[-1], signature=replace(stated, frames=hit.signature.frames, excerpt=excerpt))
     found = [hit.signature for hit in kept]
     found = [signature for signature in found if not signature.is_bare_signal] or found
-    for refine in plugins.refiners():
+    for refine in (wrappers.refine, *(backend.refine for backend in plugins.backends() if backend.refine)):
         found = refine(found, text)
     if not found and (partial := exceptions.cut_off(text)):
         found = [partial]

@@ -24,7 +24,7 @@ FLAGS = {
     "--against --against-with --against-python --tolerance --tries",
     "triage": f"{TOOLCHAIN} -o --output --known --junit --oracle --match --test --good-with --good-python --target --set "
     "--keep-command -j --jobs --budget --memory --sandbox --writable --ray --against --against-with --against-python "
-    "--tolerance",
+    "--tolerance --tries",
     "signature": "--json",
     "check": f"{TOOLCHAIN} --fixed --junit",
     "bisect": f"{TOOLCHAIN} {BISECTION} --budget",
@@ -49,9 +49,9 @@ FIELDS = {
     contracts.Options: "output python with_ oracle match test good_with good_python target inputs keep_command jobs "
     "timeout budget memory ray sandbox writable settings",
 }
-CONTRACTS = """INPUT PYTHON Case Command Culprit DoesNotFail Files Findings Form Frame Job Kind Lowered Options Oracle Pace
-Pass Pipeline Printer Program Provenance ReducerError Request Run Runner Session Signature Stats Strategy TextProgram
-Variant Warm clean_log mask read_text"""
+# The user docs and the example plug-in show these names. The rest of the contracts may change.
+CONTRACTS = """INPUT PYTHON Backend Case Command DoesNotFail Options Oracle Pass Printer Program ReducerError Request Session
+Strategy TextProgram read_text"""
 
 
 def test_flags():

@@ -1,9 +1,9 @@
-"""Messages that several back ends share: those of MLIR's pass manager, of launchers, and of the CUDA driver."""
+"""Finds the cause under an error of MLIR's pass manager, of a launcher, or of whichever library meets a CUDA fault."""
 
 import re
 from dataclasses import replace
 
-from reducer.contracts import Signature, mask
+from ..contracts import Signature, mask
 
 # These only say that something under them failed.
 _WRAPPING_TYPES = ("CalledProcessError", "ChildFailedError", "ProcessExitedException")
