@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,15 +18,10 @@ from reducer.contracts import (
     Program,
     ReducerError,
     Request,
-    Run,
-    Signature,
     Warm,
 )
 
 from .legacy import LegacyOracle
-
-_MISSING_MODULE = re.compile(r"No module named '?([\w.]+)")
-_SANDBOXED = re.compile(r"Read-only file system|Permission denied|Network is unreachable|failure in name resolution")
 
 
 @cache  # Several oracles ask about each file of a project.
@@ -98,23 +92,3 @@ class CommandOracle(LegacyOracle):
             return replace(job, warm=Warm.importing(self.preload(case)))
         # Symbolising a stack costs five times a small run, and the addresses tell stacks apart as well.
         return replace(job, env={**job.env, "LLVM_DISABLE_SYMBOLIZATION": "1"})
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        if signature.kind == "custom":
-            return
-        if missing := _MISSING_MODULE.search(signature.message):
-            raise ReducerError(
-                f"{self.request.python} has no module {missing[1]!r}; name the toolchain with --python or --with."
-            )
-        if _SANDBOXED.search(signature.message):
-            raise ReducerError(
-                f"The sandbox stopped the command ({signature.summary}); allow a folder with --writable DIR, "
-                "or use --sandbox none."
-            )
-        if run.status in (126, 127) and signature.kind == "diagnostic":
-            raise ReducerError(f"The command cannot be run: {signature.summary}.")
-        if signature.raised == "FileNotFoundError":
-            raise ReducerError(
-                f"The command runs in a scratch folder and misses a file there ({signature.summary}); "
-                "start reducer in the folder from which that path leads to the file, or use an absolute path."
-            )

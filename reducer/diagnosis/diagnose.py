@@ -2,17 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 from .. import thresholds
-from ..contracts import Alternative, Case, DoesNotFail, Observation, Printer, ReducerError, Run, Signature, matches
+from ..contracts import Alternative, DoesNotFail, Observation, ReducerError, Run, matches
 from ..signatures.scan import failures
 from ..verdicts.judge import Judge, job_for
 from ..verdicts.repeats import reproduces, seen_within
+from . import set_up
 from .first_runs import FirstRun, FirstRuns
 from .workbench import Workbench
-
-_PROGRAMMING_ERRORS = ("TypeError", "KeyError", "AttributeError", "NameError", "UnboundLocalError", "IndexError")
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Diagnosis:
 
 
 def diagnose(bench: Workbench) -> Diagnosis:
-    calls, early = bench.calls, _canary(bench)
+    calls, early = bench.calls, set_up.canary(bench)
     job = job_for(bench.oracle, early, False, bench.oracle.job) if early else None
     # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
     beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
@@ -31,14 +29,14 @@ def diagnose(bench: Workbench) -> Diagnosis:
     seen, tries = failing(first, bench.request.options.tries)
     source = first.bench if first.bench.request.input == bench.request.input else bench
     is_unchanged, bench = first.bench.case.digest == bench.case.digest, first.bench
+    set_up.refuse_if_not_the_toolchains(bench, seen)
     if bench.criterion.wrapper:
         bench.criterion.wrapper.plan(seen)  # It refuses a failure that is no ground for its criterion.
     judge = Judge(bench.oracle.plan(seen), bench.criterion, calls, first.cold or tries > 1)
-    _refuse_our_own_fault(bench, judge.target.signature)
     if beside and is_unchanged:
-        _refuse_broken_setup(bench, judge, calls.tasks.result(beside))
-    elif canary := _canary(bench):
-        _refuse_broken_setup(bench, judge, calls.run(judge.job(canary), "start"))
+        set_up.refuse_if_canary_fails(bench, judge, calls.tasks.result(beside))
+    elif canary := set_up.canary(bench):
+        set_up.refuse_if_canary_fails(bench, judge, calls.run(judge.job(canary), "start"))
     if bench.request.good_python:
         _require_good(bench, judge, bench.request.good_python)
     if tries > 1:
@@ -75,35 +73,6 @@ def failing(first: FirstRun, asked: int | None) -> tuple[Observation, int]:
             f"status {first.seen.run.status} and no such failure. If the failure is flaky, raise --tries."
         )
     return replace(first.seen, run=run, signature=signature), tries
-
-
-def _canary(bench: Workbench) -> Case[Any] | None:
-    if own := bench.oracle.canary(bench.case):
-        return own
-    empty = bench.strategy.empty(bench.case.program)
-    return bench.case.with_program(empty) if empty else None
-
-
-def _refuse_broken_setup(bench: Workbench, judge: Judge, canary: Run) -> None:
-    signature, oracle = judge.target.signature, bench.oracle
-    if not judge.observe(canary).interesting:
-        return
-    # A tool that can read and print the input is well set up. If it then dies on any input, that is a pass's bug.
-    if not (signature.kind == "signal" and isinstance(oracle, Printer) and oracle.reprint(bench.case, "readable")):
-        raise ReducerError(
-            f"A trivial program fails the same way, so check the command, its flags and the set-up: {signature.summary}"
-        )
-
-
-def _refuse_our_own_fault(bench: Workbench, signature: Signature) -> None:
-    """In a new case every driver is the back end's, as the user's scripts are packed only at the end."""
-    file = signature.origin
-    is_ours = file.startswith("reducer_") or (bench.is_new and file in bench.case.command.drivers)
-    if is_ours and signature.raised in _PROGRAMMING_ERRORS:
-        raise ReducerError(
-            f"reducer's own {file} failed ({signature.summary}), which is no bug of the toolchain; "
-            "please report it, and meanwhile give a script of your own after `--`."
-        )
 
 
 def _require_good(bench: Workbench, judge: Judge, python: str) -> None:
