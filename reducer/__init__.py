@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from .commands.bisect import bisect
     from .commands.check import Check, check
     from .commands.explain import explain
+    from .commands.run import record, run
     from .commands.shrink import shrink
     from .commands.signature import LogSignature, signature
     from .commands.triage import Bug, Triage, triage
     from .commands.verify import verify
     from .contracts import DoesNotFail, ReducerError
+    from .recording.watch import Recorded
 
 # Loaded on first use, so that `reducer --help` and the pytest plug-in start at once.
 _HOMES = {
@@ -22,11 +24,13 @@ _HOMES = {
     "commands.bisect": ("bisect",),
     "commands.check": ("Check", "check"),
     "commands.explain": ("explain",),
+    "commands.run": ("record", "run"),
     "commands.shrink": ("shrink",),
     "commands.signature": ("LogSignature", "signature"),
     "commands.triage": ("Bug", "Triage", "triage"),
     "commands.verify": ("verify",),
     "contracts": ("DoesNotFail", "ReducerError"),
+    "recording.watch": ("Recorded",),
 }
 __all__ = [
     "Bisection",
@@ -34,12 +38,15 @@ __all__ = [
     "Check",
     "DoesNotFail",
     "LogSignature",
+    "Recorded",
     "ReducerError",
     "Report",
     "Triage",
     "bisect",
     "check",
     "explain",
+    "record",
+    "run",
     "shrink",
     "signature",
     "triage",

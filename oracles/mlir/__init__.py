@@ -10,7 +10,12 @@ LLVM_TOOL = re.compile(r"(?:llc|opt|lli|llvm-as|llvm-dis)(?:-\d+)?")
 NEEDED_TO_PARSE = re.compile(r"--?(?:load-|irdl-file|no-implicit-module|allow-unregistered)")
 SUFFIXES = (".mlir", ".mlirbc", ".ttir", ".ttgir")
 
-BACKEND = Backend(packages=("mlir",), tools=TOOL.pattern, variables=("MLIR_", "LLVM_"))
+BACKEND = Backend(
+    packages=("mlir",),
+    tools=TOOL.pattern,
+    compilers={r"(?:.+-(?:opt|translate)|mlir-(?:cpu-)?runner)(?:-\d+)?": SUFFIXES},
+    variables=("MLIR_", "LLVM_"),
+)
 
 
 def role(tool: str) -> str | None:

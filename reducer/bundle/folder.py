@@ -22,6 +22,10 @@ from .layout import BACKUP, BUNDLE_MARK, LOCAL, is_bundle, is_inside, is_triage
 _MADE, _STAGED, _COMMITTED = f"{LOCAL}/made.json", f"{LOCAL}/staged", f"{LOCAL}/committed"
 
 
+class Busy(ReducerError):
+    """Another process holds the folder."""
+
+
 class Folder:
     def __init__(self, path: Path, progress: Progress) -> None:
         self.path, self._progress = path, progress
@@ -173,14 +177,14 @@ def hold(path: Path, progress: Progress | None = None, mark: str = BUNDLE_MARK) 
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise ReducerError(f"Another reducer is at work on {path}; wait for it, or choose another -o.") from None
+            raise Busy(f"Another reducer is at work on {path}; wait for it, or choose another -o.") from None
         folder = Folder(path, progress or Progress())
         try:
             folder.recover()
             yield folder
         finally:
             folder.recover()
-            if os.listdir(path) == [LOCAL] and os.listdir(path / LOCAL) == [Path(mark).name]:
+            if os.listdir(path) == [LOCAL] and {*os.listdir(path / LOCAL)} <= {Path(mark).name, Path(_MADE).name}:
                 shutil.rmtree(path if is_new else path / LOCAL)
 
 

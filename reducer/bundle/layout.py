@@ -10,6 +10,7 @@ from ..contracts import ReducerError
 
 LOCAL = ".local"
 BACKUP = "reducer-backup"
+RECORDING = "recording"
 BUNDLE_MARK, TRIAGE_MARK = f"{LOCAL}/reducer.lock", f"{LOCAL}/triage.lock"
 _OWN = ("run.sh", "crash.log", "issue.md", "report.json", "ir", "other", "bisect", LOCAL, BACKUP)
 

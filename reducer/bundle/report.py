@@ -10,7 +10,7 @@ from ..toolchains.pins import Environment, Package
 from .layout import is_inside
 
 FORMAT = 1
-Status = Literal["minimal", "budget", "interrupted", "incomplete"]
+Status = Literal["minimal", "budget", "interrupted", "incomplete", "recorded"]
 
 
 @dataclass(frozen=True)

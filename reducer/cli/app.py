@@ -28,6 +28,7 @@ def root(version: Annotated[bool, Option("--version", callback=_version, help="P
     """Shrink a program that crashes an ML compiler to a few ops, with no test script to write.
 
     \b
+    reducer run -- python train.py
     reducer shrink dump.mlir -- mlir-opt {} --canonicalize --cse
     reducer shrink kernel.ttgir --with triton==3.2.0
     reducer shrink model.onnx
@@ -86,6 +87,55 @@ def shrink(
 
     bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
     commands.shrink(input, context.obj, context.params, bisection, json)
+
+
+@app.command(context_settings={"allow_extra_args": True}, options_metavar="[OPTIONS] -- COMMAND...")
+def run(
+    context: typer.Context,
+    output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: run.reduced/")] = None,
+    record_only: Annotated[bool, Option("--record-only", help="Stop at the recording.")] = False,
+    python: a.Python = None,
+    with_: a.With = None,
+    oracle: a.Oracle = None,
+    match: a.Match = None,
+    test: a.Test = None,
+    good_with: a.GoodWith = None,
+    good_python: a.GoodPython = None,
+    against: a.Against = None,
+    against_with: a.AgainstWith = None,
+    against_python: a.AgainstPython = None,
+    tolerance: a.Tolerance = None,
+    tries: a.Tries = None,
+    target: a.Target = None,
+    set_: a.Set = None,
+    keep_command: a.KeepCommand = False,
+    jobs: a.Jobs = None,
+    timeout: a.Timeout = None,
+    budget: a.Budget = None,
+    memory: a.Memory = None,
+    sandbox: a.Sandbox = "auto",
+    writable: a.Writable = None,
+    ray: a.Ray = None,
+    releases: a.Releases = None,
+    git: a.Git = None,
+    old: a.Old = None,
+    new: a.New = None,
+    build: a.Build = None,
+    passes: a.Passes = False,
+    json: a.Json = False,
+) -> None:
+    """Run a job once, record the compiler's call that fails, and shrink that.
+
+    The job runs as typed, and `run` exits as it did. The other flags are those of `shrink`, and apply after the job.
+
+    \b
+    reducer run -- torchrun --nproc-per-node 8 train.py
+    reducer run --record-only -o crash.reduced -- make test
+    """
+    from . import commands
+
+    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
+    commands.run([] if context.args else context.obj, context.params, bisection, json)
 
 
 @app.command()

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,32 @@ def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[
         github.announce(report, found.sentence if found else None)
         record = report.to_json() | {"bundle": str(bundle)} | ({"bisect": asdict(found)} if found else {})
         _show(as_json, record, summary(report) + (f"\n\n{found.sentence}" if found else ""))
+
+
+def run(words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+    from ..commands.bisect import check_options
+    from . import github
+    from .summary import short_path
+
+    with _errors():
+        if any(bisection.values()):
+            check_options(**bisection)
+        recorded = reducer.run(words, record_only=True, **_options(flags))
+    # Standard output is the job's, and so is the exit status, whatever becomes of the shrink.
+    with suppress(SystemExit), redirect_stdout(sys.stdout if as_json else sys.stderr):
+        if not (report := recorded.report):
+            streams.write(sys.stderr, f"reducer: {recorded.sentence}")
+        elif flags["record_only"] or not recorded.may_go_on:
+            github.announce(report)
+            text = f"reducer: recorded: {report.signature.summary}\n"
+            text += f"Go on with `reducer shrink {short_path(report.bundle)}`."
+            _show(as_json, report.to_json() | {"bundle": str(report.bundle)}, text)
+        else:
+            streams.write(
+                sys.stderr, f"reducer: a compiler failed in the job; its call is in {short_path(report.bundle)}."
+            )
+            shrink(str(report.bundle), [], flags, bisection, as_json)
+    sys.exit(recorded.status)
 
 
 def triage(

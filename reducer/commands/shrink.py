@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ..bundle.publish import publish
 from ..bundle.report import Report
 from ..confirmation.loop import search_and_confirm
 from ..contracts import Options, ReducerError
-from ..diagnosis.diagnose import diagnose
+from ..diagnosis.diagnose import Diagnosis, diagnose
 from ..diagnosis.request import Words, make_request, refuse_unused_toolchain
 from ..diagnosis.stored import Stored, open_bundle
 from ..diagnosis.workbench import Workbench, workbench
@@ -22,6 +23,7 @@ from ..publishing.finish import finish
 from ..publishing.lower_level import LowerLevel
 from ..publishing.recorder import Recorder
 from ..publishing.setting import Setting
+from ..recording.bundles import is_recording, shrink_recording
 from ..toolchains import installer
 
 
@@ -47,6 +49,12 @@ def shrink_in(setting: Setting, input: str | Path, command: Words, options: Opti
     bundle = bundle_for(input, options.output)
     if is_bundle(Path(input)):
         with hold(bundle, setting.progress) as folder:
+            if is_recording(bundle):
+                if command:
+                    raise ReducerError("A recording has its own command; name its toolchain with --python or --with.")
+                return shrink_recording(
+                    folder, options, lambda opening, accept: pipeline(opening, folder, None, setting, accept)
+                )
             stored = open_bundle(bundle, options, command)
             return pipeline(stored.workbench(setting.executor), folder, stored, setting)
     request = make_request(input, command, options)
@@ -56,10 +64,14 @@ def shrink_in(setting: Setting, input: str | Path, command: Words, options: Opti
 
 
 def pipeline(
-    opening: AbstractContextManager[Workbench], folder: Folder, stored: Stored | None, setting: Setting
+    opening: AbstractContextManager[Workbench],
+    folder: Folder,
+    stored: Stored | None,
+    setting: Setting,
+    accept: Callable[[Diagnosis], None] = lambda diagnosis: None,
 ) -> Report:
     with opening as bench, setting.running(bench):
-        diagnosis = diagnose(bench)
+        accept(diagnosis := diagnose(bench))
         bench, session = diagnosis.bench, setting.session(diagnosis, stored)
         recorder = Recorder(folder, diagnosis, session, stored, setting)
         with closing(LowerLevel(pipeline, bench, session, folder, setting)) as lower:

@@ -19,6 +19,8 @@ class Backend:
 
     packages: tuple[str, ...] = ()  # A traceback through a folder of one of these names is a failure of the compiler.
     tools: str = ""  # A regular expression for the names of its command-line tools.
+    # `reducer run` records a failing child whose name matches one of these patterns. Each has its inputs' suffixes.
+    compilers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     variables: tuple[str, ...] = ()  # Prefixes of the environment variables that steer it.
     caches: tuple[str, ...] = ()  # Variables that place its caches. Each run gets an empty one.
     always: Mapping[str, str] = field(default_factory=dict)  # Variables that every run gets, `run.sh` included.

@@ -26,6 +26,7 @@ from .plan import Lowered, Observation
 from .signature import mask
 
 SPOOL, SITE = "REDUCER_SPOOL", "reducer_probe/site"
+INSTALLER = "reducer_probe.common.drivers.imports"  # A process that has started already calls its `install()`.
 INDEX = "recording.json"
 TELLING_LETTERS = 24  # Later words of a message quote the program, whose names a recording does not keep.
 

@@ -6,13 +6,14 @@ import shlex
 import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from .. import plugins
 from ..bundle.layout import is_reserved
-from ..contracts import INPUT, PYTHON, Options, ReducerError, Request
+from ..contracts import INPUT, PYTHON, Lowered, Options, ReducerError, Request
 from ..contracts.options import is_environment, search_path
 from ..contracts.privacy import hide_secrets, is_secret_name
 from ..toolchains import environments
@@ -45,6 +46,18 @@ def make_request(path: str | Path, command: str | Sequence[str | Path] | None, o
     return Request(
         source, words, python, options, good_toolchain(options), _steering_variables(), against_toolchain(options)
     )
+
+
+def lowered_request(lowered: Lowered, options: Options, scratch: Path) -> Request:
+    """The program is written to a new folder with its files, among which a model finds its weights and inputs."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    for name, data in {**lowered.files, lowered.name: lowered.data}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    options = replace(options, **lowered.options)
+    if lowered.options.get("inputs") in lowered.files:
+        options = replace(options, inputs=folder / lowered.options["inputs"])
+    return make_request(folder / lowered.name, lowered.words, options)
 
 
 def require_tool(words: Sequence[str], python: str, advice: str) -> None:

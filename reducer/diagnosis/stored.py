@@ -89,6 +89,8 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     """`options` may name another toolchain. `words` is another command, or just another tool for the stored one."""
     bundle = Path(os.path.abspath(path))
     report = Report.read(bundle)
+    if report.status == "recorded":
+        raise ReducerError(f"{bundle} is a recording that has not been run yet; first use `reducer shrink` on it.")
     if missing := [name for name in (report.repro, *report.drivers, *report.data) if not (bundle / name).exists()]:
         if missing[0] in report.withheld:
             raise ReducerError(f"{missing[0]} was not shared with this bundle; put your own in {bundle}.")

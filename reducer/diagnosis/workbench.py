@@ -18,7 +18,7 @@ from ..verdicts.criteria import Criterion, compiled
 from . import secrets, side_files
 from .choices import Choices, choose, oracle_named, strategy_for
 from .executors import make_executor
-from .request import make_request
+from .request import lowered_request
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,10 @@ class Workbench:
         program = self.case.program
         command = self.criterion.applied_to(command, program)
         if lowered := self.lowered:
-            command = replace(command, env={**command.env, **lowered.env}, drivers={**command.drivers, **lowered.files})
+            # What the tool's own command line names is the user's, and is shrunk and shown as such.
+            named = {name: data for name, data in lowered.files.items() if any(name in each for each in lowered.words)}
+            drivers = {**command.drivers, **{name: data for name, data in lowered.files.items() if name not in named}}
+            command = replace(command, env={**command.env, **lowered.env}, drivers=drivers, data={**command.data, **named})
         self.calls.variables = dict.fromkeys(command.env) | self.calls.variables
         case = Case(program, command)
         return self.with_files(case, {} if lowered else side_files.expected(case, self.request))
@@ -73,10 +76,7 @@ class Workbench:
         return _opened(self.request_for(lowered, self.request.options), None, self.calls, self.scratch, lowered)
 
     def request_for(self, lowered: Lowered, options: Options) -> Request:
-        source = Path(tempfile.mkdtemp(dir=self.scratch()), lowered.name)
-        source.write_bytes(lowered.data)
-        options = replace(options, python=self.request.python, with_=(), **lowered.options)
-        return make_request(source, lowered.words, options)
+        return lowered_request(lowered, replace(options, python=self.request.python, with_=()), self.scratch())
 
     def load(self, name: str, files: Files) -> Program:
         """Read a program from these files, as the strategy reads a bundle's reproducer."""

@@ -128,7 +128,7 @@ class Recorder:
         return Report(
             bundle=self._folder.path,
             status=status,
-            **_described(case),
+            **described(case),
             signature=signature,
             before=self._before,
             calls=calls.total(),
@@ -163,7 +163,7 @@ class Recorder:
         shared = ("strategy", "oracle", "wrapper", "wrapper_words", "options", "tracker")
         while self._unsaved:
             case, signature = self._others[key := self._unsaved.pop()]
-            facts = _described(case) | {name: getattr(main, name) for name in shared}
+            facts = described(case) | {name: getattr(main, name) for name in shared}
             report = Report(
                 main.bundle, "interrupted", signature=signature, before=case.program.stats, calls=0, seconds=0, **facts
             )
@@ -172,7 +172,7 @@ class Recorder:
         return files
 
 
-def _described(case: Case[Any]) -> dict[str, Any]:
+def described(case: Case[Any]) -> dict[str, Any]:
     """The fields of a report that follow from its case."""
     public = script.shareable(case.command)
     return {

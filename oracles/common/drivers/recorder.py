@@ -15,6 +15,7 @@ import json
 import mmap
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -162,11 +163,11 @@ class Call:
             process = _Process.get()
             self._place = process, process.free.pop()
             files = {name: data for program in programs for name, data in program.files.items()}
-            listed = []
+            files["python"], listed = os.fsencode(sys.executable), []
             for at, program in enumerate(programs):
                 file = f"program-{at}{program.suffix}"
                 files[file] = data = _text(program)
-                needed = [name for name in program.files if f'"{name}"'.encode() in data]
+                needed = [name for name in program.files if program.suffix != ".py" or f'"{name}"'.encode() in data]
                 listed.append({"file": file, "options": {"oracle": self.toolchain.oracle, **program.options}})
                 listed[-1]["files"] = needed
             # A path means nothing on another machine, and may say much about this one.

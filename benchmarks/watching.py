@@ -1,0 +1,60 @@
+"""What `reducer run` costs a healthy job: python -m benchmarks.watching TORCH_PYTHON"""
+
+import json
+import statistics
+import subprocess
+import sys
+
+from .measuring import print_table
+
+ROUNDS = 3  # Plain and watched runs take turns, and each figure is the best, since other load only adds time.
+STARTS = """
+import json, subprocess, sys, time
+def once():
+    started = time.perf_counter()
+    subprocess.run({command})
+    return time.perf_counter() - started
+print(json.dumps([[once() for _ in range(60)], ""]))
+"""
+TRAINING = """
+import hashlib, json, time, torch
+torch.manual_seed(0)
+torch.set_num_threads(1)
+model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.GELU(), torch.nn.Linear(512, 256))
+step, optimiser, x = torch.compile(model), torch.optim.SGD(model.parameters(), 0.01), torch.randn(128, 256)
+def once():
+    started = time.perf_counter()
+    optimiser.zero_grad()
+    step(x).square().mean().backward()
+    optimiser.step()
+    return time.perf_counter() - started
+seconds = [once() for _ in range(1000)]
+print(json.dumps([seconds[100:], hashlib.sha1(model[0].weight.detach().numpy().tobytes()).hexdigest()]))
+"""
+JOBS = {
+    "a Python process with no toolchain": STARTS.format(command="[sys.executable, '-c', 'pass']"),
+    "any other process": STARTS.format(command="['true']"),
+    "a step of a compiled training loop": TRAINING,
+}
+
+
+def measure(command: list[str]) -> tuple[float, str]:
+    """The median in milliseconds, and a digest of the results."""
+    seconds, digest = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return 1000 * statistics.median(seconds), digest
+
+
+def main(python: str) -> None:
+    rows = []
+    for name, code in JOBS.items():
+        ways = [python, "-c", code], [sys.executable, "-m", "reducer", "run", "--", python, "-c", code]
+        runs = [measure(way) for _ in range(ROUNDS) for way in ways]
+        if len({digest for _, digest in runs}) > 1:
+            sys.exit(f"Watching changes the result of {name}.")
+        plain, watched = min(runs[::2])[0], min(runs[1::2])[0]
+        rows.append([name, f"{plain:.2f} ms", f"{watched:.2f} ms"])
+    print_table(["Job", "Plain", "Watched"], rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

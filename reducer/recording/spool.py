@@ -1,0 +1,114 @@
+"""The temporary folder of one watched job: the hooks that its processes load, and the calls that they record."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from .. import plugins
+from ..contracts.recording import INDEX, SITE, SPOOL, Recording, recordings
+
+MOST_KEPT = 4  # Later failures are nearly always echoes of the first.
+# A process may replace PYTHONPATH before it starts another. This variable is room in which to put the hooks back.
+ROOM, ROOM_BYTES = "REDUCER_ROOM", 4096
+STATUS = "status"  # A child compiler that ends with a plain status is said to raise this, with that as its message.
+PYTHON_FILE = "python"  # In a call's folder, it names the interpreter that made the call.
+
+
+@dataclass(frozen=True)
+class Spool:
+    folder: Path
+
+    @classmethod
+    def create(cls) -> Self:
+        spool = cls(Path(tempfile.mkdtemp(prefix="reducer-run-")).absolute())
+        spool.calls.mkdir()
+        for backend in plugins.backends():
+            for name, data in backend.hooks().items():
+                (spool.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (spool.folder / name).write_bytes(data)
+        return spool
+
+    @property
+    def calls(self) -> Path:
+        return self.folder / "calls"
+
+    @property
+    def started(self) -> float:
+        return self.folder.stat().st_mtime
+
+    @property
+    def site(self) -> str:
+        return str(self.folder / SITE)
+
+    def variables(self) -> dict[str, str]:
+        return {SPOOL: str(self.calls), "PYTHONPATH": self.before(os.environ.get("PYTHONPATH"))}
+
+    def before(self, path: str | None) -> str:
+        return os.pathsep.join(filter(None, (self.site, path)))
+
+    def add(self, index: Mapping[str, Any], files: Mapping[str, bytes]) -> Path:
+        """Record a call from outside its process, as a hook would from inside."""
+        process = Path(tempfile.mkdtemp(dir=self.calls))
+        for name, data in as_a_process({**files, INDEX: json.dumps({"time": time.time(), **index}).encode()}).items():
+            (process / name).parent.mkdir(exist_ok=True)
+            (process / name).write_bytes(data)
+        return process
+
+    def prune(self) -> None:
+        """Each process bounds its own part, but a job may start any number of them."""
+        for _, folder in _failures(self.calls, has_ended=False)[4 * MOST_KEPT :]:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def as_a_process(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The files of one call, laid out as those of a process that ended in it."""
+    return {"under-way": b"\1", **{f"0/{name}": data for name, data in files.items()}}
+
+
+def times(calls: Path) -> list[float]:
+    """When each failure of a job that still runs came about."""
+    return [when for when, _ in _failures(calls, has_ended=False)]
+
+
+def read(calls: Path, has_ended: bool = True, since: float = 0) -> list[Recording]:
+    """The likeliest causes of the job's failure, in order. While it runs, a call that is under way is no failure."""
+    found: dict[tuple[bytes, ...], Recording] = {}
+    for folder in (folder for when, folder in _failures(calls, has_ended) if when >= since):
+        with suppress(OSError):  # The process may have got over it meanwhile.
+            files = as_a_process({path.name: path.read_bytes() for path in folder.iterdir()})
+            for each in recordings({f"process/{name}": data for name, data in files.items()}):
+                found.setdefault(tuple(program.data for program in each.programs), each)
+        if len(found) == MOST_KEPT:
+            break
+    return list(found.values())
+
+
+def order(index: Mapping[str, Any]) -> tuple[int, float]:
+    """Failures come first, by their time. Calls that were under way follow, since a launcher kills its ranks wherever
+    they are. Last is what builds and programs often bring on themselves, such as a tool's refusal of a probe.
+    """
+    is_child, has_raised = bool(index["programs"][0].get("words")), "raised" in index
+    if index.get("is_users_own") or (is_child and has_raised):
+        return 2, float(index["time"])
+    return 0 if is_child or has_raised else 1, float(index["time"])
+
+
+def _failures(calls: Path, has_ended: bool) -> list[tuple[float, Path]]:
+    """Only the indexes are read, since a long job has many calls saved that never failed."""
+    ranked = []
+    for path in calls.glob(f"*/*/{INDEX}"):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            rank, when = order(json.loads(path.read_bytes()))
+            if rank != 1 or (has_ended and (path.parents[1] / "under-way").read_bytes()[int(path.parent.name)]):
+                ranked.append((rank, when, path.parent))
+    return [(when, folder) for _, when, folder in sorted(ranked)]

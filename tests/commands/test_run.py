@@ -1,0 +1,143 @@
+"""`reducer run`, with a stand-in for a compiler that is named as a real one is."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+from support.onnx_models import op_types, parse
+from support.standins import compiler, eventually, numbers
+
+import reducer
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    (tmp_path / "tmp").mkdir()
+    numbers(tmp_path / "source", 12)
+    compiler(tmp_path, "line7").rename(tmp_path / "ptxas")
+
+
+def start(*words, **options):
+    command = [sys.executable, "-m", "reducer", "run", *map(str, words)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def finished(*words, text=None, **options):
+    with start(*words, stdin=subprocess.PIPE, **options) as process:
+        return *process.communicate(text), process.returncode
+
+
+@pytest.mark.parametrize(("ending", "status"), [("exit 0", 0), ("exit 5", 5), ("kill -SEGV $$", 139)])
+def test_the_job_keeps_its_streams_descriptors_and_status(tmp_path, ending, status):
+    reading, writing = os.pipe()
+    out, err, code = finished(
+        "--", "bash", "-c", f"cat; echo $0 >&{writing}; {ending}", "a b", text="in", pass_fds=[writing]
+    )
+    assert (out, os.read(reading, 9), code) == ("in", b"a b\n", status)
+    assert len(err.splitlines()) == 1 and "no report" in err
+    assert not (tmp_path / "run.reduced").exists() and not os.listdir(tmp_path / "tmp")
+
+
+def test_wrong_usage_is_refused_before_the_job(tmp_path):
+    for flags in (["-o", "."], ["--budget", "0"], ["--git", "."]):
+        assert finished(*flags, "--", "touch", "ran")[2] == 2
+    assert not (tmp_path / "ran").exists() and finished("--", "./missing")[2] == 127
+
+
+def test_a_child_on_a_temporary_file_is_recorded_and_shrunk_elsewhere(tmp_path):
+    job = f"t=$(mktemp); cp source $t; {tmp_path}/ptxas $t -o $t.out 2>/dev/null; rm $t; exit 4"
+    recorded = reducer.run(["sh", "-c", job], record_only=True)
+    assert (recorded.status, recorded.report.status) == (4, "recorded")
+    with pytest.raises(reducer.ReducerError, match="is a recording"):
+        reducer.check("run.reduced")
+    os.rename("run.reduced", "moved")
+    assert (reducer.shrink("moved").bundle / "repro.ptx").read_text() == "line7\n"
+    assert not (tmp_path / "moved/recording").exists() and not (tmp_path / "moved/reducer-backup").exists()
+
+
+def test_a_recording_that_does_not_replay_is_kept(tmp_path):
+    reducer.run(["./ptxas", "source"], record_only=True)
+    compiler(tmp_path, "line99").rename(tmp_path / "ptxas")
+    with pytest.raises(reducer.DoesNotFail, match="as it did in the job"):
+        reducer.shrink("run.reduced", tries=1)
+    assert reducer.Report.read(tmp_path / "run.reduced").status == "recorded"
+
+
+def test_an_error_that_the_job_went_on_from_is_not_its_failure(tmp_path):
+    (tmp_path / "ptxas").write_text('#!/bin/sh\ngrep -q line "$1" || { echo error: empty; exit 1; }')
+    assert not reducer.run(["sh", "-c", "touch probe; ./ptxas probe; ./ptxas source; false"]).report
+    assert reducer.run(["sh", "-c", "echo x >probe; ./ptxas probe"], record_only=True).report
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, "minimal"), (signal.SIGTERM, "recorded")])
+def test_a_server_has_its_recording_while_it_runs(tmp_path, number, status):
+    with start("--", "sh", "-c", "./ptxas source; exec sleep 100") as process:
+        assert eventually((tmp_path / "run.reduced/report.json").exists, 30)
+        process.send_signal(number)
+        assert process.communicate()[0] == "LLVM ERROR: boom\n" and process.returncode == 128 + number
+    assert reducer.Report.read(tmp_path / "run.reduced").status == status
+
+
+def test_the_job_and_its_recording_survive_a_kill_of_the_reducer(tmp_path):
+    assert finished("--", "sh", "-c", "./ptxas source; kill -9 $PPID; sleep 0.3; touch later")[2] == -9
+    assert (tmp_path / "later").exists() and eventually((tmp_path / "run.reduced/report.json").exists, 30)
+    assert eventually(lambda: not os.listdir(tmp_path / "tmp"))
+
+
+def test_ranks_that_share_a_folder_keep_the_earliest_failure(tmp_path):
+    numbers(tmp_path / "longer", 20)
+    wait = "touch $0; until [ -e $1 ]; do sleep 0.1; done"
+    first = start("--record-only", "--", "sh", "-c", f"{wait}; ./ptxas source; s=$?; touch failed; exit $s", "a", "b")
+    second = start("--record-only", "--", "sh", "-c", f"{wait}; ./ptxas longer", "b", "failed")
+    assert all("recorded" in each.communicate()[1] for each in (first, second))
+    assert (tmp_path / "run.reduced/repro.ptx").read_text() == (tmp_path / "source").read_text()
+
+
+@pytest.mark.parametrize("change", ["PYTHONPATH=.", "-u PYTHONPATH"])
+def test_the_hooks_reach_a_process_whose_path_was_replaced(change):
+    code = "import os, sys; print('reducer_probe' in sys.modules, os.environ['PYTHONPATH'].endswith(':.'))"
+    out = finished("--", "env", *change.split(), sys.executable, "-c", code)[0]
+    assert out == f"True {change.endswith('.')}\n"
+
+
+def test_a_compiler_can_still_be_debugged_and_suspended(tmp_path):
+    code = "import ctypes, os; os.system(f'kill -STOP {os.getpid()}; sleep 0.2; kill -CONT {os.getpid()}')\n"
+    code += "print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"
+    (tmp_path / "ptxas").write_text(f"#!{sys.executable}\n{code}")
+    assert finished("--", "sh", "-c", "./ptxas source; true")[0] == "0\n"
+
+
+def test_mlir_opt_at_the_end_of_a_pipe(tmp_path, samples, tool):
+    line = f"cat {samples}/mlir/mixed.mlir | {tool('mlir-opt-19')} --cse --test-vector-linearize >/dev/null 2>&1"
+    recorded = reducer.run(["sh", "-c", line])
+    assert recorded.status > 128 and recorded.report.status == "minimal" and recorded.report.after.lines < 10
+
+
+def division(tmp_path):
+    """ONNX Runtime 1.20 dies of an integer division by zero, which made-up inputs do not give here."""
+    body = "g (int32[3] x, int32[3] y) => (int32[3] z) { a = Abs(x) \n k = Constant<value_int=77>() \n"
+    body += "c = Cast<to=6>(k) \n b = Sub(y, c) \n z = Div(a, b) }"
+    (tmp_path / "private.onnx").write_bytes(parse(body).SerializeToString())
+    return "session = onnxruntime.InferenceSession('private.onnx'); x = numpy.full(3, 77, 'int32')"
+
+
+def test_onnx_runtime_dies_in_a_process_of_another_environment(tmp_path, toolchain):
+    code = f"import numpy, onnxruntime; {division(tmp_path)}; session.run(None, dict(x=x, y=x))"
+    recorded = reducer.run(["sh", "-c", '"$0" -c "$1"', toolchain("ort-1.20"), code])
+    assert recorded.status == 128 + signal.SIGFPE and recorded.report.oracle == "onnxruntime"
+    assert op_types(onnx.load(recorded.report.bundle / "repro.onnx")) == ["Div"]
+
+
+def test_a_block_of_this_process_is_recorded_even_if_it_dies(tmp_path, toolchain):
+    packages = next(Path(toolchain("ort-1.20")).parents[1].glob("lib/*/site-packages"))
+    code = f"import reducer, sys; sys.path.insert(0, '{packages}'); import numpy, onnxruntime\n"
+    code += f"with reducer.record(output='healthy') as first: {division(tmp_path)}\nassert not first.report\n"
+    code += "with reducer.record(): session.run(None, dict(x=x, y=x))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGFPE
+    assert eventually((tmp_path / "run.reduced/repro.onnx").exists, 30) and not (tmp_path / "healthy").exists()
