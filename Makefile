@@ -8,11 +8,18 @@ ENV ?= .venv/core
 CORE_TESTS := tests/search tests/signatures tests/commands/test_shrink.py tests/strategies/text \
 	tests/strategies/mlir/test_properties.py tests/strategies/python/test_python_edits.py
 
-.PHONY: demo test test-core lint bench
+QUICK_TESTS := tests/search tests/signatures tests/cli/test_shape.py tests/commands/test_shrink.py \
+	tests/verdicts/test_controls.py tests/strategies/text
+
+.PHONY: demo quick test test-core lint bench
 
 demo: .venv/installed
 	xz -dc samples/mlir/gpt2-train-step.mlir.xz > step.mlir
 	$(BIN)/reducer shrink step.mlir --with iree-base-compiler==3.1.0 -- iree-compile {} --iree-hal-target-backends=llvm-cpu
+
+quick: lint
+	$(COMPILE)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 $(QUICK_TESTS)
 
 # Many tests start the command anew, which is slow where PYTHONDONTWRITEBYTECODE keeps Python from caching its bytecode.
 test: lint

@@ -19,7 +19,11 @@ from .measuring import QUIET, print_table
 
 # A broken library must not stop reducer itself, so the variables are set once it has loaded its own.
 START = "import onnx, os, sys; os.environ.update(eval(sys.argv.pop(1))); from reducer.cli import main; main()"
-MLIR = "func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {\n  %0 = %s %a, %a : tensor<4xf32>\n  return %0 : tensor<4xf32>\n}\n"
+MLIR = """func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = %s %a, %a : tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+"""
 LLVM = "define i32 @f(i32 %a) {\n  %b = add i32 %a, %a\n  ret i32 %b\n}\n"
 ONNX = (
     '<ir_version: 8, opset_import: ["": 14]> g (float[4] x) => (float[4] y) <float[4] w = {1,2,3,4}> { y = Add(x, w) }'
@@ -94,10 +98,10 @@ def no_compiler(job: Job, folder: Path) -> Fault:
     return "no C++ compiler", replace(job, env={"PATH": str(folder / "bin")}), r"\+\+|CXX|gcc"
 
 
-def of_a_tool(job: Job, folder: Path, device: str) -> Iterator[Fault]:
+def of_a_tool(job: Job, folder: Path, reads: str, device: str = "") -> Iterator[Fault]:
     yield "no tool", replace(job, command=(f"{job.command[0]}-0", *job.command[1:])), "not found"
     yield "a wrong flag", job.plus("--no-such-flag"), "no-such-flag"
-    yield "no file", job.plus("@gone.rsp"), "gone.rsp|positional"
+    yield "no file", job.plus(f"{reads}=gone.txt"), "gone.txt"
     yield "no permission", job.plus("-o", "/usr/out.o"), "/usr|Read-only"
     yield "a full disk", job.plus("-o", "/dev/full"), "space"
     if device:
@@ -127,12 +131,14 @@ def faults(back_end: str, folder: Path) -> Iterator[Fault]:
 
     arith, stablehlo = (MLIR.replace("%s", op) for op in ("arith.addf", "stablehlo.add"))
     if back_end == "mlir":
-        yield from of_a_tool(Job("in.mlir", arith, (), ("mlir-opt-19", "{}", "--cse")), folder, "")
+        yield from of_a_tool(Job("in.mlir", arith, (), ("mlir-opt-19", "{}", "--cse")), folder, "--irdl-file")
     elif back_end == "llvm":
-        yield from of_a_tool(Job("in.ll", LLVM, (), ("llc-19", "{}")), folder, "-mtriple=nosuch")
+        yield from of_a_tool(
+            Job("in.ll", LLVM, (), ("llc-19", "{}")), folder, "--basic-block-sections", "-mtriple=nosuch"
+        )
     elif back_end == "iree":
         job = Job("in.mlir", arith, on("iree-3.1"), ("iree-compile", "{}", "--iree-hal-target-backends=vmvx"))
-        yield from of_a_tool(job, folder, "--iree-hal-target-backends=nosuch")
+        yield from of_a_tool(job, folder, "--iree-preprocessing-pdl-spec-filename", "--iree-hal-target-backends=nosuch")
     elif back_end == "onnxruntime":
         yield from of_a_model(Job("in.onnx", ONNX, on("ort-1.20")), folder, "providers=CUDAExecutionProvider")
     elif back_end == "openvino":

@@ -8,7 +8,7 @@ from ..contracts import Alternative, DoesNotFail, Observation, ReducerError, Run
 from ..signatures.scan import failures
 from ..verdicts.judge import Judge, job_for
 from ..verdicts.repeats import reproduces, seen_within
-from . import set_up
+from . import set_up, side_files
 from .first_runs import FirstRun, FirstRuns
 from .workbench import Workbench
 
@@ -23,12 +23,14 @@ class Diagnosis:
 def diagnose(bench: Workbench) -> Diagnosis:
     calls, early = bench.calls, set_up.canary(bench)
     job = job_for(bench.oracle, early, False, bench.oracle.job) if early else None
+    job = job and replace(job, watch=side_files.watch(bench.request, bench.is_new and not bench.lowered))
     # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
     beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
     first = FirstRuns(bench).best()
     seen, tries = failing(first, bench.request.options.tries)
     source = first.bench if first.bench.request.input == bench.request.input else bench
-    is_unchanged, bench = first.bench.case.digest == bench.case.digest, first.bench
+    is_unchanged = source is first.bench and seen.case.command.line == bench.case.command.line
+    bench = first.bench
     set_up.refuse_if_not_the_toolchains(bench, seen)
     if bench.criterion.wrapper:
         bench.criterion.wrapper.plan(seen)  # It refuses a failure that is no ground for its criterion.

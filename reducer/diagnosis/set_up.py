@@ -1,7 +1,7 @@
 """Tells a fault of the set-up from a bug.
 
 The test is a canary: a trivial program that fails as the input does shows that the input is not to blame. What only the
-input asks for, such as a module or room on a disk, no canary can miss, but there the system itself says what is lacking.
+input asks for, such as a module or room on a disk, no canary can miss, but there the system says what is lacking.
 """
 
 import errno

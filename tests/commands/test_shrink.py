@@ -30,7 +30,8 @@ def test_keeps_exactly_what_the_crash_needs(tmp_path, jobs):
     assert (again.returncode, again.stdout) == (1, "LLVM ERROR: boom\n")
 
 
-def test_one_worker_does_the_same_on_every_run_and_runs_nothing_twice(tmp_path):
+def test_one_worker_does_the_same_on_every_run_and_runs_nothing_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr("reducer.thresholds.CHEAP_RUN_SECONDS", 60)  # A busy machine must not put off the sampling.
     log = tmp_path / "log"
     log.mkdir()
     command = [compiler(tmp_path, "line7", "line99", before=f'cksum <"$1" >>{log}/runs'), "{}"]
