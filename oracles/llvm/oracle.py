@@ -2,21 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from reducer.contracts import Alternative, Case, Findings, Job, Observation, Plan, Program, ReducerError, Request, Run
+from reducer.contracts import Case, Findings, Job, Observation, Plan, Program, ReducerError, Request, Run
 
-from ..mlir.tools import ToolOracle
 from . import BACKEND, TOOL
+from .levels import LevelsOracle
 
-_LEVEL = re.compile(r"-O=?[0-3sz]")
 _RUNNING = re.compile(r"""^\d+\.\s+Running pass ['"](.+?)['"] on """, re.MULTILINE)
 
 
-class LlvmOracle(ToolOracle):
+class LlvmOracle(LevelsOracle):
     backend = BACKEND
     suffixes = (".ll", ".bc")
 
@@ -28,9 +25,7 @@ class LlvmOracle(ToolOracle):
         plan, is_bitcode = super().plan(first), first.case.program.name.endswith(".bc")
         if is_bitcode and plan.target.kind == "diagnostic" and (read := self._read(first.case)) and read.status == 1:
             raise ReducerError(f"This release cannot read the bitcode ({plan.target.summary}); use one that wrote it.")
-        is_optimised = _has_levels(first.case) and "-O0" not in first.case.command.words
-        controls = (Alternative("at -O0", partial(self._at_level, "-O0")),) if is_optimised else ()
-        return replace(plan, alternatives=controls)
+        return plan
 
     def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
         running = next(reversed(_RUNNING.findall(plan.first.run.output)), None)
@@ -42,14 +37,6 @@ class LlvmOracle(ToolOracle):
         fault = f"LLVM's verifier refuses the reproducer: {reason}" if plan.target.kind == "diagnostic" else None
         return replace(found, input_valid=False, user_fault=fault)
 
-    def workarounds(self, plan: Plan[Any]) -> Iterable[Alternative]:
-        for level in ("-O0", "-O1", "-O2", "-O3") if _has_levels(plan.first.case) else ():
-            yield Alternative(f"optimisation level {level}", partial(self._at_level, level))
-
-    def _at_level(self, level: str, case: Case[Any]) -> Job:
-        words = (word for word in case.command.words if not _LEVEL.fullmatch(word))
-        return self.job(case.with_command(words=(*words, level)))
-
     def _read(self, case: Case[Any]) -> Run | None:
         """Have the release of the command's first tool parse and verify the program."""
         name = case.program.name
@@ -57,7 +44,3 @@ class LlvmOracle(ToolOracle):
         tool, reader = TOOL.fullmatch(first), "llvm-as" if name.endswith(".ll") else "llvm-dis"
         path = tool and self.request.which(os.path.join(folder, reader + (tool["release"] or "")))
         return self.run(Job((path, name, "-o", os.devnull), case.program.files, counted=False)) if path else None
-
-
-def _has_levels(case: Case[Any]) -> bool:
-    return os.path.basename(case.command.words[0]).startswith(("llc", "clang"))

@@ -78,7 +78,9 @@ class ToolOracle(CommandOracle):
     def versions(self, command: Command) -> tuple[str, ...]:
         tools = dict.fromkeys(stage[0] for stage in shell.tools(command.words) if is_known_tool(stage[0]))
         said = {tool: self.run(Job((tool, "--version"), counted=False)).output for tool in tools or command.words[:1]}
-        lines = {os.path.basename(tool): re.search(r".*version.*", output) for tool, output in said.items()}
+        lines = {
+            os.path.basename(tool): re.search(r".*(?:version|release \d).*", output) for tool, output in said.items()
+        }
         return tuple(f"{tool}: {line[0].strip()}" for tool, line in lines.items() if line)
 
     def _lines(self, program: Program) -> list[RunLine]:

@@ -26,6 +26,7 @@ from reducer.contracts.values import Stage, StageResults, Tensor
 
 from ..common import drivers
 from ..common.command import CommandOracle
+from ..common.trackers import failing_package, tracker_of
 from .drivers.records import Refusal
 from .settings import MODEL, is_own, model_bytes, settings_of
 
@@ -90,7 +91,10 @@ class OnnxOracle(CommandOracle):
         if check:
             name, job = "ONNX's checker (for the ops that it knows)", partial(check_job, check)
             controls += (Alternative(name, job, always=True, known_to_pass=True, is_specific=False),)
-        return replace(plan, facts=OnnxFacts(fed, check), alternatives=controls)
+        # A script may use one toolchain as the reference for another, which is then the one that fails.
+        package = failing_package(plan.target)
+        tracker = tracker_of(package, self) if package and package not in self.backend.packages else plan.tracker
+        return replace(plan, facts=OnnxFacts(fed, check), alternatives=controls, tracker=tracker)
 
     def watched_values(self, first: Observation) -> Mapping[str, Any]:
         """What the user's script was seen to feed the input."""

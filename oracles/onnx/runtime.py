@@ -53,7 +53,7 @@ def _last_stage(run: Run) -> str:
     return stage.name if (stage := Stage.last_in(run.records)) else ""
 
 
-def _scripts(driver: str) -> dict[str, bytes]:
+def driver_files(driver: str) -> dict[str, bytes]:
     return {RUN: drivers.source(driver), MODEL_IO: drivers.source("onnx/model_io.py")}
 
 
@@ -106,7 +106,7 @@ class RuntimeOracle(OnnxOracle):
         rewrite = [
             word.replace(written, Path(written).name) if word.endswith(written) else word for word in request.words
         ]
-        scripts = {**_scripts(self.driver), **drivers.files("onnx/compare.py")}
+        scripts = {**driver_files(self.driver), **drivers.files("onnx/compare.py")}
         if settings.get("against", self.references[0]) == "onnxruntime":
             scripts["run_ort.py"] = drivers.source(ORT_DRIVER)
         return Command((PYTHON, COMPARE, INPUT, *own.as_words(settings), *rewrite), self.environment(), scripts)
@@ -130,7 +130,7 @@ class RuntimeOracle(OnnxOracle):
         """A run of one of our scripts beside the driver for ONNX Runtime, with the command's settings."""
         settings = {**settings_of(command), **changes}
         argv = (self.request.python, *words, *own.as_words(settings))
-        return Job(argv, {**files, **_scripts(ORT_DRIVER)}, command.env, self.warm, gpu=_needs_gpu(settings))
+        return Job(argv, {**files, **driver_files(ORT_DRIVER)}, command.env, self.warm, gpu=_needs_gpu(settings))
 
     def trace_job(self, command: Command) -> Job:
         """ONNX Runtime makes the run where the toolchain has it, and ONNX's far slower evaluator where not."""
@@ -162,7 +162,7 @@ class RuntimeOracle(OnnxOracle):
         kept = own.as_words(
             {key: value for key, value in settings.items() if not own.among(key, ("against", *COMPARING))}
         )
-        alone = rerun.under(replace(command, words=(PYTHON, RUN, INPUT, *kept), drivers=_scripts(self.driver)))
+        alone = rerun.under(replace(command, words=(PYTHON, RUN, INPUT, *kept), drivers=driver_files(self.driver)))
         return replace(alone, notes=seen.notes) if matches(seen.signature, alone.signature) else seen
 
     def _on_suitable_values(self, first: Observation, rerun: Rerun) -> Observation:

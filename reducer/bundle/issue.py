@@ -15,7 +15,7 @@ INLINE_LIMIT = 40_000
 INLINE_DRIVER = 900  # A longer driver would bury the reproducer; it is in the archive.
 SECTION_LIMIT = 4000
 MOST_PACKAGES = 10
-SECTION_ORDER = ("Bisection", "Pass at fault", "Nearest variants", "Verification")
+SECTION_ORDER = ("Compiler IR", "Bisection", "Pass at fault", "Nearest variants", "Verification")
 
 
 def render(report: Report, listing: tuple[str, str]) -> str:
@@ -81,7 +81,7 @@ def _main_packages(environment: Environment) -> list[str]:
     decides whether a toolchain imports at all.
     """
     packages = sorted(environment.packages, key=lambda package: not package.direct)
-    leading = (*plugins.load("oracles"), "numpy")
+    leading = (*plugins.load("oracles"), "numpy", *(f"{package.name}-" for package in packages if package.direct))
     return [package.pin for package in packages if package.direct or package.name.startswith(leading)][:MOST_PACKAGES]
 
 

@@ -23,6 +23,7 @@ class Findings:
     versions: tuple[str, ...] = ()  # These lines give the versions of tools that are no Python packages.
     facts: tuple[str, ...] = ()  # Sentences for `issue.md`, such as the pass at fault or where the code came from.
     culprit: str | None = None  # The name alone of the pass or optimiser at fault, for the index of a triage.
+    ir: str = ""  # The result as the compiler's own IR, for maintainers who do not work in its format.
 
 
 @dataclass(frozen=True)

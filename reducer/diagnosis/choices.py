@@ -36,7 +36,10 @@ def choose(request: Request, strategy_name: str, program: Program) -> tuple[Choi
         return Choices(strategy_name, wrapper), request
     request = replace(request, words=words) if wrapper else request
     if isinstance(options.oracle, str) and options.oracle != wrapper:
-        name = options.oracle
+        # A name also stands for its back end's oracles of other formats, as `iree` does for `iree-onnx`.
+        oracles = plugins.load("oracles")
+        family = (name for name in oracles if name.startswith(f"{options.oracle}-"))
+        name = next((name for name in family if oracles[name].claims(request, program)), options.oracle)
     else:
         kinds = plugins.load("oracles")
         scores = {name: kind.claims(request, program) for name, kind in kinds.items() if name != wrapper}

@@ -160,6 +160,7 @@ def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> 
     ]
     if options.oracle and ("callable" if callable(options.oracle) else options.oracle) not in (
         report.oracle,
+        report.oracle.partition("-")[0],
         report.wrapper,
     ):
         changed.append("--oracle")

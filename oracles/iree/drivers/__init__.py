@@ -1,0 +1,1 @@
+"""Scripts that run under the toolchain's interpreter. They are read as files, and never imported by the reducer."""

@@ -1,0 +1,62 @@
+"""Import, compile and run an ONNX model with IREE: run_model.py MODEL [device=vulkan] [iree-FLAG=VALUE]"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import model_io  # type: ignore[import-not-found]
+import numpy as np
+import onnx
+
+NAME, REFERENCE = "IREE", "onnxruntime"
+EXACT: dict[str, str] = {}
+OLDEST_OPSET = 17  # IREE's manual has older models converted to this one, since its front end may not know their ops.
+ON_THE_CPU = {"iree-hal-target-backends": "llvm-cpu", "iree-llvmcpu-target-cpu": "generic"}
+
+
+def tool(*words: object) -> None:
+    """End as the tool did, so that the failure is the tool's own."""
+    status = subprocess.call([str(word) for word in words])
+    if status:
+        sys.exit(status if status > 0 else 128 - status)
+
+
+def imported(model: str, mlir: object) -> None:
+    opsets = onnx.load(model, load_external_data=False).opset_import
+    is_old = any(each.domain in ("", "ai.onnx") and each.version < OLDEST_OPSET for each in opsets)
+    tool("iree-import-onnx", model, "-o", mlir, *([f"--opset-version={OLDEST_OPSET}"] if is_old else []))
+
+
+def compiler_flags(settings: dict[str, str]) -> list[str]:
+    given = {key: value for key, value in settings.items() if key.startswith("iree-")}
+    has_target = any(key.startswith("iree-hal-target") for key in given)
+    return [f"--{key}={value}" for key, value in {**({} if has_target else ON_THE_CPU), **given}.items()]
+
+
+def runner(model: str, settings: dict[str, str]) -> Any:
+    """A function from the inputs to the outputs."""
+    scratch = tempfile.TemporaryDirectory()
+    mlir, module = Path(scratch.name, "model.mlir"), Path(scratch.name, "model.vmfb")
+    imported(model, mlir)
+    tool("iree-compile", mlir, *compiler_flags(settings), "-o", module)
+    outputs = [port.name for port in onnx.load(model, load_external_data=False).graph.output]
+
+    def run(feeds: dict[str, Any]) -> dict[str, Any]:
+        fed = {name: Path(scratch.name, f"x{at}.npy") for at, name in enumerate(model_io.fed(Path(model).read_bytes()))}
+        results = {name: Path(scratch.name, f"y{at}.npy") for at, name in enumerate(outputs)}
+        for name, path in fed.items():
+            np.save(path, feeds[name])
+        ports = [*(f"--input=@{path}" for path in fed.values()), *(f"--output=@{path}" for path in results.values())]
+        tool("iree-run-module", f"--module={module}", f"--device={settings.get('device', 'local-sync')}", *ports)
+        return {name: np.load(path) for name, path in results.items()}
+
+    return run
+
+
+if __name__ == "__main__":
+    settings = dict(word.split("=", 1) for word in sys.argv[2:])
+    runner(sys.argv[1], settings)(model_io.inputs(sys.argv[1], settings))
