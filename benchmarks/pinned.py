@@ -23,11 +23,13 @@ PINS = {
     "openvino-2026.5": ["onnxruntime==1.32.0"],
     "iree-3.1": ["iree-base-compiler==3.1.0"],
     "iree-3.13": ["iree-base-compiler==3.13.0"],
+    "iree-onnx-3.13": ["iree-base-compiler==3.13.0", "iree-base-runtime==3.13.0", "onnx==1.24.0", "onnxruntime==1.32.0"],
+    "ptxas-13.0": ["setuptools"],
     "jax-0.8": ["jax==0.8.0", "jaxlib==0.8.0"],
     "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],
 }
 # These are installed without their dependencies. OpenVINO's include a package that sends usage reports.
-ALONE = {"openvino-2026.5": ["openvino==2026.5.1"]}
+ALONE = {"openvino-2026.5": ["openvino==2026.5.1"], "ptxas-13.0": ["nvidia-cuda-nvcc==13.0.88"]}
 SAME_AS = {"torch-2.13": "triton-3.6"}  # One copy of torch serves both.
 
 

@@ -1,4 +1,4 @@
-"""`--against` and its kin: the failure is that two runs succeed and give different results."""
+"""`--against` and its kin: the failure is that two runs succeed and differ in their results or their times."""
 
 from dataclasses import replace
 from typing import Any
@@ -32,8 +32,8 @@ class AgainstOracle(Oracle):
             raise ReducerError("--against does not name the input; put {} where it goes.")
         tolerance = ROUNDING["float32"] if options.tolerance is None else options.tolerance
         python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
-        words = (python, "against.py", f"{tolerance:g}", options.against or "-")
-        return Command(words, drivers=drivers.files("common/against.py"))
+        script, limit = ("slower.py", options.slower) if options.slower else ("against.py", tolerance)
+        return Command((python, script, f"{limit:g}", options.against or "-"), drivers=drivers.files(f"common/{script}"))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         if refusal := NoComparison.last_in(run.records):
@@ -44,6 +44,6 @@ class AgainstOracle(Oracle):
 
     def plan(self, first: Observation) -> Plan[Any]:
         plan = super().plan(first)
-        if plan.target.kind != "mismatch":
+        if not plan.target.is_comparison:
             raise ReducerError(f"To be compared, both sides must succeed and be repeatable, but {plan.target.summary}")
         return plan

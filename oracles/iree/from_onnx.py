@@ -41,7 +41,7 @@ class IreeOnnxOracle(RuntimeOracle):
 
     def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """Where the compiler is what fails, the imported MLIR is a reproducer too."""
-        imported = None if plan.target.kind == "mismatch" or case.command.wrapper else self._imported(case)
+        imported = None if plan.target.is_comparison or case.command.wrapper else self._imported(case)
         if not imported or not imported.words:
             return None
         argv = tuple(word.replace(INPUT, imported.name) for word in imported.words)

@@ -114,7 +114,7 @@ class IreeOracle(MlirOracle):
         return self.job(case.with_command(words=flags.for_target(case.command.words, name)))
 
     def _blame(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        if plan.target.kind == "mismatch":
+        if plan.target.is_comparison:
             blamed, reference = super()._blame(case, plan), self.request.options.against
             return blamed if blamed.facts else Findings(facts=_differing_flags(case.command.words, reference))
         if not _compiles(case.command) or plan.target.kind == "custom":

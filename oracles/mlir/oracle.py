@@ -119,7 +119,7 @@ class MlirOracle(ToolOracle):
         if run.ok or run.accident or not before:
             return None
         does = "makes invalid IR or refuses its input" if run.status == 1 else "hangs" if run.timed_out else "crashes"
-        does = "changes the results" if self.compares else does
+        does = self._difference if self.compares else does
         sentence = f"The pass {steps[at].lstrip('-')} {does}; it is number {at + 1} of {len(steps)}."
         return Culprit(steps[at], steps[at - 1] if at else None, sentence, {"before.mlir": before.encode()})
 
@@ -144,7 +144,7 @@ class MlirOracle(ToolOracle):
         reference = shell.stages(("sh", "-c", against) if against else case.command.words)
         if not opt or not signature.is_weak or signature.kind == "custom":
             return
-        if signature.kind == "mismatch":
+        if signature.is_comparison:
             if len(reference) > 1 and role(reference[0][0]) == "opt":
                 checked = partial(controls.checked_run, self, opt, reference)
                 yield Alternative("the reference's run-time checks", checked, always=True)
@@ -172,10 +172,14 @@ class MlirOracle(ToolOracle):
         if self.compares and not self.request.options.against:  # Both sides run every pass.
             return Findings()
         if len(names) == 1:
-            does = "changes the results" if signature.kind == "mismatch" else "fails"
+            does = self._difference if signature.is_comparison else "fails"
             return Findings(facts=(f"The pass that {does} is {names[0]}.",), culprit=names[0])
         found = None if signature.kind == "hang" else self.culprit(case)
         return Findings(facts=(found.sentence,), culprit=_bare(found.name)) if found else Findings()
+
+    @property
+    def _difference(self) -> str:
+        return "makes it slower" if self.request.options.slower else "changes the results"
 
     def _steps(self, command: Command) -> Steps:
         return Steps(command.words, self.request.options.against)

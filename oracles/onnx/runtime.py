@@ -99,6 +99,8 @@ class RuntimeOracle(OnnxOracle):
             settings["against"] = "release"
         if options.tolerance is not None:
             settings["tolerance"] = repr(options.tolerance)
+        if options.slower and "against" in settings:
+            settings["slower"] = repr(options.slower)
         own.check(settings, program)
         if "writes" in settings and not request.words:
             raise ReducerError("--set writes needs the command that writes that file, after `--`.")
@@ -143,7 +145,7 @@ class RuntimeOracle(OnnxOracle):
         return self.run(replace(job, cached=True)).ok
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
-        if found and found.kind == "mismatch":
+        if found and found.is_comparison:
             return next(iter(_differences(run)), found)
         if found and (stage := _last_stage(run)) in _NOT_UNDER_TEST:
             return replace(found, kind="diagnostic", cause=f"{stage} {found.cause}", frames=())
@@ -160,7 +162,7 @@ class RuntimeOracle(OnnxOracle):
         if _last_stage(seen.run) not in ("load", "run") or "writes" in settings:
             return seen
         kept = own.as_words(
-            {key: value for key, value in settings.items() if not own.among(key, ("against", *COMPARING))}
+            {key: value for key, value in settings.items() if not own.among(key, ("against", "slower", *COMPARING))}
         )
         alone = rerun.under(replace(command, words=(PYTHON, RUN, INPUT, *kept), drivers=driver_files(self.driver)))
         return replace(alone, notes=seen.notes) if matches(seen.signature, alone.signature) else seen
@@ -192,7 +194,7 @@ class RuntimeOracle(OnnxOracle):
 
     def plan(self, first: Observation) -> Plan[OnnxFacts]:
         plan, command, stage = super().plan(first), first.case.command, _last_stage(first.run)
-        if plan.target.kind == "mismatch":  # Its reference has run already, and may differ in several outputs.
+        if plan.target.is_comparison:  # Its reference has run already, and may differ in several outputs.
             return replace(plan, read=partial(_preferring, plan.target))
         if is_own(command) and plan.target.kind != "custom":
             if stage in _NOT_UNDER_TEST:
@@ -212,7 +214,7 @@ class RuntimeOracle(OnnxOracle):
             return self.ort_job(case.command, "shapes.py", MODEL, files=files, level="none")
 
         control = Alternative("under ONNX Runtime without its optimisers", job, is_specific=False)
-        return plan if plan.target.kind == "mismatch" else replace(plan, alternatives=(*plan.alternatives, control))
+        return plan if plan.target.is_comparison else replace(plan, alternatives=(*plan.alternatives, control))
 
     def findings(self, case: Case[Any], plan: Plan[OnnxFacts]) -> Findings:
         found = super().findings(case, plan)

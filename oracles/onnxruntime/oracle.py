@@ -148,7 +148,7 @@ class OnnxRuntimeOracle(RuntimeOracle):
     def _needs_optimisers(self, case: Case[Any], target: Signature) -> bool:
         if not _is_optimised(case):
             return False
-        if target.kind != "mismatch":
+        if not target.is_comparison:
             return self.runs_unoptimised(case)
         is_known = settings_of(case.command).get("against", "unoptimised") == "unoptimised"
         return is_known or self.run(self.job_with({"level": "none"}, case)).ok

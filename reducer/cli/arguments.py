@@ -38,6 +38,7 @@ Against = Annotated[str | None, Option(metavar="'COMMAND'", help="The failure is
 AgainstWith = Annotated[list[str] | None, Option(metavar="REQ", help="Compare with the command on this toolchain.")]
 AgainstPython = Annotated[str | None, Option(metavar="EXE", help="Compare with the command under this Python.")]
 Tolerance = Annotated[float | None, Option(metavar="X", help="The relative and absolute error that is no difference.")]
+Slower = Annotated[float | None, Option(metavar="FACTOR", help="The failure is that it takes this many times as long.")]
 Target = Annotated[str | None, Option(metavar="GPU", help="Compile for cuda:90, say, with no GPU.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A back end's own setting.")]
 KeepCommand = Annotated[bool, Option("--keep-command", help="Shrink the program only.")]

@@ -21,6 +21,7 @@ def _basis(signature: Signature, places: int) -> str:
         "hang": "outlast the time limit",
         "memory": "outgrow the memory limit",
         "mismatch": "give different results",
+        "slow": "take far longer than their reference",
     }.get(signature.kind, "meet the criterion that was given")
 
 

@@ -12,6 +12,7 @@ Within = Literal["search", "build", "release"]
 
 NEARBY_BYTES = 48  # One bug faults at neighbouring instructions as the input changes: which operand is null first.
 CLEAR_EXCESS = 10.0  # A difference of so many times its noise is clear of it, however large the input's was.
+TIMING_MARGIN = 2.0  # Another run or machine seldom halves a ratio of CPU times.
 PAGE_BYTES = 4096
 VARIES = "…"  # In a cause, it stands for a word that differs between runs of one input.
 MOST_VARYING = 2  # Messages that differ in more words are two failures.
@@ -43,6 +44,9 @@ def without_varying_words(target: Signature, again: Signature | None) -> Signatu
         return None
     general = replace(target, cause=re.sub("|".join(map(re.escape, varying)), VARIES, target.cause))
     return general if matches(general, again) and not matches(target, again) else None
+def has_margin(target: Signature, seen: Signature | None) -> bool:
+    """Times vary, so a search must stop well before a slowdown is no longer one."""
+    return not seen or seen.kind != "slow" or seen.excess >= min(TIMING_MARGIN, target.excess**0.5)
 
 
 def _across_releases(target: Signature, seen: Signature) -> bool:
@@ -63,7 +67,7 @@ def _in_one_build(target: Signature, seen: Signature) -> bool:
             has_symbols = bool(target.frames[0].symbol and seen.frames[0].symbol)
             return _same_addresses(target, seen) or (target.cause == seen.cause and has_symbols)
     # A difference may shrink with the program, but it must stay clear of the noise.
-    is_clear = not seen.excess or seen.excess >= min(CLEAR_EXCESS, target.excess**0.5)
+    is_clear = not seen.excess or seen.kind == "slow" or seen.excess >= min(CLEAR_EXCESS, target.excess**0.5)
     alike = (target.cause, target.place, target.detail) == (seen.cause, seen.place, seen.detail)
     return is_clear and target.reason in ("", seen.reason) and (alike or _is_moved(target, seen))
 

@@ -49,6 +49,7 @@ class Options:
     against_with: Sequence[str] = ()
     against_python: str | Path | None = None
     tolerance: float | None = None  # The relative and absolute error that two numbers may have and still be equal.
+    slower: float | None = None  # The failure is that the main side takes this many times as long as the reference.
     tries: int | None = None
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from .privacy import STAND_IN, scrub
 
-Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "custom"]
+Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "slow", "custom"]
 
 _OF_THE_ALLOCATOR = re.compile(r"out of memory|bad_alloc|(?:free|alloc)\(\): |double free|corrupted ")
 _BRACKETED = re.compile(r"<[^<>]*>")
@@ -75,6 +75,11 @@ class Signature:
         return self.kind not in ("assertion", "signal", "exception") or self.is_bare_signal or self.is_own_check
 
     @property
+    def is_comparison(self) -> bool:
+        """Whether nothing fails, but two executions differ in their results or their times."""
+        return self.kind in ("mismatch", "slow")
+
+    @property
     def is_bare_signal(self) -> bool:
         """Whether the signal's name is all that is known."""
         return self.kind == "signal" and self.cause.startswith("SIG")
@@ -92,6 +97,12 @@ class Signature:
     @property
     def id(self) -> str:
         return hashlib.sha1(f"{self.cause}|{self.place}".encode()).hexdigest()[:12]
+
+
+def slowdown(summary: str, detail: str, excess: float, place: str) -> Signature:
+    """One execution takes far longer than another. A candidate must spend its time in the same `place`."""
+    said = f"{summary}, mostly in {place}" if place else summary
+    return Signature("slow", said, summary, detail=place, excerpt=detail, message=detail, excess=excess)
 
 
 def difference(sides: str, detail: str = "", excess: float = 0.0) -> Signature:

@@ -30,6 +30,7 @@ _OF_THE_FAILURE = {
     "inputs": "--inputs",
     "against": "--against",
     "tolerance": "--tolerance",
+    "slower": "--slower",
 }
 
 
@@ -55,6 +56,7 @@ def state_of(request: Request, command: Command, toolchain: str, tools: own_tool
         "match": request.options.match,
         "against": request.options.against,
         "tolerance": request.options.tolerance,
+        "slower": request.options.slower,
         "writable": [os.path.abspath(path) for path in request.options.writable],
         "sandbox": request.options.sandbox,
     }
@@ -118,6 +120,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
         target=report.options.get("target"),
         against=state.get("against"),
         tolerance=state.get("tolerance"),
+        slower=state.get("slower"),
         timeout=options.timeout or report.options.get("timeout"),
         memory=options.memory or report.options.get("memory"),
         keep_command=options.keep_command or bool(report.options.get("keep_command")),
@@ -152,7 +155,7 @@ def for_a_bundle(options: Options) -> Options:
 def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> None:
     """A bundle's command and criterion are fixed. A flag that repeats what they were made with does no harm."""
     stored = {**report.options, "match": state.get("match", report.options.get("match"))}
-    stored |= {name: state.get(name) for name in ("against", "tolerance")}
+    stored |= {name: state.get(name) for name in ("against", "tolerance", "slower")}
     changed = [
         flag
         for name, flag in _OF_THE_FAILURE.items()

@@ -10,6 +10,7 @@ from typing import Any
 from .. import thresholds
 from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature
 from ..contracts.passes import Requirement
+from ..contracts.matching import has_margin
 from ..progress import Progress
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome
@@ -84,9 +85,8 @@ class ShrinkSession:
 
     def admits(self, case: Case[Any], outcome: Outcome) -> bool:
         """Whether a candidate with this outcome may become the best case."""
-        return outcome.interesting and not (
-            self._required and outcome.run and not self._required(case, outcome.run.output)
-        )
+        is_refused = self._required and outcome.run and not self._required(case, outcome.run.output)
+        return outcome.interesting and not is_refused and has_margin(self.signature, outcome.signature)
 
     def holds(self, name: str, case: Case[Any]) -> bool:
         return self.admits(case, self._outcome(name, case, patient=False))

@@ -5,7 +5,7 @@ import signal
 from dataclasses import replace
 
 from ..contracts import Run, Signature, clean_log, mask
-from ..contracts.signature import difference
+from ..contracts.signature import difference, slowdown
 from .hit import CAUSE_LENGTH, LONGEST_KEPT, is_reason, masked, one_line
 from .scan import failures
 from .stacks import bare_signal, stack_summary
@@ -25,6 +25,8 @@ def of_run(run: Run) -> Signature | None:
         return None
     for told in run.told("difference"):
         return difference(told["sides"], told.get("detail", ""), told.get("excess", 0.0))
+    for told in run.told("slowdown"):
+        return slowdown(told["summary"], told["detail"], told["excess"], told["place"])
     found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
     if not found or any(each.kind == "signal" for each in found):
         died = died or _WRAPPED.get(run.status)

@@ -1,4 +1,4 @@
-"""LLVM IR. LLVM's own llvm-reduce makes the edits, so nothing here reads the language."""
+"""LLVM IR. LLVM's own llvm-reduce makes all but the last few edits."""
 
 import re
 import subprocess
@@ -9,6 +9,7 @@ from reducer.contracts import Program, ReducerError, Request, Session, Strategy,
 from ..common.flags import FLAGS
 from ..text import BYTE_ORDER_MARK, PASSES, refuse_if_huge
 from . import llvm_reduce
+from .polish import POLISH
 from .program import MAGIC, Assembly, Bitcode
 
 # These lines say where the module came from, or repeat what the code says. Other comments may be a test's RUN lines.
@@ -48,12 +49,12 @@ class LlvmStrategy(Strategy):
             trouble = "it was not found beside the command's tool or on PATH"
         else:
             trouble = "" if llvm_reduce.run(tool, session, _read) else f"{tool} failed on this module"
-        as_text = bool(trouble) and isinstance(session.best.program, Assembly)
         if trouble:
             session.left_out("llvm-reduce", trouble)
         elif session.careful and session.signature.kind in ("mismatch", "custom"):
             session.note("llvm-reduce may bring in undefined behaviour; check that the result has none.")
-        session.search(PASSES if as_text else [FLAGS])
+        is_text = isinstance(session.best.program, Assembly)
+        session.search([FLAGS] if not is_text else PASSES if trouble else [*POLISH, FLAGS])
 
     def _disassemble(self, session: Session) -> None:
         """A report is better as text. A bug in reading bitcode does not survive that, and then the bitcode stays."""

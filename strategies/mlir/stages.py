@@ -145,7 +145,7 @@ def _reprinted(case: Case[Any], oracle: object, form: Form) -> str | None:
 
 
 def _parsed(session: Session, source: str | None) -> Case[Any] | None:
-    suffix, runs = getattr(session.best.program, "suffix", ".mlir"), session.signature.kind == "mismatch"
+    suffix, runs = getattr(session.best.program, "suffix", ".mlir"), session.signature.is_comparison
     suffix = ".mlir" if suffix == HLO_SUFFIX else suffix
     try:
         return session.best.with_program(replace(parse(source, suffix), runs=runs)) if source else None

@@ -21,7 +21,7 @@ TOOLCHAIN, BISECTION = "--python --with --timeout --json", "--releases --git --o
 FLAGS = {
     "shrink": f"{TOOLCHAIN} {BISECTION} -o --output --oracle --match --test --good-with --good-python --target --inputs "
     "--set --keep-command -j --jobs --budget --memory --sandbox --writable --ray "
-    "--against --against-with --against-python --tolerance --tries",
+    "--against --against-with --against-python --tolerance --slower --tries",
     "triage": f"{TOOLCHAIN} -o --output --known --junit --oracle --match --test --good-with --good-python --target --set "
     "--keep-command -j --jobs --budget --memory --sandbox --writable --ray --against --against-with --against-python "
     "--tolerance --tries",

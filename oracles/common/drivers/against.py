@@ -115,12 +115,18 @@ def verdict_on(main: dict[str, bytes], other: dict[str, bytes], tolerance: float
     return AGREE if AGREE in verdicts.values() else EMPTY
 
 
-def main(tolerance: float, line: str, command: list[str]) -> None:
+def reference_of(line: str, command: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The reference's command and its variables."""
     reference, env = command if line == "-" else ["sh", "-c", line], dict(os.environ)
     if env.get("AGAINST_PYTHON"):
         python = os.path.abspath(env["AGAINST_PYTHON"])
         env["PATH"] = os.path.dirname(python) + os.pathsep + env["PATH"]
         reference = [python if shutil.which(word) == sys.executable else word for word in reference]
+    return reference, env
+
+
+def main(tolerance: float, line: str, command: list[str]) -> None:
+    reference, env = reference_of(line, command)
 
     def poisoned(byte: int) -> dict[str, bytes]:
         """glibc fills new memory with this byte, so a reference that reads it unwritten gives another result."""

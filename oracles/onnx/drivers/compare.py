@@ -2,6 +2,7 @@
 
 The reference is `unoptimised`, a provider, `onnxruntime`, `reference` (ONNX's evaluator) or `release` (this runtime
 under $AGAINST_PYTHON). With `writes=FILE COMMAND...` the command rewrites the model, and that file is compared with it.
+With `slower=FACTOR` the times are compared, and not the results.
 """
 
 from __future__ import annotations
@@ -9,12 +10,15 @@ from __future__ import annotations
 import contextlib
 import importlib
 import itertools
+import json
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
@@ -24,6 +28,8 @@ import run_model  # type: ignore[import-not-found]
 
 from ...common.drivers.comparer import APPROXIMATION, Tolerance, Verdict, compare, compare_all
 from ...common.drivers.runtime import Difference
+from ...common.drivers.timing import report, samples, slowdown
+from .elsewhere import on_other_release
 from .model_io import inputs
 from .noise_model import is_quantised, may_be_random, nudged, one_step_off
 from .records import Stage
@@ -32,35 +38,17 @@ Runner = Callable[[Any], Any]  # It takes the inputs by name, and gives the outp
 
 NUDGES = 3  # Each goes both ways. Later ones are tried only while a difference is not yet clear of the noise.
 RANDOM_REPEATS = 20  # One random bit stays the same through this many runs once in a million times.
-# Arrays go between two releases as plain data, because a pickled array needs the same NumPy on both sides.
-ELSEWHERE = """import pickle, sys, compare
-model, settings, feeds = compare.plain(pickle.load(sys.stdin.buffer), back=True)
-results = compare.run_model.runner(model, settings)(feeds)
-with open(sys.argv[1], "wb") as file:
-    pickle.dump(compare.plain(results), file, 4)"""
+SHORTEST_SECONDS = 0.005  # A quicker run is mostly the runtime's own overhead.
 
 
-def plain(value: Any, back: bool = False) -> Any:
-    if isinstance(value, (list, dict)):
-        items = [plain(each, back) for each in (value.values() if isinstance(value, dict) else value)]
-        return dict(zip(value, items)) if isinstance(value, dict) else items
-    if back and isinstance(value, tuple):
-        dtype, shape, data = value
-        return (np.array(data, dtype) if isinstance(data, list) else np.frombuffer(data, dtype)).reshape(shape)
-    if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, value.ravel().tolist() if value.dtype.kind in "OU" else value.tobytes()
-    return value
+def results(model: str, settings: dict[str, str], feeds: Any) -> Any:
+    return run_model.runner(model, settings)(feeds)
 
 
-def on_other_release(model: str, settings: dict[str, str], feeds: Any) -> Any:
-    if not os.environ.get("AGAINST_PYTHON"):
-        print("Set AGAINST_PYTHON to the interpreter of the release to compare with.")
-        sys.exit(125)
-    with tempfile.TemporaryDirectory() as folder:
-        data, reply = pickle.dumps(plain([os.path.abspath(model), settings, feeds]), 4), Path(folder, "reply")
-        command = [os.environ["AGAINST_PYTHON"], "-c", ELSEWHERE, str(reply)]
-        subprocess.run(command, input=data, cwd=Path(__file__).absolute().parent, check=True)
-        return plain(pickle.loads(reply.read_bytes()), back=True)
+def times(model: str, settings: dict[str, str], feeds: Any, stage: str, load: Any = None) -> list[float]:
+    """The seconds that it takes to load the model, or to run it."""
+    loading = partial(load or run_model.runner, model, settings)
+    return samples(loading if stage == "load" else partial(loading(), feeds))
 
 
 def trusted(model: str, settings: dict[str, str]) -> Runner:
@@ -121,16 +109,42 @@ def random_outputs(run: Runner, feeds: Any) -> set[str]:
     return found
 
 
-def sides_of(settings: dict[str, str]) -> str:
+def sides_of(settings: dict[str, str]) -> tuple[str, str]:
     against = settings.get("against", run_model.REFERENCE)
     others = {"reference": "ONNX's evaluator", "onnxruntime": "ONNX Runtime", "release": "another release"}
     if "writes" in settings:
-        return "rewritten and original"
-    return (
-        "optimised and unoptimised"
-        if against == "unoptimised"
-        else f"{run_model.NAME} and {others.get(against, against)}"
-    )
+        return "rewritten", "original"
+    return ("optimised", against) if against == "unoptimised" else (run_model.NAME, others.get(against, against))
+
+
+def slowest_op(model: str, settings: dict[str, str], feeds: Any) -> str:
+    totals: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        session = run_model.load(model, {**settings, "profile": os.path.join(folder, "profile")})
+        samples(partial(session.run, None, feeds))
+        for event in json.loads(Path(session.end_profiling()).read_text()):
+            if event["name"].endswith("_kernel_time"):
+                totals[event["args"]["op_name"]] += event["dur"]
+    return max(totals, key=totals.__getitem__, default="")
+
+
+def compare_times(tested: str, model: str, settings: dict[str, str], feeds: Any) -> int:
+    def reference(stage: str) -> Any:
+        Stage("reference").tell()
+        if settings.get("against") == "release":
+            return on_other_release("compare", "times", model, settings, feeds, stage)
+        return times(model, settings, feeds, stage, trusted)
+
+    main, other = sides_of(settings)
+    for stage in ("run", "load"):
+        Stage(stage).tell()
+        summary, own = f"{main} is slower than {other} to {stage} the model", times(tested, settings, feeds, stage)
+        found = slowdown(summary, own, partial(reference, stage), float(settings["slower"]), SHORTEST_SECONDS)
+        if found:
+            Stage("comparison").tell()
+            is_placed = stage == "run" and run_model.NAME == "ONNX Runtime"  # Only that one has a profiler here.
+            return report(replace(found, place=slowest_op(tested, settings, feeds)) if is_placed else found)
+    return report(None)
 
 
 def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
@@ -147,12 +161,14 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
     run = run_model.runner(tested, settings)
     Stage("inputs").tell()
     feeds = inputs(model, settings)
+    if "slower" in settings:
+        return compare_times(tested, model, settings, feeds)
     Stage("run").tell()
     actual = tensors(run(feeds))
 
     Stage("reference").tell()
     elsewhere = settings.get("against") == "release"
-    reference: Runner = partial(on_other_release, model, settings) if elsewhere else trusted(model, settings)
+    reference: Runner = partial(on_other_release, "compare", "results", model, settings) if elsewhere else trusted(model, settings)
     expected, data = tensors(reference(feeds)), Path(tested).read_bytes()
     quantised = is_quantised(data)
     how = partial(difference, quantised=quantised, settings=settings)
@@ -174,8 +190,9 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
     for name, verdict in {**verdicts, **dict.fromkeys(random, Verdict("unknown", "it is random"))}.items():
         detail = f"{name}: {verdict.detail}"
         if verdict.differs:
-            print(f"Wrong result: {sides_of(settings)} results differ in {detail}")
-            Difference(sides_of(settings), detail, verdict.excess, verdict.kind).tell()
+            sides = " and ".join(sides_of(settings))
+            print(f"Wrong result: {sides} results differ in {detail}")
+            Difference(sides, detail, verdict.excess, verdict.kind).tell()
         elif verdict.kind == "unknown":
             print(f"Cannot tell for {detail}")
     return int(any(verdict.differs for verdict in verdicts.values()))

@@ -26,6 +26,7 @@ def load(model: str, settings: dict[str, str]) -> Any:
     level = {"none": "DISABLE_ALL"}.get(settings.get("level", ""), "ENABLE_" + settings.get("level", "all").upper())
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, "ORT_" + level)
     options.intra_op_num_threads = int(settings.get("threads", 1))
+    options.enable_profiling, options.profile_file_prefix = "profile" in settings, settings.get("profile", "")
     for key, value in settings.items():
         if key.startswith(("session.", "optimization.", "mlas.", "ep.")):
             options.add_session_config_entry(key, value)

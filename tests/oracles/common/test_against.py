@@ -79,3 +79,14 @@ def test_a_missing_file_is_a_difference_of_its_own(tmp_path):
 def test_a_reference_that_is_no_good_is_named(tmp_path, reference, says):
     with pytest.raises(reducer.ReducerError, match=says):
         shrink(tmp_path, "echo 1", reference)
+
+
+def test_a_slowdown_is_shrunk_while_it_stays_clear_of_the_noise(tmp_path):
+    main = "grep -qx line5 \"$1\" || exit 0; awk 'BEGIN { while (n++ < 6e6); }'"
+    report = shrink(tmp_path, main, "true", slower=3)
+    assert (report.signature.kind, (report.bundle / "repro.txt").read_text().split()) == ("slow", ["line5"])
+
+
+def test_sides_that_are_equally_slow_are_no_slowdown(tmp_path):
+    with pytest.raises(reducer.DoesNotFail):
+        shrink(tmp_path, *["awk 'BEGIN { while (n++ < 3e6); }'"] * 2, slower=3, tries=1)

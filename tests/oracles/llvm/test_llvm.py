@@ -55,3 +55,18 @@ def test_text_that_is_named_as_bitcode_is_refused(shrink, tmp_path):
     (tmp_path / "m.bc").write_text(MODULE)
     with pytest.raises(ReducerError, match="no LLVM bitcode"):
         shrink("m.bc")
+
+
+def test_a_lit_test_gives_its_command_and_a_loop_is_straightened(tmp_path, tool):
+    loop = MODULE.replace("  %c = call", "  br label %again\nagain:\n  %c = call")
+    loop = loop.replace("  ret i32 %d", "  store i32 %d, ptr null\n  br label %again")
+    (tmp_path / "m.ll").write_text(f"; RUN: {tool('llc-19')} -mtriple=x86_64 < %s | FileCheck %s\n{loop}")
+    report = reducer.shrink(tmp_path / "m.ll", output=tmp_path / "out", jobs=1)
+    assert "Cannot select" in report.signature.summary and "llvm-project" in report.tracker
+    assert "label" not in (report.bundle / "repro.ll").read_text()
+
+
+def test_a_target_that_the_build_lacks_is_no_bug(tmp_path, tool):
+    (tmp_path / "m.ll").write_text(f'target triple = "tce-unknown-unknown"\n{MODULE}')
+    with pytest.raises(ReducerError, match="trivial program"):
+        reducer.shrink(tmp_path / "m.ll", [tool("llc-19"), "{}"], output=tmp_path / "out")

@@ -273,3 +273,52 @@ def test_hidet_needs_no_script(shrink):
     report, result = shrink(model, "hidet-0.3", oracle="hidet")
     assert op_types(result) == ["Hardmax"]
     assert (report.bundle / "compile_model.py").exists()
+
+
+@pytest.mark.parametrize("versions", [{"ir_version": 11}, {"opset": 23}])
+def test_a_model_that_is_too_new_for_the_release_is_no_bug(shrink, versions):
+    with pytest.raises(ReducerError, match="trivial program"):
+        shrink(parse("g (float[2] x) => (float[2] y) { a = Neg(x) y = Relu(a) }", **versions), "ort-1.20")
+
+
+def test_openvinos_own_quantisation_is_no_wrong_result(shrink):
+    text = "g (float[4, 512] x) => (float[4, 32] y) <float s = {0.02}> { d = DequantizeLinear(w, s) y = MatMul(x, d) }"
+    model = parse(text)
+    weights = np.random.default_rng(1).integers(-127, 127, (512, 32), np.int8)
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    with pytest.raises(DoesNotFail):
+        shrink(model, "openvino-2026.5", oracle="openvino", tries=1)
+
+
+def test_iree_is_compared_with_onnx_runtime(shrink):
+    text = """g (float[1, 1, 1, 2] x) => (float[1, 1, 1, 1] y) <float[1, 1, 1, 2] grid = {0, 0}> {
+        a = Neg(x) y = GridSample<mode = "nearest">(a, grid) }"""
+    report, result = shrink(parse(text, opset=20), "iree-onnx-3.13", oracle="iree")
+    assert (op_types(result), report.signature.summary) == (["GridSample"], "IREE and ONNX Runtime results differ")
+    assert "iree-org" in report.tracker and "onnx.GridSample" in (report.bundle / "issue.md").read_text()
+
+
+def test_a_slowdown_between_releases_names_its_op(shrink, toolchain):
+    text = """g (float[1, 16, 256, 256] x) => (float[1, 16, a, b] y) {
+        r = Relu(x) y = AveragePool<kernel_shape = [7, 7], ceil_mode = 1, count_include_pad = 1>(r) }"""
+    report, result = shrink(parse(text), against_python=toolchain("ort-1.20"), slower=3)
+    assert (op_types(result), report.signature.kind) == (["AveragePool"], "slow")
+    assert report.signature.summary.endswith("mostly in AveragePool")
+    assert check(report.bundle, python=toolchain("ort-1.20")).verdict == "passes"
+
+
+def test_the_tracker_is_that_of_the_package_that_raises(shrink, tmp_path):
+    site = tmp_path / "site-packages"
+    (site / "lowering-1.0.dist-info").mkdir(parents=True)
+    (site / "lowering-1.0.dist-info/METADATA").write_text("Name: lowering\nHome-page: https://github.com/a/lowering\n")
+    (site / "lowering-1.0.dist-info/RECORD").write_text("lowering/__init__.py,,\n")
+    (site / "lowering").mkdir()
+    (site / "lowering/__init__.py").write_text("def load(data):\n    if b'Erf' in data:\n        raise KeyError('no')\n")
+    (tmp_path / "use.py").write_text(
+        "import sys, onnxruntime, lowering\nlowering.load(open(sys.argv[1], 'rb').read())\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(site), prepend=":")
+        model = parse("g (float[2] x) => (float[2] y) { y = Erf(x) }")
+        report, _ = shrink(model, command=["python", tmp_path / "use.py", "{}"])
+    assert report.tracker == "https://github.com/a/lowering/issues"

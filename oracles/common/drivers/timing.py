@@ -1,0 +1,61 @@
+"""Says whether one side is slower than another. CPU time is compared, since a busy machine hardly changes that."""
+
+from __future__ import annotations
+
+import resource
+import time
+from dataclasses import dataclass
+from typing import Any, Callable, Sequence
+
+from .runtime import Record
+
+# The first run also fills caches, so there are always two. More are made while they are cheap.
+FEWEST_RUNS, MOST_RUNS, SAMPLING_SECONDS = 2, 5, 0.5
+CLOCK_TICK = 1e-6  # No run counts as shorter than this.
+
+
+@dataclass(frozen=True)
+class Slowdown(Record):
+    """The core makes the signature of a failed run from this."""
+
+    summary: str
+    detail: str
+    excess: float  # The time could shrink by this factor and still count as slow.
+    place: str = ""  # Most of the time goes here.
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def samples(work: Callable[[], Any]) -> list[float]:
+    seconds: list[float] = []
+    while len(seconds) < FEWEST_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < SAMPLING_SECONDS):
+        started = _cpu_seconds()
+        work()
+        seconds.append(max(_cpu_seconds() - started, CLOCK_TICK))
+    return seconds
+
+
+def slowdown(
+    summary: str, main: Sequence[float], reference: Callable[[], Sequence[float]], factor: float, shortest: float
+) -> Slowdown | None:
+    """Noise only adds time, so the quickest runs count. A main side below `shortest` seconds is lost in that noise."""
+    if min(main) < shortest:
+        return None
+    other = reference()
+    ratio = min(main) / min(other)
+    spread = " against ".join(f"{min(each):.3g} to {max(each):.3g} s" for each in (main, other))
+    detail = f"{ratio:.1f} times slower: {spread} of CPU time"
+    return Slowdown(summary, detail, min(ratio / factor, min(main) / shortest)) if ratio >= factor else None
+
+
+def report(found: Slowdown | None) -> int:
+    """Print the verdict, and give the exit status."""
+    if not found:
+        print("There is no slowdown.")
+        return 0
+    print(f"{found.summary}{f', mostly in {found.place}' if found.place else ''}; {found.detail}")
+    found.tell()
+    return 1
