@@ -23,7 +23,12 @@ PINS = {
     "openvino-2026.5": ["onnxruntime==1.32.0"],
     "iree-3.1": ["iree-base-compiler==3.1.0"],
     "iree-3.13": ["iree-base-compiler==3.13.0"],
-    "iree-onnx-3.13": ["iree-base-compiler==3.13.0", "iree-base-runtime==3.13.0", "onnx==1.24.0", "onnxruntime==1.32.0"],
+    "iree-onnx-3.13": [
+        "iree-base-compiler==3.13.0",
+        "iree-base-runtime==3.13.0",
+        "onnx==1.24.0",
+        "onnxruntime==1.32.0",
+    ],
     "ptxas-13.0": ["setuptools"],
     "jax-0.8": ["jax==0.8.0", "jaxlib==0.8.0"],
     "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],

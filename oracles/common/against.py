@@ -33,7 +33,9 @@ class AgainstOracle(Oracle):
         tolerance = ROUNDING["float32"] if options.tolerance is None else options.tolerance
         python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
         script, limit = ("slower.py", options.slower) if options.slower else ("against.py", tolerance)
-        return Command((python, script, f"{limit:g}", options.against or "-"), drivers=drivers.files(f"common/{script}"))
+        return Command(
+            (python, script, f"{limit:g}", options.against or "-"), drivers=drivers.files(f"common/{script}")
+        )
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         if refusal := NoComparison.last_in(run.records):

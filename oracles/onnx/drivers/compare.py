@@ -12,7 +12,6 @@ import importlib
 import itertools
 import json
 import os
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -168,7 +167,9 @@ def main(model: str, settings: dict[str, str], rewrite: list[str]) -> int:
 
     Stage("reference").tell()
     elsewhere = settings.get("against") == "release"
-    reference: Runner = partial(on_other_release, "compare", "results", model, settings) if elsewhere else trusted(model, settings)
+    reference: Runner = (
+        partial(on_other_release, "compare", "results", model, settings) if elsewhere else trusted(model, settings)
+    )
     expected, data = tensors(reference(feeds)), Path(tested).read_bytes()
     quantised = is_quantised(data)
     how = partial(difference, quantised=quantised, settings=settings)

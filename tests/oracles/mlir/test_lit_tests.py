@@ -29,7 +29,12 @@ def test_an_error_under_not_is_no_failure(shrink):
 
 
 def test_the_part_of_a_split_test_that_crashes_is_shrunk(shrink):
-    lines = ["split-file %s %t", "not OPT %t/invalid.mlir", "OPT %t/healthy.mlir", "not OPT -canonicalize < %t/bad.mlir"]
+    lines = [
+        "split-file %s %t",
+        "not OPT %t/invalid.mlir",
+        "OPT %t/healthy.mlir",
+        "not OPT -canonicalize < %t/bad.mlir",
+    ]
     parts = {"invalid": INVALID, "healthy": HEALTHY, "bad": CRASHING}
     text = "".join(f"// RUN: {line}\n" for line in lines)
     report = shrink(text + "".join(f"//--- {name}.mlir\n{part}" for name, part in parts.items()))

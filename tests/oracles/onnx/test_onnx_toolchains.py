@@ -313,7 +313,9 @@ def test_the_tracker_is_that_of_the_package_that_raises(shrink, tmp_path):
     (site / "lowering-1.0.dist-info/METADATA").write_text("Name: lowering\nHome-page: https://github.com/a/lowering\n")
     (site / "lowering-1.0.dist-info/RECORD").write_text("lowering/__init__.py,,\n")
     (site / "lowering").mkdir()
-    (site / "lowering/__init__.py").write_text("def load(data):\n    if b'Erf' in data:\n        raise KeyError('no')\n")
+    (site / "lowering/__init__.py").write_text(
+        "def load(data):\n    if b'Erf' in data:\n        raise KeyError('no')\n"
+    )
     (tmp_path / "use.py").write_text(
         "import sys, onnxruntime, lowering\nlowering.load(open(sys.argv[1], 'rb').read())\n"
     )
