@@ -106,6 +106,7 @@ def run(
     against_with: a.AgainstWith = None,
     against_python: a.AgainstPython = None,
     tolerance: a.Tolerance = None,
+    slower: a.Slower = None,
     tries: a.Tries = None,
     target: a.Target = None,
     set_: a.Set = None,

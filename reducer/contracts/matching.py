@@ -44,6 +44,8 @@ def without_varying_words(target: Signature, again: Signature | None) -> Signatu
         return None
     general = replace(target, cause=re.sub("|".join(map(re.escape, varying)), VARIES, target.cause))
     return general if matches(general, again) and not matches(target, again) else None
+
+
 def has_margin(target: Signature, seen: Signature | None) -> bool:
     """Times vary, so a search must stop well before a slowdown is no longer one."""
     return not seen or seen.kind != "slow" or seen.excess >= min(TIMING_MARGIN, target.excess**0.5)

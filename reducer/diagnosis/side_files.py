@@ -34,6 +34,8 @@ def watch(request: Request, is_users: bool) -> Watch:
     reserved = (name for root in roots for name in os.listdir(root) if is_reserved(name))
     # A back end's own driver must not import a stray `onnx.py`. A script imports what lies beside it.
     listed = roots if request.words else roots[-1:] if request.input.suffix in (".py", ".ipynb") else []
+    if request.options.against or request.against_python:  # Each side gets a copy of all that the folder lists.
+        listed = []
     return Watch(tuple(map(str, roots)), tuple(map(str, listed)), tuple(reserved), _hidden(roots, request))
 
 
@@ -52,7 +54,8 @@ def refusal(run: Run, summary: str) -> ReducerError:
 def expected(case: Case[Any], request: Request) -> dict[str, Path]:
     """The files to lay out before the first run. One that the command names may be read only where that run passes."""
     roots, line = _roots(request), " ".join(case.command.line)
-    if isolation.can_watch() and not request.options.ray:  # A node of a cluster may not see the user's folders.
+    # A node of a cluster may not see the user's folders, and a criterion's script runs the command in one of its own.
+    if isolation.can_watch() and not request.options.ray and not case.command.wrapper:
         named = {
             name: path for name, path in _entries(roots).items() if "." in name and name in line and path.is_file()
         }

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from ..bundle import sharing
+from ..bundle import markdown, sharing
+from ..bundle.issue import SECTION_LIMIT
 from ..bundle.report import Report, Status
 from ..confirmation.evidence import evidence
 from ..diagnosis import secrets
@@ -40,6 +41,9 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
     if variables:  # Their values are known for secrets only now, and the signature may spell them out.
         secrets.remember_variables(variables)
         session.run = replace(session.run, failure=of_run(session.run))
+    sections = dict(earlier.sections) if earlier else {}
+    if findings.ir and len(block := markdown.block(findings.ir)) <= SECTION_LIMIT:
+        sections["Compiler IR"] = block
     return recorder.save(
         status,
         files,
@@ -51,5 +55,6 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
         rate_after=rate or judge.target.rate,
         environment=found,
         against=against,
+        sections=sections,
         withheld=[*sharing.withheld(case), *variables] if session.complete else variables,
     )

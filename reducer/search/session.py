@@ -9,8 +9,8 @@ from typing import Any
 
 from .. import thresholds
 from ..contracts import Alternative, Case, Constraint, Oracle, Pass, Plan, Program, Request, Signature
-from ..contracts.passes import Requirement
 from ..contracts.matching import has_margin
+from ..contracts.passes import Requirement
 from ..progress import Progress
 from ..verdicts.judge import Judge
 from ..verdicts.target import Outcome

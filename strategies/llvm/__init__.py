@@ -45,7 +45,7 @@ class LlvmStrategy(Strategy):
 
     def shrink(self, session: Session) -> None:
         self._disassemble(session)
-        if not (tool := llvm_reduce.find_tool("llvm-reduce", session.request)):
+        if not (tool := llvm_reduce.find_tool("llvm-reduce", session)):
             trouble = "it was not found beside the command's tool or on PATH"
         else:
             trouble = "" if llvm_reduce.run(tool, session, _read) else f"{tool} failed on this module"
@@ -59,7 +59,7 @@ class LlvmStrategy(Strategy):
     def _disassemble(self, session: Session) -> None:
         """A report is better as text. A bug in reading bitcode does not survive that, and then the bitcode stays."""
         program = session.best.program
-        if isinstance(program, Bitcode) and (tool := llvm_reduce.find_tool("llvm-dis", session.request)):
+        if isinstance(program, Bitcode) and (tool := llvm_reduce.find_tool("llvm-dis", session)):
             done = subprocess.run([tool, "-", "-o", "-"], input=program.data, capture_output=True)
             if not done.returncode:
                 session.attempt("text", session.best.with_program(_read(done.stdout)))

@@ -14,21 +14,24 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from reducer.contracts import Program, Request, Session
+from reducer.contracts import Program, Session
 
 _START = 'exec "$@" 3>&1 4<&0 </dev/null >/dev/null 2>&1'
 _TEST = 'echo "$0" >&3 && read -r answer <&4 && exit "$answer"'
 _OF_LLVM = re.compile(r"(?:^|/)(?:ll[ci]|opt|clang|llvm-|mlir-)[^/]*$")
+RELEASES = range(40, 11, -1)  # The newest is tried first. Releases before 12 are not looked for.
+POLL_SECONDS = 0.5  # The budget is looked at this often while llvm-reduce works.
 _RELEASE = re.compile(r"-\d+$")
 
 
-def find_tool(name: str, request: Request) -> str | None:
+def find_tool(name: str, session: Session) -> str | None:
     """The tool of the same release as the command's, because the syntax of the IR changes between releases."""
-    words = [word for each in request.words for word in each.split()]
+    request = session.request
+    words = [word for each in session.best.command.words for word in each.split()]
     named = [Path(found) for word in filter(_OF_LLVM.search, words) if (found := request.which(word))]
     places = [str(path.resolve().with_name(name)) for path in named]
     places += [str(path.with_name(name + release[0])) for path in named if (release := _RELEASE.search(path.name))]
-    return next(filter(None, map(request.which, [*places, name, *(f"{name}-{n}" for n in range(40, 11, -1))])), None)
+    return next(filter(None, map(request.which, [*places, name, *(f"{name}-{n}" for n in RELEASES)])), None)
 
 
 def run(tool: str, session: Session, read: Callable[[bytes], Program]) -> bool:
@@ -50,7 +53,7 @@ def run(tool: str, session: Session, read: Callable[[bytes], Program]) -> bool:
             assert process.stdin and process.stdout
             try:
                 while session.seconds_left() > 0:
-                    if not select.select([process.stdout], [], [], 0.5)[0]:
+                    if not select.select([process.stdout], [], [], POLL_SECONDS)[0]:
                         continue
                     if not (line := os.fsdecode(process.stdout.readline()).rstrip("\n")):
                         return process.wait() == 0

@@ -59,6 +59,14 @@ def test_the_reference_stays_defined(tmp_path):
     assert report.signature.kind == "mismatch" and reducer.verify(report.bundle).reproduces
 
 
+def test_both_sides_get_the_files_that_they_name_and_no_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "expected").write_text("1\n")
+    (tmp_path / "unrelated").write_text("2\n")
+    main = 'test ! -e unrel"ated" || exit 9; grep -qx line5 "$1" && echo 7 || cat expected'
+    assert "expected" in shrink(tmp_path, main, "cat expected").data
+
+
 def test_written_files_and_the_users_tolerance(tmp_path):
     sides = 'grep -qx line5 "$1" && echo 1.05 >y.csv; echo "$$" >step.ir', 'echo 1.0 >y.csv; echo "$$" >step.ir'
     with pytest.raises(reducer.DoesNotFail):

@@ -44,7 +44,7 @@ def test_bitcode_is_shrunk_by_llvm_reduce_and_ends_as_text(shrink, tool, tmp_pat
 
 @pytest.mark.parametrize(("found", "said"), [(None, "was not found"), ("/bin/false", "failed on this module")])
 def test_without_llvm_reduce_it_says_so_and_shrinks_the_text(shrink, monkeypatch, found, said):
-    monkeypatch.setattr(llvm_reduce, "find_tool", lambda name, request: found)
+    monkeypatch.setattr(llvm_reduce, "find_tool", lambda name, session: found)
     monkeypatch.setattr("reducer.strategies.llvm.PASSES", reducer.strategies.llvm.PASSES[:1])
     report = shrink("m.ll")
     assert said in report.notes[0] and report.status == "incomplete"

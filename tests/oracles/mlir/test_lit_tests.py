@@ -38,7 +38,7 @@ def test_the_part_of_a_split_test_that_crashes_is_shrunk(shrink):
     parts = {"invalid": INVALID, "healthy": HEALTHY, "bad": CRASHING}
     text = "".join(f"// RUN: {line}\n" for line in lines)
     report = shrink(text + "".join(f"//--- {name}.mlir\n{part}" for name, part in parts.items()))
-    assert report.signature.kind == "signal"
+    assert "ElementsAttr" in report.signature.summary
     assert "tensor.extract" in (report.bundle / "repro.mlir").read_text()
 
 
