@@ -1,9 +1,11 @@
 name: Shrink a compiler crash
-description: Shrink the input that crashes an ML compiler, and optionally bisect, within one budget.
+description: Run a job or take an input that crashes an ML compiler, shrink the crash, and optionally bisect.
 inputs:
   input:
-    description: The crashing program, folder or log. With `triage`, files and folders, one a line.
-    required: true
+    description: >-
+      The crashing program, folder or log, or a bundle to go on with. With `triage`, files and folders, one a line.
+      Without it, `command` is run as a job under `reducer run`, and the step ends as the job did.
+    default: ''
   command:
     description: The failing command, with {} for the input. It is split like a shell's words, and never run by a shell.
     default: ''
@@ -30,8 +32,14 @@ outputs:
     description: The id of the failure.
     value: ${{ steps.shrink.outputs.signature }}
   status:
-    description: minimal, budget, incomplete or interrupted.
+    description: minimal, budget, incomplete, interrupted or recorded.
     value: ${{ steps.shrink.outputs.status }}
+  culprit:
+    description: The first commit or release with the change, or the pass at fault. Empty unless a bisection found one.
+    value: ${{ steps.shrink.outputs.culprit }}
+  bisection:
+    description: What the bisection found, as a sentence.
+    value: ${{ steps.shrink.outputs.bisection }}
   bugs:
     description: The number of bugs that the triage found.
     value: ${{ steps.shrink.outputs.bugs }}

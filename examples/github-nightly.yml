@@ -4,22 +4,27 @@ on:
   schedule:
     - cron: '0 3 * * *'
 jobs:
-  model:
+  test:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: pip install onnxruntime
+        with:
+          fetch-depth: 0  # --git needs the history.
+      - run: ./ci/build.sh
       - id: test
-        run: python run_model.py model.onnx
-      - id: shrink
-        if: failure() && steps.test.outcome == 'failure'
         uses: ./
         with:
-          input: model.onnx
-          options: --releases onnxruntime
-          budget: 900
-      - if: always() && steps.shrink.outputs.bundle
+          command: make test
+          options: --git . --old ${{ vars.LAST_GREEN }} --build ./ci/build.sh
+          budget: 3000
+      - if: always() && steps.test.outputs.culprit
+        env:
+          CULPRIT: ${{ steps.test.outputs.culprit }}
+        run: git show --stat "$CULPRIT"
+      # A later job can go on from the whole bundle. Where artifacts are public, upload only its repro.zip.
+      - if: always() && steps.test.outputs.bundle
         uses: actions/upload-artifact@v4
         with:
-          name: crash-${{ steps.shrink.outputs.signature }}
-          path: ${{ steps.shrink.outputs.bundle }}/repro.zip
+          name: crash-${{ steps.test.outputs.signature }}
+          path: ${{ steps.test.outputs.bundle }}
+          include-hidden-files: true

@@ -9,4 +9,4 @@ shrink:
     - /tmp/reducer/bin/reducer shrink model.onnx -o crash.reduced --budget 900 --releases onnxruntime
   artifacts:
     when: always
-    paths: [crash.reduced/issue.md, crash.reduced/repro.zip]
+    paths: [crash.reduced]  # A later job can go on from it. Share only its issue.md and repro.zip in public.

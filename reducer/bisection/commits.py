@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -13,7 +15,7 @@ from ..contracts import INPUT, PYTHON, ReducerError
 from ..diagnosis.stored import Stored
 from ..publishing.original import Toolchain
 from ..sandbox.keeper import remove_tree
-from ..toolchains import installer
+from ..toolchains import environments, installer
 
 BUILD_LINES = 12
 _PREFIX, _MARK = "reducer-bisect-", "in-use.lock"
@@ -39,14 +41,14 @@ def _git(repository: Path, *arguments: str) -> str:
 class Checkout:
     repository: Path
     folder: Path
-    stored: Stored
+    python: str  # The build finds it in $PYTHON.
     build: str | None
     command: Sequence[str] | None
 
     def between(self, old: str | None, new: str | None) -> list[str]:
         """Along first parents, so that a merged branch counts as its merge, and a release branch as its fork."""
         new = new or "HEAD"
-        span = f"{self._resolve(str(old))}..{self._resolve(new)}"
+        span = f"{self.resolve(str(old))}..{self.resolve(new)}"
         rows = _git(self.repository, "rev-list", "--first-parent", "--reverse", "--parents", span).splitlines()
         if not rows or " " not in rows[0]:
             raise ReducerError(f"--old {old} is not an ancestor of --new {new}, nor on a branch that forks before it.")
@@ -61,8 +63,9 @@ class Checkout:
     def toolchain(self, version: str) -> Toolchain:
         _git(self.folder, "checkout", "--quiet", "--force", "--detach", version)
         if self.build:
-            env = {**_environment(), "PYTHON": self.stored.request.python}
-            done = installer.run_in_time(["sh", "-c", f"exec 2>&1\n{self.build}"], cwd=self.folder, env=env)
+            env = {**_environment(), "PYTHON": self.python}
+            with installer.shown(f"building {version[:12]}"):
+                done = installer.run_in_time(["sh", "-c", f"exec 2>&1\n{self.build}"], cwd=self.folder, env=env)
             if done.returncode:
                 last = "\n".join(f"    {row[:200]}" for row in done.stdout.strip().splitlines()[-BUILD_LINES:])
                 raise ReducerError(f"the build ends with status {done.returncode}" + (f":\n{last}" if last else ""))
@@ -87,15 +90,19 @@ class Checkout:
 
     def _moved(self, word: str, case: Stored, first: bool) -> str:
         """A path into the user's checkout, or relative to it, as the same path in this one."""
-        if INPUT in word or word == PYTHON or (not self.command and word.removeprefix("./") in case.command.drivers):
+        if INPUT in word or word == PYTHON:
             return word
-        if os.path.isabs(word):
-            inside = Path(word).is_relative_to(self.repository)
-            return str(self.folder / Path(word).relative_to(self.repository)) if inside else word
+        name = word.removeprefix("./")
+        origin = None if self.command else case.state.get("tools", {}).get(name)  # The bundle holds a copy of it.
+        if os.path.isabs(path := origin[0] if origin else word):
+            inside = re.fullmatch(rf"(?:{re.escape(str(self.repository))}|.*/{_PREFIX}[^/]+/clone/[^/]+)(/.*)?", path)
+            return f"{self.folder}{inside[1] or ''}" if inside else word
+        if not self.command and name in case.command.drivers:
+            return word
         here = self.folder / word
         return str(here) if word and (here.is_file() or (first and "/" in word)) else word
 
-    def _resolve(self, revision: str) -> str:
+    def resolve(self, revision: str) -> str:
         with suppress(ReducerError):
             if not revision.startswith("-"):  # rev-parse knows `--end-of-options` only since git 2.30.
                 return _git(self.repository, "rev-parse", "--verify", f"{revision}^{{commit}}")
@@ -103,7 +110,7 @@ class Checkout:
 
 
 @contextmanager
-def checkout(repository: Path, stored: Stored, build: str | None, command: Sequence[str] | None) -> Iterator[Checkout]:
+def checkout(repository: Path, python: str, build: str | None, command: Sequence[str] | None) -> Iterator[Checkout]:
     """One clone serves every probe, so that builds are incremental. The user's repository is only read."""
     bare = _git(repository, "rev-parse", "--is-bare-repository") == "true"
     root = Path(_git(repository, "rev-parse", "--absolute-git-dir" if bare else "--show-toplevel"))
@@ -117,7 +124,7 @@ def checkout(repository: Path, stored: Stored, build: str | None, command: Seque
         for setting in ("remote.origin.url", "remote.origin.promisor", "remote.origin.partialclonefilter"):
             with suppress(ReducerError):
                 _git(folder, "config", setting, _git(root, "config", setting))
-        yield Checkout(root, folder, stored, build, command)
+        yield Checkout(root, folder, environments.interpreter(python if shutil.which(python) else None), build, command)
 
 
 @contextmanager

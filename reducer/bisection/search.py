@@ -21,7 +21,7 @@ from ..publishing.original import Toolchain
 from ..toolchains import installer
 from . import line
 
-GO_ON = "run `reducer bisect` on the bundle with the same flags to go on"
+GO_ON = "run `reducer bisect` again with the same flags to go on"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Search:
     def along(self, versions: Versions, old: str | None, new: str | None) -> Bisection:
         probe = partial(self._probe, versions)
         try:
-            with installer.until(self._deadline):
+            with installer.until(self._deadline, self._progress):
                 earlier = versions.between(old, new)
                 later = [] if old or new else versions.after(earlier[-1])
                 boundaries = [line.between(earlier, probe)] if old else line.around(earlier, later, probe)
@@ -95,17 +95,14 @@ class Search:
 
     def _ask(self, versions: Versions, version: str) -> bool | None:
         self._progress.stage(f"trying {version[:12]}")
-        started = time.monotonic()
         try:
-            toolchain = versions.toolchain(version)
-            seconds = time.monotonic() - started
-            outcome = outcome_of(toolchain(self._stored))
+            outcome = outcome_of(versions.toolchain(version)(self._stored))
         except installer.OutOfTime:
             raise line.OutOfTime from None
         except ReducerError as error:
             self._progress.note(f"{version[:12]}: skipped: {error}")
             return None
-        self._progress.note(f"{version[:12]}: {describe(outcome)} (ready in {seconds:.0f} s)")
+        self._progress.note(f"{version[:12]}: {describe(outcome)}")
         return {"same": True, "passes": False}.get(outcome.verdict)
 
     def _sentence(self, boundary: line.Boundary, versions: Versions) -> str:

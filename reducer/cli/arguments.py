@@ -46,3 +46,4 @@ Memory = Annotated[str | None, Option(metavar="SIZE", help="Limit of one run's m
 Sandbox = Annotated[str, Option(metavar="LEVEL", help="auto, bubblewrap, landlock or none.")]
 Writable = Annotated[list[str] | None, Option(metavar="DIR", help="Let runs write here too.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run candidates on this Ray cluster.")]
+Inputs = Annotated[str | None, Option(metavar="PATH", help="A model's inputs: an .npz or a folder.")]

@@ -17,8 +17,6 @@ from ..contracts import Options, ReducerError
 from . import display, streams
 from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
-BISECT_SHARE = 0.5  # This share of a common budget is kept back for bisecting.
-
 
 @contextmanager
 def _errors(code: int | None = None) -> Iterator[None]:
@@ -54,20 +52,23 @@ def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[
     from . import github
     from .summary import short_path, summary
 
-    started, budget, bisects, found = time.monotonic(), flags["budget"], any(bisection.values()), None
+    started, bisects, found = time.monotonic(), any(bisection.values()), None
     with _errors():
         options = _options(flags)
         if bisects:
+            from ..bisection.inputs import shrink_first, what_is_left
             from ..commands.bisect import check_options
+            from ..commands.shrink import shrink_in
 
             check_options(**bisection)
-            options["budget"] = budget and budget * (1 - BISECT_SHARE)
         bundle = bundle_for(input, flags["output"])
         try:
             with display.progress() as progress:
-                report = reducer.shrink(input, words, progress=progress, **options)
-                if bisects:
-                    left = budget and max(budget - (time.monotonic() - started), 1e-3)
+                if not bisects:
+                    report = reducer.shrink(input, words, progress=progress, **options)
+                else:
+                    report = shrink_first(shrink_in, input, words, Options(**options), progress)
+                    left = what_is_left(Options(**options), started).budget
                     try:
                         found = reducer.bisect(bundle, budget=left, progress=progress, **bisection)
                     except ReducerError as error:  # The reproducer is still worth having.
@@ -77,7 +78,7 @@ def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[
                 github.announce(Report.read(bundle))
                 stop.add_note(f"The best so far is kept; go on with `reducer shrink {short_path(bundle)}`.")
             raise
-        github.announce(report, found.sentence if found else None)
+        github.announce(report, found)
         record = report.to_json() | {"bundle": str(bundle)} | ({"bisect": asdict(found)} if found else {})
         _show(as_json, record, summary(report) + (f"\n\n{found.sentence}" if found else ""))
 
@@ -167,8 +168,18 @@ def check(
 
 
 def bisect(bundle: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+    from ..bundle.layout import bundle_for
+    from ..bundle.report import Report
+    from . import github
+
+    found = None
     with _errors(), display.progress() as progress:
-        found = reducer.bisect(bundle, words, progress=progress, **bisection, **_options(flags))
+        folder = bundle_for(bundle, flags["output"])
+        try:
+            found = reducer.bisect(bundle, words, progress=progress, **bisection, **_options(flags))
+        finally:
+            with suppress(ReducerError):  # A reproducer is worth having even without a bisection.
+                github.announce(Report.read(folder), found)
     _show(as_json, asdict(found), found.sentence)
 
 

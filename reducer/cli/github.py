@@ -5,6 +5,7 @@ import sys
 import uuid
 from pathlib import Path
 
+from ..bisection.search import Bisection
 from ..bundle.report import Report
 from ..commands.triage import Triage
 from . import streams
@@ -21,13 +22,15 @@ def _annotate(level: str, title: str, message: str) -> None:
     streams.write(sys.stderr, f"::{level} title={title}::{escaped}", verbatim=True)
 
 
-def announce(report: Report, finding: str | None = None) -> None:
+def announce(report: Report, finding: Bisection | None = None) -> None:
     if not streams.on_github():
         return
     _annotate("error", "Compiler crash", f"{report.signature.summary} ({report.after.lines} lines, {report.status})")
-    if finding:
-        _annotate("notice", "Bisection", finding)
     outputs = {"bundle": str(report.bundle), "signature": report.signature.id, "status": report.status}
+    if finding:
+        _annotate("notice", "Bisection", finding.sentence)
+        # While versions between the two are open, neither may be taken for the guilty one.
+        outputs |= {"culprit": "" if finding.skipped else finding.first_new, "bisection": finding.sentence}
     _publish(report.bundle / "issue.md", outputs)
 
 

@@ -36,7 +36,7 @@ def shrink(input: str | Path, command: Words = None, *, progress: Progress | Non
     chosen = Options(**options)
     setting = Setting(progress or Progress(), time.monotonic() + (chosen.budget or math.inf))
     try:
-        with installer.until(setting.deadline):
+        with installer.until(setting.deadline, setting.progress):
             return shrink_in(setting, input, command, chosen)
     except ReducerError as error:
         if os.path.isdir(input) and not is_bundle(Path(input)):

@@ -63,7 +63,7 @@ def triage(
         raise ReducerError(f"--known takes the folder of an earlier triage, and {known} is none.")
     if not names:
         raise ReducerError("The inputs hold no file.")
-    with installer.until(deadline), hold(path, progress, TRIAGE_MARK) as folder, ExitStack() as stack:
+    with installer.until(deadline, progress), hold(path, progress, TRIAGE_MARK) as folder, ExitStack() as stack:
         executor = make_executor(chosen)
         threads = ThreadPoolExecutor(executor.width)
         night = Night(folder, grouping.read(Path(known)) if known else [], progress)

@@ -87,7 +87,9 @@ class Stored:
         return replace(self, request=replace(self.request, python=python))
 
 
-def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | Path] | None = None) -> Stored:
+def open_bundle(
+    path: str | Path, options: Options, words: str | Sequence[str | Path] | None = None, needs_tool: bool = True
+) -> Stored:
     """`options` may name another toolchain. `words` is another command, or just another tool for the stored one."""
     bundle = Path(os.path.abspath(path))
     report = Report.read(bundle)
@@ -100,7 +102,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     state = read_state(bundle)
     _refuse_changes(options, report, state)
     secrets.remember_variables(report.withheld)
-    own_tools.require_binaries({} if words else state.get("tools", {}), bundle)
+    own_tools.require_binaries({} if words or not needs_tool else state.get("tools", {}), bundle)
     line = tuple(state.get("words") or map(os.path.expanduser, report.command))
     wrapper, stored = line[: report.wrapper_words], line[report.wrapper_words :]
     given = [words] if isinstance(words, str) and " " not in words else words
@@ -109,7 +111,7 @@ def open_bundle(path: str | Path, options: Options, words: str | Sequence[str | 
     final, named = normalise(given, bundle / report.repro) if given else (stored, None)
     remembered = state.get("python") if not options.with_ and os.path.exists(state.get("python", "")) else None
     python = environments.interpreter(options.python or named or remembered, options.with_)
-    if final[0].removeprefix("./") not in (*report.drivers, *report.data):
+    if needs_tool and final[0].removeprefix("./") not in (*report.drivers, *report.data):
         require_tool(
             final, python, "install it, name its toolchain with --python or --with, or give a command after `--`"
         )

@@ -58,7 +58,9 @@ class Workbench:
             # What the tool's own command line names is the user's, and is shrunk and shown as such.
             named = {name: data for name, data in lowered.files.items() if any(name in each for each in lowered.words)}
             drivers = {**command.drivers, **{name: data for name, data in lowered.files.items() if name not in named}}
-            command = replace(command, env={**command.env, **lowered.env}, drivers=drivers, data={**command.data, **named})
+            command = replace(
+                command, env={**command.env, **lowered.env}, drivers=drivers, data={**command.data, **named}
+            )
         self.calls.variables = dict.fromkeys(command.env) | self.calls.variables
         case = Case(program, command)
         return self.with_files(case, {} if lowered else side_files.expected(case, self.request))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..contracts import ReducerError
-from .installer import InstallFailed
+from .installer import InstallFailed, shown
 from .pins import is_pin
 from .resolver import Resolver
 
@@ -56,8 +56,9 @@ def environment(
         with open(f"{folder}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not _is_ready(folder):
-                resolver.create(folder)
-                resolver.install(folder, requirements, resolved)
+                with shown(f"installing {' '.join(requirements)}"):
+                    resolver.create(folder)
+                    resolver.install(folder, requirements, resolved)
                 # Older wheels import setuptools without asking for it. An index that lacks it is no reason to stop.
                 if not any(each.name == "setuptools" for each in resolved):
                     with suppress(InstallFailed):

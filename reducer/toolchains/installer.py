@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..contracts import ReducerError
+from ..progress import Progress
 
+_PROGRESS = ContextVar[Progress]("progress")
 _DEADLINE = ContextVar("deadline", default=math.inf)
 
 
@@ -26,13 +28,22 @@ class OutOfTime(ReducerError):
 
 
 @contextmanager
-def until(deadline: float) -> Iterator[None]:
-    """Within this block, whatever installs or builds a toolchain is ended at the deadline."""
-    token = _DEADLINE.set(deadline)
+def until(deadline: float, progress: Progress) -> Iterator[None]:
+    """Within this block, whatever installs or builds a toolchain is shown, and is ended at the deadline."""
+    earlier_deadline, earlier_progress = _DEADLINE.set(deadline), _PROGRESS.set(progress)
     try:
         yield
     finally:
-        _DEADLINE.reset(token)
+        _DEADLINE.reset(earlier_deadline)
+        _PROGRESS.reset(earlier_progress)
+
+
+@contextmanager
+def shown(doing: str) -> Iterator[None]:
+    progress, started = _PROGRESS.get(Progress()), time.monotonic()
+    progress.stage(doing)
+    yield
+    progress.note(f"Spent {time.monotonic() - started:.0f} s {doing}.")
 
 
 def run_in_time(command: Sequence[str], text: str = "", **options: Any) -> subprocess.CompletedProcess[str]:

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,22 @@ def test_the_actions_script_treats_its_inputs_as_text(tmp_path):
     assert "::error title=Compiler crash::LLVM ERROR: 100%25 wrong" in done.stderr and "\x1b" not in done.stderr
     assert "line7" in (tmp_path / "summary").read_text()
     assert f"\n{tmp_path / 'out'}\n" in (tmp_path / "outputs").read_text()
+
+
+def test_the_action_wraps_a_test_command_and_names_the_guilty_commit(tmp_path):
+    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][-1]
+    (tmp_path / "reducer").symlink_to(sys.prefix)
+    numbers(tmp_path / "kernel.ptx", 9)
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for body in ("true", 'grep -qx line7 "$1" || exit 0; kill -ABRT $$'):
+        subprocess.run([*git, "add", script(tmp_path / "ptxas", body)], check=True)
+        subprocess.run([*git, "commit", "-qm", "change"], check=True)
+    env = {"REDUCER_COMMAND": "sh -c './ptxas kernel.ptx || exit 7'", "REDUCER_OPTIONS": "--git . --old HEAD~"}
+    env |= {"GITHUB_ACTIONS": "true", "GITHUB_OUTPUT": "outputs", "RUNNER_TEMP": str(tmp_path)}
+    assert subprocess.run(["bash", "-ec", step["run"]], cwd=tmp_path, env=os.environ | env).returncode == 7
+    head = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True).stdout
+    assert re.search(f"culprit<<.*\n{head}", (tmp_path / "outputs").read_text())
 
 
 def test_the_action_needs_an_input_and_joins_continued_lines(monkeypatch):

@@ -26,14 +26,18 @@ FLAGS = {
     "--keep-command -j --jobs --budget --memory --sandbox --writable --ray --against --against-with --against-python "
     "--tolerance --tries",
     "signature": "--json",
-    "check": f"{TOOLCHAIN} --fixed --junit",
-    "bisect": f"{TOOLCHAIN} {BISECTION} --budget",
-    "explain": f"{TOOLCHAIN} -j --jobs --budget",
-    "verify": "--latest --python --timeout --json",
+    "check": f"{TOOLCHAIN} --fixed --junit --oracle --match --test --against --against-with --against-python "
+    "--tolerance --tries --target --inputs --set --memory --sandbox --writable",
+    "explain": f"{TOOLCHAIN} -j --jobs --budget --against-with --against-python",
+    "verify": f"{TOOLCHAIN} --latest",
 }
+FLAGS["bisect"] = FLAGS["shrink"].replace("--ray", "")
+FLAGS["run"] = FLAGS["shrink"].replace("--inputs", "--record-only")
 PARAMETERS = {
     "shrink": "input command progress options",
     "triage": "inputs command output known progress options",
+    "run": "command record_only progress options",
+    "record": "record_only progress options",
     "signature": "logs",
     "check": "bundle command fixed options",
     "bisect": "bundle command releases git passes old new build progress options",

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -12,8 +13,6 @@ from support.standins import crashing, needing, numbers, script
 import reducer
 from reducer.bisection import line
 from reducer.bisection.commits import Checkout, checkout
-from reducer.contracts import Options
-from reducer.diagnosis.stored import open_bundle
 from reducer.toolchains import installer
 
 BROKE, UNBUILDABLE, OTHER_CRASH = 41, {31, 32, 47}, {16, 36, 48}
@@ -125,7 +124,7 @@ def test_the_change_is_always_within_what_is_reported(count, data, fixes):
 
 
 def test_the_users_hooks_and_git_variables_do_not_reach_the_worktree(history, tmp_path, monkeypatch):
-    repository, bundle, commits = history
+    repository, _, commits = history
     clone = tmp_path / "clone"
     git(tmp_path, "clone", "-q", repository, clone)
     (clone / ".git/hooks").mkdir(exist_ok=True)
@@ -133,16 +132,16 @@ def test_the_users_hooks_and_git_variables_do_not_reach_the_worktree(history, tm
     (clone / "cc.in").write_text("work in progress")
     monkeypatch.setenv("GIT_DIR", str(clone / ".git"))
     monkeypatch.setenv("GIT_WORK_TREE", str(clone))
-    with checkout(clone, open_bundle(bundle, Options()), f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
+    with checkout(clone, sys.executable, f"git checkout -qf . || true; {BUILD}", ["./cc"]) as tree:
         tree.toolchain(commits[3])
     assert (clone / "cc.in").read_text() == "work in progress"
 
 
 def test_a_release_branch_of_a_bare_repository(history, tmp_path):
-    repository, bundle, commits = history
+    repository, _, commits = history
     git(tmp_path, "clone", "-q", "--bare", repository, "bare")
     release = git(tmp_path / "bare", "commit-tree", "-p", commits[60], "-m", "release", "HEAD^{tree}").strip()
-    with checkout(tmp_path / "bare", open_bundle(bundle, Options()), BUILD, ["./cc"]) as tree:
+    with checkout(tmp_path / "bare", sys.executable, BUILD, ["./cc"]) as tree:
         assert tree.between(release, "HEAD") == commits[60:]
         tree.toolchain(commits[60])
 
@@ -156,8 +155,7 @@ def test_the_checkout_of_a_killed_bisection_is_removed_by_the_next(history, tmp_
     assert subprocess.run([sys.executable, "-m", "reducer", *words]).returncode == -9
     [left] = tmp_path.glob("reducer-bisect-*")
     assert sorted(repository.glob(".git/**/*")) == before
-    stored = open_bundle(bundle, Options())
-    with checkout(repository, stored, BUILD, None) as first, checkout(repository, stored, BUILD, None):
+    with checkout(repository, sys.executable, BUILD, None) as first, checkout(repository, sys.executable, BUILD, None):
         assert first.folder.exists() and not left.exists()
 
 
@@ -185,3 +183,26 @@ def test_the_original_input_runs_on_the_checkout_too(tmp_path):
     made = reducer.shrink(numbers(tmp_path / "in.txt", 4), command, output=tmp_path / "out")
     found = reducer.bisect(made.bundle, ["python", "lower.py", "{}"], git=repository, old="HEAD~")
     assert found.sentence.endswith("The original input behaves alike.")
+
+
+@pytest.mark.parametrize("is_built", [True, False])
+def test_one_command_gives_the_commit_the_reproducer_and_the_summary(history, cli, tmp_path, is_built):
+    repository, _, commits = history
+    git(tmp_path, "clone", "-q", repository, project := tmp_path / "project")
+    git(project, "checkout", "-q", commits[43])
+    if is_built:
+        subprocess.run(BUILD, shell=True, cwd=project, check=True)
+    env = os.environ | {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary", "GITHUB_OUTPUT": "outputs"}
+    words = ["bisect", numbers(tmp_path / "in.txt", 9), "--git", ".", "--old", commits[38], "--build", BUILD, "--json"]
+    first, again = (json.loads(cli(*words, "--", "./cc", "{}", cwd=project, env=env).stdout) for _ in range(2))
+    assert first["first_new"] == again["first_new"] == commits[BROKE] and again["probes"] == 0
+    assert (project / "in.reduced/repro.txt").read_text() == "line7\n"
+    assert (
+        f"change {BROKE}" in (project / "summary").read_text() and commits[BROKE] in (project / "outputs").read_text()
+    )
+
+
+def test_check_takes_an_input_too(tmp_path):
+    source, tool = numbers(tmp_path / "in.txt", 9), tmp_path / "cc"
+    for body, code in ((f"{needing('line7')} && {{ {crashing()}; }}; true", 1), ("true", 0), (crashing(), 125)):
+        assert reducer.check(source, [script(tool, body), "{}"], tries=1).exit_code == code
