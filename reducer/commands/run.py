@@ -10,7 +10,8 @@ from typing import Any
 from ..contracts import Options, ReducerError
 from ..diagnosis.request import make_request
 from ..progress import Progress
-from ..recording.watch import Recorded, Watch, own_spool, watching
+from ..recording.spool import Spool
+from ..recording.watch import Recorded, Watch, own_spool
 from .shrink import shrink
 
 DEFAULT_OUTPUT = "run.reduced"
@@ -22,15 +23,14 @@ def run(
     """Run `command` as typed, outside the sandbox. `options` are those of `shrink`; the budget starts afterwards."""
     if not command or isinstance(command, str):
         raise ReducerError("Give the job's command after `--`, or in Python as a list of words.")
-    with watching(*_checked(options)) as watch:
-        recorded = watch.job([str(word) for word in command])
+    recorded = Watch(*_checked(options), Spool.create).job([str(word) for word in command])
     return recorded if record_only else shrunk(recorded, progress, options)
 
 
 @contextmanager
 def record(*, record_only: bool = False, progress: Progress | None = None, **options: Any) -> Iterator[Recorded]:
     """The same for a block of this process, as in a notebook. An exception of the block goes on after the shrink."""
-    watch, recorded = Watch(*_checked(options), own_spool()), Recorded(status=1)
+    watch, recorded = Watch(*_checked(options), own_spool), Recorded(status=1)
     try:
         with watch.this_process():
             yield recorded

@@ -53,25 +53,16 @@ def save(folder: Folder, found: Sequence[Recording], options: Options, since: fl
         files[f"{LOCAL}/{RECORDING}/{each.time}"] = each.files.get(PYTHON_FILE, b"")
     with tempfile.TemporaryDirectory(prefix="reducer-") as scratch:
         refusals: list[ReducerError] = []
-        if not (first := next(_requests(found, folder.path, options, Path(scratch), refusals), None)):
-            raise refusals[0]
-        recording, program, request = first
-        with workbench(request, lowered=program) as bench:
-            case, choices = bench.case, bench.choices
-            report = Report(
-                folder.path,
-                "recorded",
-                signature=_signature(recording),
-                before=case.program.stats,
-                calls=0,
-                seconds=0,
-                strategy=choices.strategy,
-                oracle=choices.oracle,
-                **described(case),
-            )
-            files |= {**case.files, **script.files(case, bench.request), "report.json": scrubbed_json(report.to_json())}
-            folder.commit(files, _files_in(folder.path))
-    return report
+        for recording, program, request in _requests(found, folder.path, options, Path(scratch), refusals):
+            try:
+                with workbench(request, lowered=program) as bench:
+                    report = _report(folder.path, recording, bench)
+                    about = {**script.files(bench.case, bench.request), "report.json": scrubbed_json(report.to_json())}
+                    folder.commit({**files, **bench.case.files, **about}, _files_in(folder.path))
+                    return report
+            except ReducerError as error:
+                refusals.append(error)
+    raise refusals[0]
 
 
 def withdraw(folder: Folder, found: Sequence[Recording]) -> None:
@@ -148,6 +139,12 @@ def _requests(
                 yield recording, allowed, lowered_request(allowed, own, scratch)
             except ReducerError as error:
                 refusals.append(error)
+
+
+def _report(bundle: Path, recording: Recording, bench: Workbench) -> Report:
+    case, plug_ins = bench.case, {"strategy": bench.choices.strategy, "oracle": bench.choices.oracle}
+    facts = {"signature": _signature(recording), "before": case.program.stats, **plug_ins, **described(case)}
+    return Report(bundle, "recorded", calls=0, seconds=0, **facts)
 
 
 def _signature(recording: Recording) -> Signature:

@@ -1,4 +1,4 @@
-"""Outlives the process that watches a job: heir.py SPOOL BUNDLE CHANNEL.
+"""Outlives the process that watches a job: heir.py SPOOL BUNDLE DESCRIPTOR.
 
 A job's daemons start programs long after it has ended, and each such call waits for an answer. And if the watcher is
 killed, or is itself the process that crashes, someone must still save the recording.
@@ -18,18 +18,18 @@ _ALL_IS_SAVED = b"!"
 
 @contextmanager
 def heir(spool: Path, bundle: Path) -> Iterator[socket.socket]:
-    """The job's listener may be sent through the result. The spool is removed after the block."""
+    """The job's listener may be sent through the result. If the block does not reach its end, as after a second
+    Ctrl-C, the heir saves the recording and removes the spool.
+    """
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
             command = [sys.executable, "-P", "-m", __name__, str(spool), str(bundle), str(theirs.fileno())]
             quiet = subprocess.DEVNULL
             subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, pass_fds=[theirs.fileno()], cwd="/")
-        try:
-            yield ours
-        finally:
-            with suppress(OSError):
-                ours.send(_ALL_IS_SAVED)
+        yield ours
+        with suppress(OSError):
+            ours.send(_ALL_IS_SAVED)
 
 
 def main(folder: str, bundle: str, descriptor: str) -> None:

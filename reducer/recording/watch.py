@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -39,10 +39,10 @@ class Recorded:
 
 
 class Watch:
-    def __init__(self, bundle: Path, options: Options, spool: Spool) -> None:
+    def __init__(self, bundle: Path, options: Options, make_spool: Callable[[], Spool]) -> None:
         if bundle.exists() and not is_bundle(bundle) and (not bundle.is_dir() or set(os.listdir(bundle)) - {LOCAL}):
             raise ReducerError(f"{bundle} exists and is not a bundle; choose another folder with -o.")
-        self._bundle, self._options, self._spool, self._since = bundle, options, spool, time.time()
+        self._bundle, self._options, self._spool, self._since = bundle, options, make_spool(), time.time()
         self._looked, self._seen = time.monotonic(), list[float]()
         self._saved: list[Recording] = []
 
@@ -52,6 +52,7 @@ class Watch:
             recorded = self.finish(
                 ending.status, bool(ending.status or ending.signals - {signal.SIGUSR1, signal.SIGUSR2})
             )
+        self._spool.remove()
         if ending.status and not (recorded.report or ending.saw_children):
             recorded.sentence += " Compilers that run as child processes could not be watched here."
         recorded.may_go_on = not ending.signals & ENDING_SIGNALS
@@ -62,16 +63,18 @@ class Watch:
         """Watch this process, and the Python processes that it starts within the block."""
         changes = self._spool.variables()
         before = {name: os.environ.get(name) for name in changes}
-        with heir(self._spool.folder, self._bundle):
-            os.environ.update(changes)
-            try:
-                yield
-            finally:
-                for name, value in before.items():
-                    if value is None:
-                        os.environ.pop(name, None)
-                    else:
-                        os.environ[name] = value
+        stack = ExitStack()
+        stack.enter_context(heir(self._spool.folder, self._bundle))
+        os.environ.update(changes)
+        try:
+            yield
+        finally:
+            stack.close()  # This process is alive, so even after an exception the heir has nothing to do.
+            for name, value in before.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
 
     def finish(self, status: int, has_failed: bool) -> Recorded:
         """A job that ends well has dealt with its compilers' failures, unless it never noticed them."""
@@ -79,7 +82,7 @@ class Watch:
         found = [each for each in every if has_failed or each.is_silent]
         try:
             report = self._save(found, LOCK_SECONDS)
-        except (ReducerError, OSError) as error:
+        except Exception as error:  # Not even a fault of ours may take the job's status away.
             return Recorded(status, None, f"A compiler failed, but the recording is not saved. {error}")
         if report:
             return Recorded(status, report)
@@ -94,7 +97,7 @@ class Watch:
         self._spool.prune()
         seen, self._seen = self._seen, spool.times(self._spool.calls)[:1]
         if seen == self._seen != [each.time for each in self._saved[:1]]:
-            with suppress(ReducerError, OSError):  # It is tried again when the job has ended.
+            with suppress(Exception):  # It is tried again when the job has ended, and a fault is told then.
                 self._save(spool.read(self._spool.calls, has_ended=False), 0)
         self._looked = time.monotonic()
 
@@ -110,15 +113,6 @@ class Watch:
                     raise
                 time.sleep(0.2)
         return None
-
-
-@contextmanager
-def watching(bundle: Path, options: Options) -> Iterator[Watch]:
-    made = Spool.create()
-    try:
-        yield Watch(bundle, options, made)
-    finally:
-        made.remove()
 
 
 @cache

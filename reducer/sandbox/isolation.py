@@ -26,8 +26,7 @@ def _works(level: str) -> bool:
     if level == "bubblewrap":
         probe = [*_BUBBLEWRAP, "--", "true"]  # Releases before 0.3 refuse the `--`.
         return bool(shutil.which("bwrap")) and not subprocess.run(probe, capture_output=True).returncode
-    version = keeper.landlock_version()
-    return level == "none" or version > 1 or (version == 1 and can_watch())
+    return level == "none" or keeper.landlock_version() > 1 or can_watch()
 
 
 @cache
@@ -37,12 +36,12 @@ def can_watch() -> bool:
 
 
 def rules(level: str, folder: Path, writable: Sequence[str]) -> dict[str, Any]:
-    """What the guard of a job must know. Under the first version of Landlock, it alone refuses writes."""
+    """What the guard of a job must know. Without Landlock, and under its first version, it alone refuses writes."""
     is_guarded = level == "landlock" and can_watch()
     return {
         "writable": None if level == "none" else [os.path.realpath(path) for path in (str(folder), *writable)],
         "guarded": is_guarded,
-        "alone": is_guarded and keeper.landlock_version() == 1,
+        "alone": is_guarded and keeper.landlock_version() <= 1,
     }
 
 

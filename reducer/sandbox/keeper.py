@@ -62,7 +62,7 @@ def landlock(writable: list[str], is_guarded: bool) -> None:
     version, is_private = landlock_version(), succeeds(private_network)
     if is_private:
         private_network()
-    if version == 1:  # It would refuse every rename between folders, so the guard does its work.
+    if version <= 1:  # The first would refuse every rename between folders, so the guard does its work.
         return
     writes = WRITE_FILE | REMOVE_AND_MAKE | REFER | (TRUNCATE if version >= 3 else 0)
     network = BIND_AND_CONNECT_TCP if version >= 4 and not (is_private or is_guarded) else 0

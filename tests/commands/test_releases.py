@@ -196,6 +196,24 @@ def test_a_private_index_gets_its_login_and_is_never_passed_over(bundle, monkeyp
             server.shutdown()
 
 
+def test_an_extra_index_of_pips_may_answer_403_for_what_it_lacks(bundle, monkeypatch, tmp_path):
+    class Bucket(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            monkeypatch.setenv("PIP_INDEX_URL", os.environ["UV_DEFAULT_INDEX"])
+            monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"http://127.0.0.1:{server.server_port}")
+            monkeypatch.setenv("UV_NO_CONFIG", "1")
+            for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+                monkeypatch.delenv(name, raising=False)
+            assert Releases("toycc", open_bundle(bundle, Options())).after("1.14") == ["1.15"]
+        finally:
+            server.shutdown()
+
+
 def test_a_finding_is_tried_on_the_original_input(bundle, tmp_path):
     """The driver fails in the same words for `line9` on every release, and the shrink drops that line."""
     (tmp_path / "driver.py").write_text(

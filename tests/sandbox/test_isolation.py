@@ -36,7 +36,7 @@ socket.create_connection(server.getsockname()).close()
 """
 
 
-@pytest.mark.parametrize("version", [1, keeper.landlock_version()])
+@pytest.mark.parametrize("version", [-1, 1, keeper.landlock_version()])
 @pytest.mark.parametrize("has_namespaces", [True, False])
 def test_under_landlock_a_job_is_free_within_its_folder_and_only_there(tmp_path, monkeypatch, version, has_namespaces):
     """The keeper is a copy that takes this kernel for an older or a stricter one."""
