@@ -1,12 +1,15 @@
-"""Any Python script, notebook or project. The oracles for Triton, CuTe DSL and torch.compile build on this one."""
+"""Any Python script, notebook or project. The oracles for the compilers that Python drives build on this one.
 
-import json
+The input's first run is watched. If a compiler fails in it, the hooks record that one call, and the recording takes
+the input's place. Only where no recording fails alike is the user's own program edited.
+"""
+
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import PurePosixPath
 from typing import Any, ClassVar
@@ -14,79 +17,56 @@ from typing import Any, ClassVar
 from reducer.contracts import (
     INPUT,
     PYTHON,
+    Alternative,
     Case,
     Command,
+    Constraint,
     Findings,
     Job,
     Lowered,
+    Observation,
+    Oracle,
     Plan,
     Program,
     ReducerError,
     Request,
+    Rerun,
     Run,
-    Runner,
     Signature,
-    TextProgram,
     Warm,
-    mask,
+    matches,
 )
-from reducer.contracts.tracing import Call, Part, Trace
+from reducer.contracts.recording import Recording, recordings, replayed
+from reducer.contracts.tracing import ScriptFacts, Trace
 
-from ..common import drivers, gpu
-from ..common.command import CommandOracle, imported_packages, starts_python
-from ..common.legacy import Restart
-from . import journal
+from ..common import gpu
+from ..common.command import CommandOracle, starts_python
+from ..common.drivers.hooks import Cut, Gpu, HookFault, Reached, Used, Watch
+from .drivers.records import Check, Checked, Escaped
+from .probe import Probe
+from .programs import Written, imports, is_recording, recorded_facts, sources
+from .trace import trace_of
 
-PACKAGE = "reducer_probe"
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
-_NOT_PRELOADED = {"__future__", "antigravity", "this", "tkinter", "turtle", "pycuda", "jax", "tensorflow", "mpi4py"}
+_NOT_PRELOADED = {"pycuda", "jax", "tensorflow", "mpi4py"}
 MOST_PRELOADED = 40  # A large project names hundreds of packages that one test never loads.
-_DRIVERS = ("probe", "probe_tracer", "probe_values", "probe_source", "probe_lifting", "probe_checks")
+ALLOCATOR_SLACK = 1.25  # The memory that torch reserves on a card varies with its rounding.
 
 
-def sources(program: Program) -> list[bytes]:
-    return [data for name, data in program.files.items() if name.endswith(".py") and isinstance(data, bytes)]
-
-
-def imports(program: Program) -> list[str]:
-    return imported_packages(sources(program))
-
-
-class _Written(TextProgram):
-    name, units, text = "repro.py", 0, ""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
+@dataclass(frozen=True, kw_only=True)
+class Facts(ScriptFacts):
+    probe: Probe  # It runs a candidate to its end, whereas the plan's own job takes shortcuts.
+    watched: Run  # This is a watched run of the plan's first case.
+    findings: Findings
 
 
 class PythonOracle(CommandOracle):
-    hooks: ClassVar[tuple[str, ...]] = ()  # The back end's modules of the probe, which installs the first.
-    milestones: ClassVar[tuple[str, ...]] = ()  # What those hooks report as a compilation goes on, in order.
-    # Functions, each as `path/file.py:name`, whose call shows that a program uses this back end.
-    entries: ClassVar[tuple[str, ...]] = ()
-    # A result may import these packages and those of the back end. The code of any other is lifted out of it.
-    runtime: ClassVar[tuple[str, ...]] = ("numpy", "torch")
+    milestones: ClassVar[tuple[str, ...]] = ()  # The back end's hooks report these as a compilation goes on.
+    trivial: ClassVar[str] = ""  # This script reaches the compiler, and is healthy.
     warm_up: ClassVar[tuple[str, ...]] = ()  # Statements for the fork server, which skips any that raises.
     # Many imports ask torch whether there is a GPU. Its usual way starts the driver, which no fork can then use.
     warm_env: ClassVar[Mapping[str, str]] = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._toolchain = (*self.runtime, *self.backend.packages)
-        self.always: dict[str, Any] = {"toolchain": self._toolchain}  # The probe gets these settings in every run.
-        self.first: journal.Journal | None = None  # What the input's first run showed, if this oracle watched it.
-        self._watched = ""  # The digest of that input.
-        self._origin = ""
-        self._misfit = ""  # Why the back end's hooks could not be installed, or failed as they ran.
-        self._in_compiler = False
-        self.strict: dict[str, Any] = {}  # The probe gets these settings for each candidate, to refuse false ones.
-        self._warm: Warm | None = None
-        self._cut: str | None = None
-        self._last_words = ""
-        self._is_own_check = False
-        names = (*(f"python/{name}" for name in _DRIVERS), *self.hooks)
-        # The folders are laid out as in the source, so that the relative imports between the drivers hold.
-        self._probe = {f"{PACKAGE}/{name.replace('/', '/drivers/')}.py": drivers.source(f"{name}.py") for name in names}
+    without_gpu: ClassVar[str] = "shrink it where there is one. For Triton, --target cuda:90 will do"
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -99,167 +79,210 @@ class PythonOracle(CommandOracle):
         elif not words:
             raise ReducerError("Give the command that fails after `--`, such as: -- python -m pytest {}/tests")
         else:  # The copy must come before any installed version of the same package.
-            nested = any(name.startswith("repro/src/") for name in program.files)
-            env["PYTHONPATH"] = os.pathsep.join(["repro", *["repro/src"] * nested, *_inherited_paths()])
+            inherited = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+            own = ["repro", "repro/src"] if any(name.startswith("repro/src/") for name in program.files) else ["repro"]
+            env["PYTHONPATH"] = os.pathsep.join([*own, *inherited])
         return Command(words, env)
-
-    def wants_gpu(self, case: Case[Any]) -> bool:
-        """Whether the program uses a GPU: by its text at first, and then by what its first run did."""
-        if self.first and (self.first.every("gpu") or self.first.every("escaped")):
-            return bool(self.first.every("gpu"))
-        return any(map(gpu.is_named, sources(case.program)))
-
-    def job(self, case: Case[Any], python: str | None = None) -> Job:
-        # A candidate that gets past the point where the input failed will pass, and the rest is the dear part.
-        return self.probed(case, {} if python else {"cut": self._cut, **self.strict}, python=python)
-
-    def first_job(self, case: Case[Any]) -> Job:
-        """Watching the first run saves a second run of the whole input."""
-        if not sources(case.program) or not starts_python(case.command):
-            return self.job(case)
-        self._watched, entries = case.digest, dict[str, list[tuple[str, str]]]()
-        for name, kind in _back_ends().items():
-            for file, _, function in (entry.rpartition(":") for entry in kind.entries):
-                entries.setdefault(function, []).append((file, name))
-        return self.probed(case, {"trace": True, "entries": entries})
-
-    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
-        """A script's own imports are only a guess. The compiler that it fails in, or else one that it used, decides."""
-        options, seen = self.request.options, journal.Journal(run)
-        kinds = {name: kind for name, kind in _back_ends().items() if not options.target or "target" in kind.flags}
-        failed_in = (
-            name
-            for file in seen.failing_files()
-            for name, kind in kinds.items()
-            if any(f"/{package}/" in file for package in kind.backend.packages)
-        )
-        used = [name for (name,) in seen.every("used") if name in kinds]
-        is_used = any(isinstance(self, kinds[name]) for name in used)
-        chosen = next(failed_in, None) or (used[0] if used and not is_used else None)
-        if isinstance(options.oracle, str) or not chosen or isinstance(self, kinds[chosen]):
-            return None
-        return None if signature and gpu.is_missed(signature) else Restart(oracle=chosen)
-
-    def probed(
-        self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
-    ) -> Job:
-        """A warm run under the probe; a plain one where the command is not Python's own."""
-        job = self.plain_job(case, python)
-        if not starts_python(case.command):
-            return replace(job, env={**job.env, **env})
-        self._warm = self._warm or self._server(case)
-        options = json.dumps({"backend": next(iter(self.hooks), None), **self.always, **settings})
-        argv = (job.argv[0], "-m", f"{PACKAGE}.python.drivers.probe", options, *job.argv[1:])
-        files, variables = {**job.files, **self._probe}, {**job.env, **self.warm_env, **env}
-        return replace(job, argv=argv, files=files, env=variables, warm=self._warm, collect=(journal.FILE,))
-
-    def watch(self, case: Case[Any], **settings: Any) -> journal.Journal:
-        return journal.Journal(self.run(self.probed(case, {"trace": True, **settings})))
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        if gpu.is_missed(signature):
-            raise ReducerError(f"{gpu.NEEDED}; shrink it where there is one. For Triton, --target cuda:90 will do.")
-        if case.digest == self._watched and journal.FILE in run.files:
-            self.first = journal.Journal(run)
-        self._is_own_check = signature.is_own_check
-        self._in_compiler = self._is_compilers(signature)
-        self._last_words = _last_words(run.output)
-        self.always["dies"] = run.status > 128
-        if signature.raised in ("SyntaxError", "IndentationError"):
-            raise ReducerError(f"{self.request.python} cannot parse the input ({signature.summary}); mend that first.")
-        if "pytest" in case.command.words and run.status in (4, 5):
-            raise ReducerError(f"pytest ran no test ({signature.summary}); check the path and `-k` in the command.")
-
-    def trace(self, case: Case[Any]) -> Trace:
-        if not starts_python(case.command):
-            return Trace()
-        first = self.first if case.digest == self._watched else None
-        seen = first if first and self.suffices(first) else self.watch(case)
-        self.learn(seen)
-        self._misfit = next((why for (why,) in seen.every("misfit")), self._misfit)
-        # Being watched can stop a program early, and its cut would then pass every candidate.
-        if self._cut and _last_words(seen.output) != self._last_words and self.run(self.job(case)).ok:
-            self._cut = None
-        return seen.trace()
-
-    def suffices(self, first: journal.Journal) -> bool:
-        """Whether the first run shows enough. It did not know that the program would die, and so recorded no stack."""
-        return not self.always["dies"] or bool(first.trace().calls)
-
-    def settle(self, case: Case[Any], call: Call | None) -> None:
-        self._origin = call.origin if call else self._origin
-        if self._is_own_check and starts_python(case.command) and "checked" not in self.strict:
-            self.strict["checked"] = self.checked_values(case)
-
-    def checked_values(self, case: Case[Any], **settings: Any) -> list[Any] | None:
-        """The values that the program's failing check compares, if they are the same in every run."""
-        seen = journal.Journal(self.run(self.probed(case, {**settings, "checked": True}))).every("checked")
-        values: list[Any] | None = seen[0][0] if seen else None
-        return values if values and not self.run(self.probed(case, {**settings, "checked": values})).ok else None
-
-    def ends_alike(self, run: Run) -> bool:
-        """Whether a run fails with the input's last words. It is a quick test of a short cut, and no verdict."""
-        return not run.ok and _last_words(run.output) == self._last_words
-
-    def script(self, like: Case[Any], text: str) -> Case[Any]:
-        """A script of the probe's making, in the setting of a case."""
-        return Case(_Written(text), self.script_command(like.command))
-
-    def fails_in_compiler(self) -> bool:
-        return self._in_compiler
-
-    def _is_compilers(self, signature: Signature) -> bool:
-        if signature.kind in ("hang", "mismatch", "memory") or signature.is_own_check or gpu.is_fault(signature):
-            return False
-        files = [*(self.first.failing_files() if self.first else ()), signature.origin]
-        inside = any(f"/{package}/" in file for file in files for package in self.backend.packages)
-        return inside or bool(self.first and self.first.unfinished("compiling"))
-
-    def facts(self) -> tuple[str, ...]:
-        return (f"The code was lifted out of {self._origin}, and then shrunk.",) if self._origin else ()
-
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        note = "The hooks into the compiler do not fit this release, which cost speed and may have cost size"
-        return Findings(facts=self.facts(), notes=(f"{note} ({self._misfit}).",) if self._misfit else ())
-
-    def lowered(self, case: Case[Any], oracle: str) -> Lowered | None:
-        """The IR that the failing compilation started from, for this oracle of IR."""
-        found = self.watch(case, dump=True).unfinished("ir") if starts_python(case.command) else None
-        if not found:
-            return None
-        text, name, options = found
-        settings = {key: str(value) for key, value in options["settings"].items()}
-        return Lowered(name, text.encode(), {**options, "oracle": oracle, "settings": settings})
-
-    def learn(self, seen: journal.Journal) -> None:
-        reached = {name for (name,) in seen.every("reached")}
-        self._cut = next((name for name in self.milestones if name not in reached), None) if seen.records else None
 
     def script_command(self, command: Command) -> Command:
         env = {name: value for name, value in command.env.items() if name != "PYTHONPATH"}
         return replace(command, words=(PYTHON, INPUT), env=env)
-
-    def protected(self) -> frozenset[Part]:
-        return frozenset()
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
         """Whole packages only: a submodule imported here would hide from a candidate that it lacks that import."""
         local = {part.removesuffix(".py") for name in case.program.files for part in PurePosixPath(name).parts}
         words = case.command.words
         runner = [words[words.index("-m") + 1].partition(".")[0]] if "-m" in words[:-1] else []
-        wanted, barred = dict.fromkeys([*runner, *imports(case.program)]), local | _NOT_PRELOADED
+        wanted = dict.fromkeys([*runner, *imports(case.program)])
+        barred = local | _NOT_PRELOADED | sys.stdlib_module_names
         if gpu.is_present() or self.request.options.target:  # A kernel library asks about the GPU as it is imported.
-            barred |= wanted.keys() - {*sys.stdlib_module_names, *self._toolchain, *runner}
-        return [name for name in wanted if name not in barred][:MOST_PRELOADED]
+            barred |= wanted.keys() - {"numpy", "torch", "cuda", *self.backend.packages, *runner}
+        return sorted([name for name in wanted if name not in barred][:MOST_PRELOADED])
 
-    def warm_up_for(self, case: Case[Any]) -> Iterable[str]:
-        return self.warm_up
-
-    def _server(self, case: Case[Any]) -> Warm:
+    def probe(self, case: Case[Any], python: str | None = None) -> Probe:
+        """The way to run this case, and those that are made from it."""
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
-        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up_for(case), "import gc; gc.freeze()"]
-        return warm_after(steps)
+        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
+        return Probe(partial(self.plain_job, python=python), warm_after(steps), self.backend.hooks(), self.warm_env)
+
+    def job(self, case: Case[Any], python: str | None = None) -> Job:
+        return self.probe(case, python)(case)
+
+    def watched_job(self, case: Case[Any]) -> Job:
+        if case.command.wrapper:
+            return self.plain_job(case)
+        probe = self.watching(case)
+        if is_recording(case.program):  # It is small enough to be watched closely, and does nothing that a fork changes.
+            probe = replace(probe, warm=replace(probe.warm, faithful=True)).having(Watch(True, before_each_call=True))
+        return probe(case)
+
+    def watching(self, case: Case[Any]) -> Probe:
+        return watching(self.probe(case))
+
+    def ask(self, job: Job) -> Run:
+        """Run a job whose answer the diagnosis and the plan both need."""
+        return self.run(replace(job, cached=True))
+
+    def watched(self, first: Observation) -> Run:
+        """A watched run of this case. The first run is none if it was under a criterion's script, or had to be cold."""
+        case, probe = unwrapped(first.case), self.watching(first.case)
+        if first.case.command.wrapper:
+            return self.ask(probe(case))
+        if Watch.last_in(first.run.records) or not starts_python(case.command):
+            return first.run
+        return self.ask(probe.cold(case))
+
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        if is_recording(first.case.program) or (first.signature and gpu.is_missed(first.signature)):
+            return first
+        watched = self.watched(first)
+        found = self._worth_replaying(first, watched)
+        if seen := self.recorded(first, found, rerun):
+            return seen
+        if (found and first.run.status > 128) or (first.signature and gpu.is_fault(first.signature)):
+            closely = self.watching(first.case).having(Watch(before_each_call=True))
+            if seen := self.recorded(first, self._worth_replaying(first, self.run(closely(first.case))), rerun):
+                return seen
+        other = self._better_back_end(watched)
+        return rerun.by(other) if other else first
+
+    def recorded(self, first: Observation, found: Sequence[Recording], rerun: Rerun) -> Observation | None:
+        """The first of these recordings that fails alike, in the input's place."""
+        keeps_command = self.request.options.keep_command and self.request.words not in ((), (PYTHON, INPUT))
+        if keeps_command or first.case.command.wrapper:
+            return None
+
+        def instead(program: Lowered) -> Observation:
+            env = {name: value for name, value in program.env.items() if name not in self.warm_env}
+            return rerun.instead(replace(program, env=env))
+
+        for seen in replayed(found, instead):
+            if first.signature and matches(first.signature, seen.signature, "release"):
+                return seen
+            if not first.signature:
+                return replace(seen, notes=(*seen.notes, "The input ends well, but a compiled call in it is wrong."))
+            if not _is_a_compilers(first, self.watched(first)):
+                note = f"The input ends with `{first.signature.summary}`, but a compiled call in it failed before that."
+                return replace(seen, notes=(*seen.notes, f"{note} To shrink the later failure, name it with --match."))
+        return None
+
+    def _worth_replaying(self, first: Observation, watched: Run) -> list[Recording]:
+        """A script that itself fails in a compiler is shrunk as Python, and its IR only afterwards."""
+        named, as_python = self.request.options.oracle, _is_a_compilers(first, watched)
+
+        def suits(program: Lowered) -> bool:
+            return named in (None, program.options["oracle"]) and (program.name.endswith(".py") or not as_python)
+
+        found = (each for each in recordings(watched.files) if first.signature or each.is_silent)
+        suiting = (replace(each, programs=tuple(filter(suits, each.programs))) for each in found)
+        return sorted((each for each in suiting if each.programs), key=lambda each: not each.is_shown_by(first.run))
+
+    def _better_back_end(self, watched: Run) -> str | None:
+        """A script's own imports are only a guess. The compiler that it fails in, or else one that it used, decides."""
+        options = self.request.options
+        kinds = {name: kind for name, kind in _back_ends().items() if not options.target or "target" in kind.flags}
+        failed_in = (name for file in _files(watched) for name, kind in kinds.items() if _is_of(kind, file))
+        used = [each.oracle for each in Used.all_in(watched.records) if each.oracle in kinds]
+        is_used = any(isinstance(self, kinds[name]) for name in used)
+        chosen = next(failed_in, None) or (used[0] if used and not is_used else None)
+        return None if isinstance(options.oracle, str) or not chosen or isinstance(self, kinds[chosen]) else chosen
+
+    def plan(self, first: Observation) -> Plan[Facts]:
+        plan = super().plan(first)
+        case, signature = first.case, plan.target
+        if gpu.is_missed(signature):
+            raise ReducerError(f"{gpu.NEEDED}; {self.without_gpu}.")
+        if "pytest" in case.command.words and first.run.status in (4, 5):
+            raise ReducerError(f"pytest ran no test ({signature.summary}); check the path and `-k` in the command.")
+        watched, probe = self.watched(first), self.probe(case)
+        if signature.raised in ("SyntaxError", "IndentationError") and self._cannot_parse(case):
+            raise ReducerError(f"{self.request.python} cannot parse the input ({signature.summary}); mend that first.")
+        faults = HookFault.all_in(watched.records)
+        note = "Some hooks into the compiler do not fit this release, which cost speed and may have cost size"
+        findings = Findings(facts=recorded_facts(case.program), notes=(f"{note} ({faults[0].why}).",) if faults else ())
+        in_compiler = self._is_in_compiler(signature, watched)
+        # A candidate that gets past the point where the input failed will pass, and the rest is the slow part.
+        unreached = tuple(name for name in self.milestones if Reached(name) not in Reached.all_in(watched.records))
+        may_cut = unreached and not faults and starts_python(case.command) and self.fails_alike(plan, watched)
+        return replace(
+            plan,
+            facts=Facts(fails_in_compiler=in_compiler, probe=probe, watched=watched, findings=findings),
+            job=probe.having(Cut(unreached)) if may_cut else probe,
+            constraints_if_weak=Constraint.NOTHING if in_compiler else Constraint.MEANING,
+            workers=_gpu_workers(watched),
+        )
+
+    def fails_alike(self, plan: Plan[Any], run: Run) -> bool:
+        return matches(self.read(plan.first.run, plan.first.run.failure) or plan.target, self.read(run, run.failure))
+
+    def _cannot_parse(self, case: Case[Any]) -> bool:
+        """The program may as well generate code that does not compile, which is a failure like any other."""
+        check = "import sys\nfor name in sys.argv[1:]: compile(open(name, 'rb').read(), name, 'exec')"
+        names = [name for name in case.program.files if name == case.program.name]
+        return not self.run(Job((self.request.python, "-c", check, *names), case.program.files, counted=False)).ok
+
+    def _is_in_compiler(self, signature: Signature, watched: Run) -> bool:
+        if signature.kind in ("hang", "mismatch", "memory") or signature.is_own_check or gpu.is_fault(signature):
+            return False
+        return any(_is_of(type(self), file) for file in (*_files(watched), signature.origin)) or is_compiling(watched)
+
+    def canary(self, case: Case[Any]) -> Case[Any] | None:
+        return case.with_program(Written(self.trivial)) if self.trivial and case.program.name == "repro.py" else None
+
+    def trace(self, case: Case[Any], plan: Plan[Facts]) -> Trace:
+        if not starts_python(unwrapped(case).command):
+            return Trace()
+        watched = plan.facts.watched
+        watch, dies = Watch.last_in(watched.records), watched.status > 128
+        if case is plan.first.case and watch and (watch.dies or not dies):
+            return trace_of(watched)
+        return trace_of(self.run(watching(plan.facts.probe, Watch(dies))(unwrapped(case))))
+
+    def settle(self, case: Case[Any], plan: Plan[Facts]) -> Plan[Facts]:
+        """Deleting a part of either side of a check keeps it failing, so both sides must keep their values."""
+        assert isinstance(plan.job, Probe)
+        is_due = plan.target.is_own_check and starts_python(case.command) and not plan.facts.protected
+        values = self.checked_values(plan.facts.probe, case) if is_due else None
+        return replace(plan, job=plan.job.having(Check(values))) if values else plan
+
+    def checked_values(self, probe: Probe, case: Case[Any]) -> tuple[Any, ...] | None:
+        """The values that the program's failing check compares, if they are the same in every run."""
+        seen = Checked.last_in(self.run(probe.having(Check())(case)).records)
+        return seen.values if seen and not self.run(probe.having(Check(seen.values))(case)).ok else None
+
+    def findings(self, case: Case[Any], plan: Plan[Facts]) -> Findings:
+        return plan.facts.findings
+
+    def lower(self, case: Case[Any], plan: Plan[Facts]) -> Lowered | None:
+        """The IR on which the compiler fails, which the hooks record beside the Python."""
+        if not is_compiling(plan.facts.watched):
+            return None
+        run = self.run(watching(plan.facts.probe)(unwrapped(case)))
+        programs = (program for each in recordings(run.files) if each.is_shown_by(run) for program in each.programs)
+        return next((replace(each, env=case.command.env) for each in programs if not each.name.endswith(".py")), None)
+
+    def varied(self, name: str, change: Callable[[Case[Any]], Case[Any]]) -> Alternative:
+        return Alternative(name, lambda case: self.job(change(case)))
+
+
+def watching(probe: Probe, watch: Watch | None = None) -> Probe:
+    """Any compiler may turn out to be the one that fails, so a watched run has the hooks of all of them."""
+    files = {name: data for kind in _oracles().values() for name, data in kind.backend.hooks().items()}
+    return replace(probe, files={**probe.files, **files}).having(watch or Watch())
+
+
+def with_variables(**variables: str) -> Callable[[Case[Any]], Case[Any]]:
+    return lambda case: case.with_command(env={**case.command.env, **variables})
+
+
+def unwrapped(case: Case[Any]) -> Case[Any]:
+    """Without the script of a criterion such as `--test`, through which nothing can be traced."""
+    return case.with_command(wrapper=()) if case.command.wrapper else case
+
+
+def is_compiling(run: Run) -> bool:
+    last = Reached.last_in(run.records)
+    return last is not None and last.milestone != "compiled"
 
 
 def warm_after(steps: Iterable[str]) -> Warm:
@@ -267,20 +290,39 @@ def warm_after(steps: Iterable[str]) -> Warm:
     return Warm("".join(f"try: {step}\nexcept BaseException: pass\n" for step in steps))
 
 
+def _is_a_compilers(first: Observation, watched: Run) -> bool:
+    """Whether the input's own failure is the one to shrink, and so no echo of an earlier one."""
+    if first.run.status > 128 or (first.signature and first.signature.kind == "custom"):
+        return True
+    return any(_is_of(kind, file) for file in _files(watched) for kind in _back_ends().values())
+
+
+def _files(watched: Run) -> tuple[str, ...]:
+    escaped = Escaped.last_in(watched.records)
+    return escaped.files if escaped else ()
+
+
+def _is_of(kind: type[Oracle], file: str) -> bool:
+    return any(f"/{package}/" in file for package in kind.backend.packages)
+
+
+def _gpu_workers(watched: Run) -> int | None:
+    """How many runs fit into the card's memory, each with its context and a spare one for the driver."""
+    used = Gpu.last_in(watched.records)
+    if not used or not used.peak:
+        return None
+    return max(1, int(used.total / (ALLOCATOR_SLACK * used.peak + 2 * gpu.CONTEXT_BYTES)))
+
+
 @cache
-def _back_ends() -> dict[str, type[PythonOracle]]:
-    """The installed oracles that hook into a compiler of Python programs, by name."""
+def _oracles() -> dict[str, type[Oracle]]:
     found = {}
     for entry in entry_points(group="reducer.oracles"):
         with suppress(Exception):  # The core reports a plug-in that does not load.
-            if issubclass(kind := entry.load(), PythonOracle) and (kind.hooks or kind.entries):
-                found[entry.name] = kind
+            found[entry.name] = entry.load()
     return found
 
 
-def _last_words(output: str) -> str:
-    return mask(output.rstrip().rpartition("\n")[2])
-
-
-def _inherited_paths() -> list[str]:
-    return [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+def _back_ends() -> dict[str, type[Oracle]]:
+    """The installed oracles for compilers of Python programs, by name."""
+    return {name: kind for name, kind in _oracles().items() if issubclass(kind, PythonOracle) and kind.backend.packages}

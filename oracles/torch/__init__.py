@@ -1,13 +1,18 @@
 """PyTorch's compilers."""
 
+from functools import partial
+
 from reducer.contracts import Backend
 from reducer.contracts.backend import for_each
 
+from ..common import hooks
+from .drivers.records import TORCH
 from .messages import unwrapped
 
 BACKEND = Backend(
     packages=("_inductor", "_dynamo", "torch/export", "torch/_export"),
-    variables=("TORCHINDUCTOR_", "TORCHDYNAMO_", "TORCH_", "PYTORCH_"),
+    variables=TORCH.variables,
+    hooks=partial(hooks.files, "torch", "torch/hooks"),
     caches=("TORCHINDUCTOR_CACHE_DIR",),
     tracker="https://github.com/pytorch/pytorch/issues",
     refine=for_each(unwrapped),

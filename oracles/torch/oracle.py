@@ -1,9 +1,9 @@
 """torch.compile and torch.export: their crashes, and results that differ from those of eager mode."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import json
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any, ClassVar
 
 from reducer.contracts import (
@@ -12,33 +12,35 @@ from reducer.contracts import (
     Alternative,
     Case,
     Command,
+    Constraint,
     Culprit,
     DoesNotFail,
     Findings,
     Job,
+    Observation,
     Plan,
     Program,
     Request,
+    Rerun,
     Run,
-    Runner,
     Signature,
-    Variant,
-    matches,
 )
-from reducer.contracts.graphs import Graph
+from reducer.contracts.recording import recordings
 from reducer.contracts.signature import difference
-from reducer.contracts.tracing import Call, Trace
+from reducer.contracts.tracing import Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
-from ..common.legacy import Restart
-from ..python.journal import Journal
-from ..python.oracle import PythonOracle, imports, sources
-from . import BACKEND, launchers, shared_setup, workarounds
-from .events import VALUES, Events
+from ..common.drivers.hooks import Gpu, Reached, Used, Watch
+from ..python.oracle import Facts, PythonOracle, unwrapped, watching, with_variables
+from ..python.probe import SPOOL_FOLDER, Probe
+from ..python.programs import imports, is_recording, mentions
+from ..python.trace import trace_of
+from . import BACKEND, shared_setup, workarounds
+from .drivers.records import GRAPH_FILE, NOT_FINITE, OP_COUNTER, Compare, Compared, FindOp, Graph, HideGpu, Instead
+from .drivers.replay import Replay
 
-COMPARER, LOADER, OP_COUNTER = "compare_eager.py", "compile_exported.py", "reducer_op"
-SIDES, TOLERANCE = "compiled and eager", "--tolerance="
+COMPARER, LOADER, SIDES = "compare_eager.py", "compile_exported.py", "compiled and eager"
 _SURE_SIGNS = (b"torch.compile", b"_dynamo", b"_inductor", b"torch.export")
 _ROUNDING = (
     "Its compiled graphs differ from eager mode by no more than rounding or other random numbers explain, so its own "
@@ -52,24 +54,15 @@ _LOADED_LATE = (
     *(f"torch.{name}" for name in ("export._trace", "distributed.tensor.experimental", "fx.experimental.validator")),
     "sympy.tensor.tensor",
 )
-# A graph that gets past the stage where the input failed is run in eager mode, because the rest is the dear part.
-_SKIPPED_AFTER = {"compiling": "generating", "generating": "building"}
 # A training script may run for hours in eager mode. It has passed once it has outlived the input by this much.
 OUTLIVES, OUTLIVES_SECONDS = 3, 10
-FRAMES = ((0, 1), (1, 4), (4, 7), (7, 12))  # These frames are lifted together. The innermost is number 0.
-LAST_CALLS = 8  # A fault on a GPU may come to light some calls after the one that caused it.
-FIRST_WORDS = 24  # So many characters of a message show whether a lifted function is worth a verdict.
-GROWTH, GROWTH_PARAMETERS = 4, 1 << 22  # A candidate's model may be this much larger than the input's.
 
 
 class TorchOracle(PythonOracle):
     backend = BACKEND
     flags = ("tolerance",)
-    hooks = (
-        *(f"torch/probe_{name}" for name in ("torch", "graph", "calls", "settings", "tensors", "setup", "op")),
-        "torch/compare_eager",
-    )
-    entries = ("torch/__init__.py:compile", "torch/export/__init__.py:export")
+    milestones = ("inductor", "compiling", "c++", "lowered", "generated", "compiled")
+    trivial = "import torch\ntorch.compile(lambda x: x + 1)(torch.ones(8))\n"
     # Inductor would otherwise start a pool of compiler processes for every candidate.
     warm_env: ClassVar = {**PythonOracle.warm_env, "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     warm_up = (
@@ -79,285 +72,188 @@ class TorchOracle(PythonOracle):
         "import torch._inductor.codegen.triton; torch._inductor.runtime.triton_compat.triton_key()",
         # This traces some 150 patterns. Before 2.11 it takes no device, and would start CUDA where there is a GPU.
         "from torch._inductor.fx_passes.joint_graph import lazy_init; lazy_init(torch.device('cpu'))",
-        *["torch.__version__ < (2, 11) and lazy_init()"] * (not gpu.is_present()),
+        *([] if gpu.is_present() else ["torch.__version__ < (2, 11) and lazy_init()"]),
     )
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self.always["tolerance"] = request.options.tolerance
-        self.always["frames"] = FRAMES[0]
-        self._setup = shared_setup.SharedSetup()
-        self._input: tuple[str, Events, Signature] | None = None  # Its digest, its watched run and its failure.
-        self._launched: tuple[Command, Signature] | None = None  # The launcher's command, while one process is tried.
-        self._compared: dict[str, Any] = {}  # With these settings a candidate shows the difference that the input has.
-        self._shortcuts: dict[str, Any] = {}
-        self._enough_seconds: float | None = None
-        self._passes_eagerly = ""  # The digest of an input that is known to.
-        self._fails_eagerly = self._restarted = False
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
-        texts = [text for text in sources(program) if b"torch" in text]
-        if program.name.endswith(".pt2") or any(sign in text for text in texts for sign in _SURE_SIGNS):
+        if program.name.endswith(".pt2") or (mentions(program, b"torch") and mentions(program, *_SURE_SIGNS)):
             return 9 if request.options.target else 11  # Such a script may hold Triton kernels too.
-        is_likely = launchers.is_launcher(request.words) or "torch" in imports(program)
-        return 6 if is_likely and not request.options.target else 0
+        return 6 if "torch" in imports(program) and not request.options.target else 0
 
     def command(self, program: Program) -> Command:
         command = super().command(program)
         if program.name.endswith(".pt2") and not self.request.words:
-            return replace(command, words=(PYTHON, LOADER, INPUT), drivers={LOADER: drivers.source(f"torch/{LOADER}")})
+            return replace(command, words=(PYTHON, LOADER, INPUT), drivers=drivers.files(f"torch/{LOADER}"))
         return command
-
-    def graph_command(self, command: Command) -> Command:
-        plain = self.script_command(command)
-        files = {name: data for name, data in plain.drivers.items() if name not in (COMPARER, LOADER)}
-        return replace(plain, words=(PYTHON, INPUT), drivers=files, data={})
 
     def script_command(self, command: Command) -> Command:
         plain = super().script_command(command)
         return self._comparing(plain) if COMPARER in command.words else plain
 
-    def warm_up_for(self, case: Case[Any]) -> Iterable[str]:
-        """The first run waits for the warm-up, and most of that is for Inductor."""
-        text = b"".join(sources(case.program))
-        return ["import torch.export._trace"] if b"torch.export" in text and b"compile" not in text else self.warm_up
-
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
-        if self._input and self._input[1].run.records:
-            needs_gpu = bool(self._input[1].run.told("gpu")) and not self._shortcuts.get("no_gpu")
-        else:  # A program that asks whether there is a GPU can do without one.
-            needs_gpu = any(b"cuda" in text and b"is_available" not in text for text in sources(case.program))
+        """A program that asks whether there is a GPU can do without one."""
+        needs_gpu = mentions(case.program, b"cuda") and not mentions(case.program, b"is_available")
         return replace(super().plain_job(case, python), gpu=needs_gpu)
 
-    def first_job(self, case: Case[Any]) -> Job:
-        job = super().first_job(case) if sources(case.program) else self.probed(case, {"trace": True})
-        if job.warm and self._restarted:  # A cold run has already been compared with a forked run of this program.
-            return replace(job, warm=replace(job.warm, faithful=True))
-        return job
+    def probe(self, case: Case[Any], python: str | None = None) -> Probe:
+        probe = super().probe(case, python)
+        return replace(probe, files={**probe.files, **shared_setup.files()})
 
-    def job(self, case: Case[Any], python: str | None = None) -> Job:
-        return self.probed(case, {} if python else {**self._compared, **self._shortcuts, **self.strict}, python=python)
+    def watching(self, case: Case[Any], gradients: bool = False) -> Probe:
+        return super().watching(case).having(Compare(gradients, self.request.options.tolerance))
 
-    def checked_values(self, case: Case[Any], **settings: Any) -> list[Any] | None:
-        """Where the compiler causes the difference, eager mode is the better test, and the values may change."""
-        return super().checked_values(case, **settings) if self._fails_eagerly else None
-
-    def probed(
-        self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
-    ) -> Job:
-        setup = self._setup
-        if not starts_python(case.command):
-            return super().probed(case, settings, env, python)
-        settings = {"compare": "values", **self._compared, **settings} if settings.get("trace") else dict(settings)
-        _, script, *arguments = case.command.words
-        if script == COMPARER:  # The probe makes the same comparison, and records more of it.
-            own = list(takewhile(lambda word: word.startswith(TOLERANCE), arguments))
-            settings |= {"compare": "gradients", "fatal": True}
-            settings |= {"tolerance": float(own[-1].removeprefix(TOLERANCE))} if own else {}
-            case = case.with_command(words=(PYTHON, *arguments[len(own) :]))
-        compiles = not python and not settings.get("eager")
-        learns = compiles and bool(settings.get("trace")) and not setup.files
-        if learns or (compiles and setup.builds):
-            settings["builds"] = None if learns else setup.builds
-        job = super().probed(case, settings, env, python)
-        wanted = (f"{VALUES}/*", OP_COUNTER, *[f"{shared_setup.FOLDER}/*"] * learns)
-        collect = (*job.collect, *wanted) if settings.get("trace") or "op" in settings else job.collect
-        return replace(job, files={**job.files, **setup.files} if compiles else job.files, collect=collect)
+    def watched(self, first: Observation) -> Run:
+        """Comparing gradients changes how the backward pass is compiled, so it waits until nothing else is wrong."""
+        shared_setup.keep(run := super().watched(first))
+        is_open = not _difference(run) and (not first.signature or first.signature.kind == "mismatch")
+        if is_open and any(each.has_gradients for each in Compared.all_in(run.records)):
+            return self.ask(self.watching(first.case, gradients=True)(unwrapped(first.case)))
+        return run
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         """A failed check of the program's own stands for a difference, whatever its words."""
         if not found or not found.is_own_check:
             return found
-        if self._compared and run.told("comparing") and not run.told("graph difference"):
-            return None  # The candidate's check is stricter than rounding allows, or it compares unlike things.
-        differs = replace(difference(SIDES, found.message), excerpt=found.excerpt, raised=found.raised)
-        return replace(differs, summary=found.summary, detail=found.cause) if self._fails_eagerly else differs
+        if found.message == NOT_FINITE:
+            return replace(found, kind="nonfinite", summary="an op makes a NaN or an infinity from finite values")
+        return replace(difference(SIDES, found.message), excerpt=found.excerpt, raised=found.raised)
 
     def is_crash(self, signature: Signature) -> bool:
         """Any edit can break a program's own check, so that is no sign of a second bug."""
         return super().is_crash(signature) and not (signature.kind == "mismatch" and signature.raised)
 
-    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
-        self._setup.learn(run)
-        options, command = self.request.options, case.command
-        if self._launched and command != self._launched[0]:
-            launched, wanted = self._launched
-            if not (signature and matches(signature, wanted, "release")):
-                return Restart("One plain process does not fail alike, so the launcher stays.", command=launched)
-        elif signature and not (self._launched or options.keep_command) and (one := launchers.as_one_process(command)):
-            self._launched = command, signature
-            return Restart(command=one)
-        if restart := super().reconsider(case, signature, run):
-            return restart
-        if command.wrapper or options.match or (signature and gpu.is_missed(signature)):
-            return None
-        events, can_compare = Events(run), starts_python(command) and COMPARER not in command.words
-        if signature and signature.kind == "mismatch":
-            return None if events.difference or COMPARER in command.words else self._unless_eager_passes(case, run)
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        case, signature, options = first.case, first.signature, self.request.options
+        is_mismatch = signature is not None and signature.kind == "mismatch"
+        if is_recording(case.program):  # On made-up values, rounding alone may fail its check.
+            return replace(first, signature=None) if is_mismatch and not _difference(self.watched(first)) else first
+        seen = super().diagnose(first, rerun)
+        if seen is not first or case.command.wrapper or options.match or (signature and gpu.is_missed(signature)):
+            return seen
+        watched = self.watched(first)
+        used = {each.oracle for each in Used.all_in(watched.records)}
+        if is_mismatch:
+            # A check that fails without the compiler too belongs to another back end, if the program used one.
+            other = min(used - {"torch"}, default=None if used else "python")
+            is_ours = _difference(watched) or not other or options.oracle
+            if is_ours or ("torch" in used and self.ask(self._eager(first)(case)).ok):
+                return first
+            return rerun.by(str(other))
         # A script may report a difference in its own way, with any exception or with a bare exit status.
-        is_own = signature and (signature.origin.startswith("repro") or signature.kind == "diagnostic")
-        if can_compare and (
-            (events.difference and (is_own or not signature)) or (events.has_gradients and not signature)
-        ):
-            why = "Each compiled graph is compared with eager mode, and one of them differs."
-            self._restarted = True
-            return Restart(why, command=self._comparing(command))
-        if not signature and events.stages and not options.tries:
-            raise DoesNotFail(_healthy(run))
-        return None
+        is_own = not signature or signature.origin.startswith("repro") or signature.kind == "diagnostic"
+        if _difference(watched) and is_own and starts_python(case.command):
+            note = "Each compiled graph is compared with eager mode, and one of them differs."
+            return replace(rerun.under(self._comparing(case.command)), notes=(note,))
+        if not signature and Compared.last_in(watched.records) and not options.tries:
+            raise DoesNotFail(_healthy(watched))
+        if signature and (gpu.is_fault(signature) or (not used and _may_be_one_op(signature))):
+            return self._as_one_op(first, signature, rerun) or first
+        return first
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        events = Events(run)
-        if signature.kind != "hang":
-            self._enough_seconds = OUTLIVES * run.seconds + OUTLIVES_SECONDS
-        if signature.kind == "mismatch" and not events.difference and events.has_gradients:
-            events = self._events(case, compare="gradients")
-        if signature.kind == "mismatch" and events.difference:
-            self._compared = {"compare": "gradients" if events.difference["part"] == "gradient" else "values"}
-        self._setup.learn(run)
-        self._input = case.digest, events, signature
-        if signature.kind == "mismatch" and events.stages and not (events.difference or self._fails_eagerly):
+    def _as_one_op(self, first: Observation, signature: Signature, rerun: Rerun) -> Observation | None:
+        def run(number: int) -> Run:
+            return self.run(self.watching(first.case).having(Instead("none"), FindOp(number))(first.case))
+
+        number = int.from_bytes(run(0).files.get(f"{SPOOL_FOLDER}/{OP_COUNTER}", b""), "little")
+        found = recordings(run(number).files) if number else []
+        return self.recorded(first, [replace(each, raised=signature.raised) for each in found], rerun)
+
+    def plan(self, first: Observation) -> Plan[Facts]:
+        plan = super().plan(first)
+        facts, job, signature = plan.facts, plan.job, plan.target
+        assert isinstance(job, Probe)
+        if signature.kind == "nonfinite":
+            fault = "The op makes this value in eager mode too, so the compiler is not the cause."
+            facts = replace(facts, findings=replace(facts.findings, user_fault=fault))
+            return replace(plan, facts=facts, constraints=Constraint.MEANING, tracker=None)
+        opened = Gpu.last_in(facts.watched.records)
+        if opened and not opened.peak and not mentions(first.case.program, b"cuda"):
+            job = replace(job, needs_gpu=False).having(HideGpu())
+        has_graphs, is_specific = Reached.last_in(facts.watched.records) is not None, signature.kind != "mismatch"
+        if signature.kind == "mismatch" and _difference(facts.watched):
+            compare = Compare.last_in(facts.watched.records) or Compare()
+            job, is_specific = job if COMPARER in first.case.command.words else job.having(compare), True
+        elif signature.kind == "mismatch" and has_graphs and self.ask(self._eager(first)(first.case)).ok:
             # Where Dynamo alone shows the difference, candidates need no back end, and so no rounding can imitate it.
-            alone = self.run(self.probed(case, {"skip": "compiling"}))
-            self._shortcuts = {"skip": "compiling"} if self.ends_alike(alone) else {}
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
+            if is_specific := self.fails_alike(plan, self.run(job.having(Instead("dynamo"))(first.case))):
+                job = job.having(Instead("dynamo"))
         # Without a guilty graph, eager mode cannot tell the input's difference from a lost seed or tolerance.
-        is_specific = signature.kind != "mismatch" or bool(self._compared or self._shortcuts.get("skip"))
-        yield Alternative("in eager mode", self._eager, True, self._passes_eagerly == case.digest, is_specific)
-        if signature.is_weak and starts_python(case.command) and self._input and self._input[1].stages:
-            yield Alternative('with backend="aot_eager"', self._without_inductor, is_specific=is_specific)
+        alternatives = [Alternative("in eager mode", self._eager(first), always=True, is_specific=is_specific)]
+        if signature.is_weak and has_graphs:
+            lighter = facts.probe.having(Instead("aot_eager", _enough_seconds(first)))
+            alternatives.append(Alternative('with backend="aot_eager"', lighter, is_specific=is_specific))
+        facts = replace(facts, graph=None if COMPARER in first.case.command.words else _failing_graph(facts.watched))
+        return replace(plan, facts=facts, job=job, read=_unless_rounding, alternatives=tuple(alternatives))
 
-    def most_workers(self) -> int | None:
-        seen = [told for told in (self._input[1].run.told("gpu") if self._input else ()) if "peak" in told]
-        return max(1, seen[-1]["total"] // (seen[-1]["peak"] + 2 * gpu.CONTEXT_BYTES)) if seen else None
+    def trace(self, case: Case[Any], plan: Plan[Facts]) -> Trace:
+        """Dynamo does not run the functions that it traces, so an eager run must show what they do."""
+        if "from user code:" in plan.first.run.output and starts_python(case.command):
+            return trace_of(self.run(watching(self._eager(plan.first))(case)))
+        return super().trace(case, plan)
 
-    def graphs(self, case: Case[Any]) -> Iterator[Graph]:
-        if not self._input or not starts_python(case.command):
-            return
-        digest, events, signature = self._input
-        if case.digest != digest or not events.run.records:
-            events = self._events(case)
-        if case.digest == digest:
-            self._take_shortcuts(case, events, signature)
-        if signature.kind == "mismatch":
-            yield from events.wrong_graph()
-            return
-        if events.calls and not events.is_compiling and (signature.kind == "signal" or gpu.is_fault(signature)):
-            # Such a crash leaves no values behind, so they are recorded before each of the last calls.
-            events = self._events(case, record_from=events.calls - LAST_CALLS)
-        yield from events.failing_graphs()
-        if gpu.is_fault(signature) or (not events.stages and not events.is_in_dynamo and _may_be_one_op(signature)):
-            counter = self.run(self.probed(case, {"op": 0})).files.get(OP_COUNTER, b"")
-            if number := int.from_bytes(counter, "little"):
-                yield from Events(self.run(self.probed(case, {"op": number}))).lone_op()
+    def findings(self, case: Case[Any], plan: Plan[Facts]) -> Findings:
+        usual, watched = plan.facts.findings, plan.facts.watched
+        if not mentions(case.program, *_SURE_SIGNS, b".compile("):
+            return usual
+        eager = self.run(self._eager(plan.first)(unwrapped(case)))
+        valid = None if eager.timed_out or eager.accident else eager.ok
+        if valid is False:
+            fault = "The result fails in eager mode too, so the compiler is not the cause."
+            return replace(usual, input_valid=False, user_fault=fault)
+        is_vague = plan.target.kind == "mismatch" and not plan.alternatives[0].is_specific
+        if is_vague and Compared.last_in(watched.records):
+            run = self.run(self.watching(case, gradients=True)(unwrapped(case)))
+            if not _difference(run) and not all(each.is_exact for each in Compared.all_in(run.records)):
+                return replace(usual, input_valid=valid, user_fault=_ROUNDING)
+        return replace(usual, input_valid=valid)
 
-    def trace(self, case: Case[Any]) -> Trace:
-        """Lifts ever more of the failing stack, until a function fails alone. The outer ones are slow to lift."""
-        if not self._input or not starts_python(case.command):
-            return super().trace(case)
-        digest, events, signature = self._input
-        # Dynamo does not run the functions that it traces, so an eager run must show what they do.
-        eagerly = partial(self.watch, case, eager=True, enough=self._enough_seconds)
-        if case.digest != digest:
-            return eagerly().trace() if events.is_in_dynamo else super().trace(case)
-        trace, lifted = super().trace(case), list[Call]()
-        functions = events.traced_functions() if events.is_in_dynamo else []
-        for start, stop in FRAMES:
-            if functions[start:stop]:
-                lift = {"door": events.dynamo_doors(), "functions": functions[start:stop]}
-                calls = eagerly(lift={**lift, "from_data": events.names_from_data() * (not start)}).trace().calls
-            elif not functions and (not start or (self.first and self.first.every("frames left"))):
-                calls = self.watch(case, frames=(start, stop - start)).trace().calls if start else trace.calls
-            else:
-                break
-            new = [call for call in calls if not call.file and call not in lifted]
-            lifted[:0] = new
-            outputs = (self.run(self.job(self.script(case, call.code))).output for call in new)
-            if any(signature.message[:FIRST_WORDS] in output for output in outputs):
-                break
-        return replace(trace, calls=tuple(dict.fromkeys((*lifted, *trace.calls))))
-
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        told = self._input[1].run.told("misfit") if self._input else []
-        notes = [f"This release of torch has no hook for {each['purpose']}, so the search was slower." for each in told]
-        general = super().findings(case, plan)
-        notes, facts = [*notes, *general.notes], list(general.facts)
-        if self._input and (found := self._input[1].difference):
-            facts.append(f"In the input, {found['detail']}.")
-        valid = None
-        if any(sign in text for text in sources(case.program) for sign in (*_SURE_SIGNS, b".compile(")):
-            eager = self.run(self._eager(case))
-            valid = None if eager.timed_out or eager.accident else eager.ok
-        fault = "The result fails in eager mode too, so the compiler is not the cause." if valid is False else None
-        if not fault and self._may_be_rounding(signature) and self._events(case, compare="gradients").is_rounded:
-            fault = _ROUNDING
-        return Findings(valid, fault, tuple(dict.fromkeys(notes)), facts=tuple(facts))
-
-    def variants(self, case: Case[Any]) -> Iterable[Variant]:
-        yield Variant("eager mode", case.with_command(env={**case.command.env, "TORCHDYNAMO_DISABLE": "1"}))
-        if self._compiles(case):
-            yield from workarounds.variants(case)
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        yield self.varied("eager mode", with_variables(TORCHDYNAMO_DISABLE="1"))
+        if _compiles(plan.first.case):
+            for name, change in workarounds.changes():
+                yield self.varied(name, partial(workarounds.varied, change=change))
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
         def run(varied: Case[Any]) -> Run:
-            self._setup.learn(done := self.run(self.probed(varied, {"trace": not self._setup.files})))
+            shared_setup.keep(done := self.run(self.job(varied) if shared_setup.files() else self.watched_job(varied)))
             return done
 
-        return workarounds.culprit(case, run) if self._compiles(case) else None
-
-    def _may_be_rounding(self, signature: Signature) -> bool:
-        """Whether the program's own check fails only with a back end, though no graph was found to be wrong."""
-        has_graphs = bool(self._input and self._input[1].stages)
-        return signature.kind == "mismatch" and has_graphs and not (self._compared or self._shortcuts.get("skip"))
-
-    def _compiles(self, case: Case[Any]) -> bool:
-        return starts_python(case.command) and any(b"compile" in text for text in sources(case.program))
+        return workarounds.culprit(case, run) if _compiles(case) else None
 
     def _comparing(self, command: Command) -> Command:
         tolerance = self.request.options.tolerance
-        words = (PYTHON, COMPARER, *[f"{TOLERANCE}{tolerance}"] * (tolerance is not None), *command.words[1:])
-        return replace(command, words=words, drivers={**command.drivers, COMPARER: drivers.source(f"torch/{COMPARER}")})
+        words = (PYTHON, COMPARER, *([] if tolerance is None else [f"--tolerance={tolerance}"]), *command.words[1:])
+        return replace(command, words=words, drivers={**command.drivers, **drivers.files(f"torch/{COMPARER}")})
 
-    def _unless_eager_passes(self, case: Case[Any], run: Run) -> Restart | None:
-        """A check that fails without the compiler too belongs to another back end, if the program used one."""
-        self._enough_seconds = OUTLIVES * run.seconds + OUTLIVES_SECONDS
-        used = {name for (name,) in Journal(run).every("used")}
-        may_compile = "torch" in used or not starts_python(case.command)
-        if may_compile and self.run(self._eager(case)).ok:
-            self._passes_eagerly = case.digest
-            return None
-        self._fails_eagerly = True
-        other = min(used - {"torch"}, default=None if may_compile else "python")
-        return Restart(oracle=other) if other and not self.request.options.oracle else None
+    def _eager(self, first: Observation) -> Probe:
+        return super().probe(first.case).having(Instead("none", _enough_seconds(first)))
 
-    def _take_shortcuts(self, case: Case[Any], events: Events, signature: Signature) -> None:
-        if signature.kind != "mismatch":
-            skip = "compiling" if events.is_in_dynamo else _SKIPPED_AFTER.get(events.stage)
-            self._shortcuts = {"skip": skip} if skip else {}
-            self._shortcuts["skip_exported"] = len({number for number, _ in events.stages}) == 1
-        if events.stages and not events.run.told("inductor"):
-            self._shortcuts["no_inductor"] = True
-        if events.stages and not events.run.told("compiler probe") and not events.run.told("misfit"):
-            self._shortcuts["no_cpp"] = True  # Each such candidate would pay for all of Inductor's set-up.
-        if events.run.told("gpu") and not (events.uses_gpu or any(map(gpu.is_named, sources(case.program)))):
-            self._shortcuts["no_gpu"] = True  # The driver starts one process at a time, and Dynamo would start it.
-        if events.run.records:
-            largest = max((told["at_most"] for told in events.run.told("parameters")), default=0)
-            self._shortcuts["most_parameters"] = GROWTH * largest + GROWTH_PARAMETERS
 
-    def _events(self, case: Case[Any], **settings: Any) -> Events:
-        return Events(self.run(self.probed(case, {"trace": True, **settings})))
+def _enough_seconds(first: Observation) -> float | None:
+    return None if first.run.timed_out else OUTLIVES * first.run.seconds + OUTLIVES_SECONDS
 
-    def _eager(self, case: Case[Any]) -> Job:
-        env = {} if starts_python(case.command) else {"TORCHDYNAMO_DISABLE": "1"}
-        return self.probed(case, {"eager": True, "enough": self._enough_seconds}, env)
 
-    def _without_inductor(self, case: Case[Any]) -> Job:
-        return self.probed(case, {"back_end": "aot_eager", "enough": self._enough_seconds})
+def _difference(run: Run) -> Compared | None:
+    return next((each for each in Compared.all_in(run.records) if each.differs), None)
+
+
+def _unless_rounding(run: Run, signature: Signature) -> Signature | None:
+    """A candidate's check may be stricter than rounding allows, or may compare unlike things."""
+    is_check = signature.kind == "mismatch" and signature.raised
+    was_compared = Compare.last_in(run.records) and not Watch.last_in(run.records)
+    return None if is_check and was_compared and not _difference(run) else signature
+
+
+def _failing_graph(watched: Run) -> Replay | None:
+    for files in (each.files for each in recordings(watched.files) if each.is_silent or each.is_shown_by(watched)):
+        if GRAPH_FILE in files:
+            return Replay.whole(Graph.all_in([json.loads(files[GRAPH_FILE])])[0], files)
+    return None
+
+
+def _compiles(case: Case[Any]) -> bool:
+    return starts_python(case.command) and mentions(case.program, b"compile")
 
 
 def _may_be_one_op(signature: Signature) -> bool:
@@ -366,8 +262,7 @@ def _may_be_one_op(signature: Signature) -> bool:
 
 
 def _healthy(run: Run) -> str:
-    skipped = run.told("not compared")
-    said = (
-        f"The input does not fail, and {len(run.told('compared'))} calls of its compiled graphs agree with eager mode."
-    )
-    return f"{said} Another {len(skipped)} could not be compared ({skipped[0]['why']})." if skipped else said
+    calls = Compared.all_in(run.records)
+    skipped = [each.detail for each in calls if each.verdict == "unknown"]
+    said = f"The input does not fail, and {len(calls) - len(skipped)} calls of its compiled graphs agree with eager mode."
+    return f"{said} The other {len(skipped)} could not be compared ({skipped[0]})." if skipped else said

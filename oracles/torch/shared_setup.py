@@ -1,30 +1,36 @@
-"""Keeps what one run learnt of the C++ compiler, and lends it to later runs. See drivers/probe_setup.py."""
+"""A cache of what watched runs learnt of the C++ compiler, for all later runs. See drivers/probe_setup.py."""
 
+import atexit
 import contextlib
+import os
 import shutil
 import tempfile
-import weakref
+from functools import cache
 from pathlib import Path
 
 from reducer.contracts import Run
 
-FOLDER = "reducer_setup"
+from .drivers.records import SETUP_FOLDER
 
 
-class SharedSetup:
-    def __init__(self) -> None:
-        self.builds: dict[str, bool] = {}
-        self.files: dict[str, Path] = {}  # The sandbox gives each worker a copy, and renews one that a run has changed.
+@cache
+def _folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="reducer-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
-    def learn(self, run: Run) -> None:
-        self.builds = self.builds | {told["key"]: told["works"] for told in run.told("compiler probe")}
-        made = {name: data for name, data in run.files.items() if name.startswith(FOLDER) and name not in self.files}
-        if not made:
-            return
-        with contextlib.suppress(OSError):  # Without room for the header, runs are only slower.
-            folder = Path(tempfile.mkdtemp(prefix="reducer-"))
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            paths = {name: folder / Path(name).name for name in made}
-            for name, path in paths.items():
-                path.write_bytes(made[name])
-            self.files = self.files | paths
+
+def keep(run: Run) -> None:
+    made = {Path(name).name: data for name, data in run.files.items() if Path(name).parent.name == SETUP_FOLDER}
+    with contextlib.suppress(OSError):  # Without room for the header, runs are only slower.
+        for name, data in made.items():
+            if not (_folder() / name).exists():
+                with tempfile.NamedTemporaryFile(prefix=".", dir=_folder()) as file:
+                    Path(file.name).write_bytes(data)
+                    os.link(file.name, _folder() / name)
+
+
+def files() -> dict[str, Path]:
+    """The sandbox gives each worker a copy, and renews one that a run has changed."""
+    kept = _folder().glob("[!.]*") if _folder.cache_info().currsize else ()
+    return {f"{SETUP_FOLDER}/{path.name}": path for path in kept}

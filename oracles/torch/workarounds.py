@@ -1,13 +1,13 @@
 """What a PyTorch maintainer would try first: a lighter back end, static sizes, a flag, or a subsystem switched off."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from reducer.contracts import Case, Culprit, Run, Variant
+from reducer.contracts import Case, Culprit, Run
 
 from ..common import drivers
+from .drivers.vary import Change, Step
 
 DRIVER = "vary.py"
 # Each back end does all that the one before it does, and then more. These are the subsystems of CompilerBisector.
@@ -33,29 +33,26 @@ _FLAGS = (
 _NO_LIMIT = 10**9
 
 
-def _varied(case: Case[Any], **change: Any) -> Case[Any]:
+def varied(case: Case[Any], change: Change) -> Case[Any]:
     python, *rest = case.command.words
-    files = {**case.command.drivers, DRIVER: drivers.source(f"torch/{DRIVER}")}
-    # With spaces inside its braces, no part of the JSON can be taken for the `{}` that stands for the input.
-    return case.with_command(words=(python, DRIVER, json.dumps(change).replace("{}", "{ }"), *rest), drivers=files)
+    files = {**case.command.drivers, **drivers.files(f"torch/{DRIVER}")}
+    return case.with_command(words=(python, DRIVER, change.encode(), *rest), drivers=files)
 
 
-def variants(case: Case[Any]) -> Iterator[Variant]:
-    for back_end in list(BACK_ENDS)[:-1]:
-        yield Variant(f'backend="{back_end}"', _varied(case, options={"backend": back_end}))
-    yield Variant("dynamic=False", _varied(case, options={"dynamic": False}))
-    yield Variant("fullgraph=False", _varied(case, options={"fullgraph": False}))
-    yield from (Variant(flag, _varied(case, statement=flag)) for flag in _FLAGS)
+def changes() -> Iterator[tuple[str, Change]]:
+    keywords = [*(f'backend="{name}"' for name in list(BACK_ENDS)[:-1]), "dynamic=False", "fullgraph=False"]
+    yield from ((keyword, Change(keyword)) for keyword in keywords)
+    yield from ((flag, Change(statement=flag)) for flag in _FLAGS)
     for subsystem in BACK_ENDS["inductor"]:
-        change = f"TORCH_BISECT_BACKEND=inductor TORCH_BISECT_SUBSYSTEM={subsystem} TORCH_BISECT_MAX=-1"
-        yield Variant(change, _varied(case, subsystem=("inductor", subsystem, 0)))
+        name = f"TORCH_BISECT_BACKEND=inductor TORCH_BISECT_SUBSYSTEM={subsystem} TORCH_BISECT_MAX=-1"
+        yield name, Change(subsystem=("inductor", subsystem, 0))
 
 
 def culprit(case: Case[Any], run: Callable[[Case[Any]], Run]) -> Culprit | None:
     """The first back end that fails, then the subsystem without which it passes, then the step of that subsystem."""
     previous = None
     for back_end in BACK_ENDS:
-        if not run(_varied(case, options={"backend": back_end})).ok:
+        if not run(varied(case, Change(f'backend="{back_end}"'))).ok:
             break
         previous = back_end
     else:
@@ -64,11 +61,11 @@ def culprit(case: Case[Any], run: Callable[[Case[Any]], Run]) -> Culprit | None:
     for subsystem in BACK_ENDS[back_end]:
 
         def limited(count: int, subsystem: str = subsystem) -> Run:
-            return run(_varied(case, subsystem=(back_end, subsystem, count)))
+            return run(varied(case, Change(subsystem=(back_end, subsystem, count))))
 
-        if limited(0).ok and not (whole := limited(_NO_LIMIT)).ok and (steps := whole.told("step")):
+        if limited(0).ok and not (whole := limited(_NO_LIMIT)).ok and (steps := Step.all_in(whole.records)):
             at = bisect_left(range(1, len(steps)), True, key=lambda count: not limited(count).ok)
-            step = steps[at]["name"]
+            step = steps[at].name
             said += f" It passes without the subsystem {subsystem}, and fails once that reaches the step {step}."
             return Culprit(f"{back_end}: {subsystem}: {step}", previous, said)
     return Culprit(back_end, previous, said)

@@ -39,6 +39,7 @@ class Recording:
     raised: str = ""  # The type of the exception, or nothing where the process ended inside the call.
     message: str = ""
     is_silent: bool = False  # It is a wrong result, which is a failure even where the job ends well.
+    is_users_own: bool = False  # No compiler is at fault, so it counts only where none fails.
 
     def is_shown_by(self, run: Run) -> bool:
         if not self.raised:
@@ -62,7 +63,7 @@ def recordings(spool: Mapping[str, bytes]) -> list[Recording]:
                 programs = tuple(_program(each, env, files) for each in index.pop("programs"))
                 found.append(Recording(programs, files, **index))
     distinct: dict[tuple[bytes, ...], Recording] = {}
-    for each in sorted(found, key=lambda each: (not each.raised, each.time)):
+    for each in sorted(found, key=lambda each: (each.is_users_own, not each.raised, each.time)):
         distinct.setdefault(tuple(program.data for program in each.programs), each)
     return list(distinct.values())
 

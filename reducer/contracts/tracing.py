@@ -1,23 +1,32 @@
-"""What a strategy for Python may learn from one watched run. File names are those of `Program.files`."""
+"""What a strategy for Python may learn from a watched run. File names are those of `Program.files`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from .case import Case, Command
+from .graphs import Graph
+from .plan import Plan
 
 Part = Literal["inputs", "masks", "kernels", "seeds", "tolerances"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptFacts:
+    """The facts of a plan for a Python program."""
+
+    fails_in_compiler: bool = False  # A compiler fails as it reads the program, so no value of the program matters.
+    protected: frozenset[Part] = frozenset()  # A wrong edit of these would fail alike, and nothing would tell.
+    graph: Graph | None = None  # The compiler captured this graph, and failed on it.
 
 
 @dataclass(frozen=True)
 class Call:
     """A call that was under way at the failure, written out with the values that it had."""
 
-    file: str  # It is empty where `code` is a whole script.
+    file: str
     code: str  # These statements make the call when they follow the file's definitions.
     line: int = 0  # The file's own top level had got to this line, or had ended if it is 0.
-    kernel: str = ""  # `code` calls this function past its wrappers, such as an autotuner.
-    origin: str = ""  # The installed module that `code` was lifted out of, in words.
 
 
 @dataclass(frozen=True)
@@ -29,16 +38,10 @@ class Trace:
 
 @runtime_checkable
 class Tracer(Protocol):
-    def trace(self, case: Case[Any]) -> Trace: ...
+    def trace(self, case: Case[Any], plan: Plan[Any]) -> Trace: ...
 
-    def settle(self, case: Case[Any], call: Call | None) -> None:
-        """The search goes on from this case, which was made of that call if there is one."""
+    def settle(self, case: Case[Any], plan: Plan[Any]) -> Plan[Any]:
+        """The plan for a search that goes on from this case, which gets to the failure by a shorter way."""
 
     def script_command(self, command: Command) -> Command:
         """The command that runs `{}` as a plain script, in the setting of `command`."""
-
-    def fails_in_compiler(self) -> bool:
-        """Whether the failure comes while a compiler reads the program, so that no value of the program matters."""
-
-    def protected(self) -> frozenset[Part]:
-        """What no edit may touch, because a wrong edit there would fail alike and nothing would tell."""

@@ -5,7 +5,7 @@ import ast
 from reducer.contracts.tracing import Call
 
 from . import dialects
-from .rebuilding import rebuild
+from .rebuilding import copied, rebuild
 from .scopes import Index
 from .script import parse
 from .syntax import Definition, Function, Import, callee, dotted, module, names, root
@@ -22,13 +22,8 @@ def calling(tree: ast.Module, call: Call, with_history: bool) -> ast.Module:
     imports = [statement for statement in added if isinstance(statement, Import)]
     head = next((at for at, statement in enumerate(body) if not isinstance(statement, Import)), len(body))
     body[head:head] = imports
-    nodes = ast.walk(tree) if call.kernel else ()
-    kernels = [node for node in nodes if isinstance(node, Function) and node.name == call.kernel]
-    if kernels and not any(kernel in body for kernel in kernels):
-        body.append(kernels[0])  # It was defined inside a function.
     body += (statement for statement in added if statement not in imports)
-    body = body if with_history else _reached(body, len(added) - len(imports))
-    return rebuild(module(body), {mark: [] for kernel in kernels for mark in kernel.decorator_list[:-1]})
+    return copied(module(body if with_history else _reached(body, len(added) - len(imports))))
 
 
 def without_pytest(tree: ast.Module) -> ast.Module:

@@ -47,9 +47,7 @@ class ExportedStrategy(PythonStrategy):
         return Exported(request.input)
 
     def shrink(self, session: Session) -> None:
-        from .passes.captured import shrink_graph
-
-        if isinstance(session.best.program, Exported) and not shrink_graph(session):
+        if isinstance(session.best.program, Exported):
             session.note("No graph of the exported program fails alike as a script, so the file stays as it is.")
         else:
             super().shrink(session)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,7 +13,7 @@ from reducer.contracts.tracing import Call, Trace, Tracer
 from .direct import calling, without_pytest
 from .flatten import flatten
 from .project import Project
-from .protection import is_careful
+from .protection import facts_of
 from .rewrites import pruned
 from .script import Script, parse
 from .syntax import Import, module
@@ -21,41 +21,26 @@ from .syntax import Import, module
 MOST_CALLS = 8  # Further out on the stack, a call saves little that deleting statements would not.
 
 
-def go_direct(session: Session, tracer: Tracer, trace: Trace) -> None:
-    call = _opened(session, tracer, trace)
-    tracer.settle(session.best, call)
-
-
-def _opened(session: Session, tracer: Tracer, trace: Trace) -> Call | None:
-    """Take the first opening that fails alike, and return the call that it was made of."""
+def go_direct(session: Session, plain: Command, trace: Trace) -> None:
+    """Take the first opening that fails alike. The command `plain` runs a script."""
     case = session.best
-    plain = tracer.script_command(case.command)
     if session.request.options.keep_command and plain != case.command:
-        return None
-    if is_careful(session):  # Recorded arguments could make a check fail by themselves, as in `check(3, 4)`.
-        test = trace.calls[-1:] if "pytest" in case.command.words else ()
-        trace = replace(trace, calls=tuple(call for call in trace.calls if not call.file or call in test))
-    for call, tree in takewhile(lambda _: session.seconds_left() > 0, _direct_calls(case, trace)):
-        if _attempt(session, "direct call", tree, plain, sheds_library=bool(call.origin)):
-            return call
-    any(_attempt(session, "one file", tree, command) for tree, command in _joined(case, trace, plain))
-    return None
+        return
+    if session.careful or facts_of(session).protected:
+        # Recorded arguments could make a check fail by themselves, as in `check(3, 4)`.
+        trace = replace(trace, calls=trace.calls[-1:] if "pytest" in case.command.words else ())
+    direct = (("direct call", tree, plain) for tree in _direct_calls(case, trace))
+    joined = (("one file", tree, command) for tree, command in _joined(case, trace, plain))
+    for name, tree, command in takewhile(lambda _: session.seconds_left() > 0, chain(direct, joined)):
+        script = Script.of(tree)
+        is_gain = script and (not isinstance(case.program, Script) or Case(script, command).size < case.size)
+        if script and is_gain and session.attempt(name, Case(script, command)):
+            return
 
 
-def _attempt(session: Session, name: str, tree: ast.Module, command: Command, sheds_library: bool = False) -> bool:
-    """A script that no longer needs a library is a gain even if it is longer, because the library's code counts too."""
-    best, script = session.best, Script.of(tree)
-    if not script or session.seconds_left() <= 0:
-        return False
-    is_gain = sheds_library or not isinstance(best.program, Script) or Case(script, command).size < best.size
-    return is_gain and session.attempt(name, Case(script, command))
-
-
-def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Module]]:
+def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[ast.Module]:
     program = case.program
     scripts: Mapping[str, Script] = program.scripts if isinstance(program, Project) else {program.name: program}
-    for call in (call for call in trace.calls if not call.file):
-        yield call, pruned(_imports_first(parse(call.code)), ()).tree
     calls = [call for call in trace.calls if call.file in scripts]
     for with_history, inner in ((False, MOST_CALLS - 1), (True, 1)):
         for call in dict.fromkeys([*calls[:inner], *calls[-1:]]):  # The outermost call is the likeliest to hold.
@@ -63,16 +48,9 @@ def _direct_calls(case: Case[Any], trace: Trace) -> Iterator[tuple[Call, ast.Mod
             if isinstance(program, Project):
                 tree = flatten({**scripts, call.file: Script(ast.unparse(tree))}, call.file)
             if with_history:
-                yield call, without_pytest(tree)
+                yield without_pytest(tree)
             elif (index := pruned(without_pytest(tree), ())).unbound <= scripts[call.file].index.unbound:
-                yield call, index.tree
-
-
-def _imports_first(tree: ast.Module) -> ast.Module:
-    imports = {ast.unparse(node): node for node in tree.body if isinstance(node, Import)}
-    return module(
-        [*(imports[text] for text in sorted(imports)), *(node for node in tree.body if not isinstance(node, Import))]
-    )
+                yield index.tree
 
 
 def _joined(case: Case[Any], trace: Trace, plain: Command) -> Iterator[tuple[ast.Module, Command]]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from reducer.contracts import Case, Constraint, Pass, Session
-from reducer.contracts.graphs import GraphSource
 from reducer.contracts.tracing import Tracer
 
 from ..common import flags
@@ -36,7 +35,7 @@ from .passes.captured import shrink_graph
 from .passes.failing_lines import cut_to_failing_lines
 from .passes.observed import never_ran, recorded_values
 from .project import FILES, Project
-from .protection import fails_in_compiler, is_careful
+from .protection import facts_of
 from .script import Script
 
 # Those that keep the program's meaning, or nearly, come first: they hold in bulk and uncover work for the others.
@@ -84,16 +83,8 @@ _ONLY_FOR_COMPILERS = (
 
 
 def shrink(session: Session) -> None:
-    start, tracer = session.best, session.oracle if isinstance(session.oracle, Tracer) else None
-    first: list[Pass[Any, Any]] = []
-    if tracer and not shrink_graph(session):
-        trace = tracer.trace(start)
-        go_direct(session, tracer, trace)
-        if isinstance(tracer, GraphSource) and not session.signature.is_weak:
-            cut_to_failing_lines(session)
-        if isinstance(script := session.best.program, Script) and session.seconds_left() > 0:
-            trace = trace if session.best is start else tracer.trace(session.best)
-            first = [never_ran(script, trace), recorded_values(trace)]
+    start = session.best
+    first = [] if shrink_graph(session) else _after_tracing(session)
     if isinstance(session.best.program, Project):
         session.note("The failure does not show in one file, so the result is a smaller folder.")
         first = [FILES]
@@ -105,13 +96,27 @@ def shrink(session: Session) -> None:
     session.search([flags.FLAGS])
 
 
+def _after_tracing(session: Session) -> list[Pass[Any, Any]]:
+    """Go straight to the failing call. Returns the passes that use what a traced run of that showed."""
+    start, tracer = session.best, session.oracle
+    if not isinstance(tracer, Tracer):
+        session.note("The program is not traced, which costs runs; for that, give its Python command after `--`.")
+        return []
+    trace = tracer.trace(start, session.plan)
+    go_direct(session, tracer.script_command(start.command), trace)
+    session.replan(tracer.settle(session.best, session.plan))
+    if facts_of(session).fails_in_compiler and not session.signature.is_weak:
+        cut_to_failing_lines(session)
+    if not isinstance(script := session.best.program, Script) or session.seconds_left() <= 0:
+        return []
+    trace = trace if session.best is start else tracer.trace(session.best, session.plan)
+    return [never_ran(script, trace), recorded_values(trace)]
+
+
 def _suiting(session: Session, passes: list[Pass[Any, Any]]) -> list[Pass[Any, Any]]:
-    if is_careful(session):
+    if session.careful:
         session.note("Almost any broken program could fail in this way, so code was only removed and never changed.")
-    elif fails_in_compiler(session):
-        passes = [replace(step, changes=Constraint.NOTHING) for step in passes]
-    runs = isinstance(session.oracle, Tracer) and session.oracle.protected()
-    unsafe = {step.name for step in _ONLY_FOR_COMPILERS} if runs else set()
+    unsafe = {step.name for step in _ONLY_FOR_COMPILERS} if facts_of(session).protected else set()
     return [step for step in passes if step.name not in unsafe]
 
 
@@ -120,13 +125,7 @@ def _no_larger(session: Session, start: Case[Any]) -> None:
     result, most = session.best.program, start.program.stats.bytes
     if not (isinstance(result, Script) and isinstance(start.program, Script)) or result.stats.bytes <= most:
         return
-    # The code of a library and the data that a script reads are a part of its size too.
-    if not _packages(start.program) - _packages(result) and session.best.command.size >= start.command.size:
+    if session.best.command.size >= start.command.size:  # The data that a script reads is a part of its size too.
         tight = Script(ast.unparse(result.tree).replace("\n\n", "\n") + "\n")
         if tight.stats.bytes > most or not session.attempt("layout", session.best.with_program(tight)):
             session.attempt("layout", start)
-
-
-def _packages(script: Script) -> set[str]:
-    names = (script.index.qualified(alias).partition(".")[0] for alias in script.index.every(ast.alias))
-    return set(names) - sys.stdlib_module_names

@@ -3,36 +3,29 @@
 import ast
 
 from reducer.contracts import Session
-from reducer.contracts.tracing import Part, Tracer
+from reducer.contracts.tracing import Part, ScriptFacts
 
 from . import dialects
 from .scopes import Index
 from .syntax import callee, dotted, is_kernel
 
 
-def fails_in_compiler(session: Session) -> bool:
-    """A compiler that crashes on a program has a bug whatever that program means, and whatever its data is."""
-    return isinstance(session.oracle, Tracer) and session.oracle.fails_in_compiler()
-
-
-def is_careful(session: Session) -> bool:
-    return session.careful and not fails_in_compiler(session)
+def facts_of(session: Session) -> ScriptFacts:
+    return session.plan.facts if isinstance(session.plan.facts, ScriptFacts) else ScriptFacts()
 
 
 def protected(session: Session) -> frozenset[Part]:
-    parts = session.oracle.protected() if isinstance(session.oracle, Tracer) else frozenset[Part]()
-    if fails_in_compiler(session):
+    parts = facts_of(session).protected
+    if facts_of(session).fails_in_compiler:  # That is a bug whatever the program means, and whatever its data is.
         return parts
     return parts | ({"seeds", "tolerances"} if session.signature.is_weak else {"seeds"})
 
 
 def fixed_nodes(index: Index, parts: frozenset[Part]) -> set[ast.AST]:
     """The nodes of protected masks, tolerances and seeds, with the values of the variables that they name."""
-    words = {
-        # The interpreter, unlike a card, takes a tensor from any device.
-        *(dialects.MASK, dialects.MASKED_VALUE, dialects.DEVICE) * ("masks" in parts),
-        *dialects.TOLERANCES * ("tolerances" in parts),
-    }
+    words = set(dialects.TOLERANCES if "tolerances" in parts else ())
+    if "masks" in parts:  # The interpreter, unlike a card, takes a tensor from any device.
+        words |= {dialects.MASK, dialects.MASKED_VALUE, dialects.DEVICE}
     roots: list[ast.AST] = [keyword for keyword in index.every(ast.keyword) if keyword.arg in words]
     if "masks" in parts:  # An output that gave way to the input that it is shaped like would race with that input.
         roots += (call for call in index.every(ast.Call) if callee(call) in dialects.BLANKS_LIKE)

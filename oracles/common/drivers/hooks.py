@@ -43,10 +43,10 @@ class HookFault(Record):
 
 @dataclass(frozen=True)
 class Gpu(Record):
-    """The process has opened a GPU. Where torch could measure it, these are bytes of the card's memory."""
+    """torch has opened a GPU. These are bytes of the card's memory."""
 
-    peak: int | None = None
-    total: int = 0
+    peak: int
+    total: int
 
 
 def reach(milestone: str) -> None:

@@ -124,10 +124,10 @@ class Call:
     def end(self) -> None:
         self._mark(0)
 
-    def fail(self, error: BaseException, is_silent: bool = False) -> None:
-        """`is_silent` says that the job goes on unaware, and `error` is what the programs will raise."""
+    def fail(self, error: BaseException, **marks: bool) -> None:
+        """The programs will raise this error. `marks` are fields of a `Recording`."""
         message = str(error).strip().partition("\n")[0]
-        if not self._save(error, raised=type(error).__name__, message=message, is_silent=is_silent):
+        if not self._save(error, raised=type(error).__name__, message=message, **marks):
             return self.discard()
         self.end()
         self.write = lambda error: ()  # It holds the call's arguments.
@@ -166,7 +166,7 @@ class Call:
             files["python"], listed = os.fsencode(sys.executable), []
             for at, program in enumerate(programs):
                 file = f"program-{at}{program.suffix}"
-                files[file] = data = _text(program)
+                files[file] = data = content(program)
                 needed = [name for name in program.files if program.suffix != ".py" or f'"{name}"'.encode() in data]
                 listed.append({"file": file, "options": {"oracle": self.toolchain.oracle, **program.options}})
                 listed[-1]["files"] = needed
@@ -182,7 +182,7 @@ class Call:
         return False
 
 
-def _text(program: Program) -> bytes:
+def content(program: Program) -> bytes:
     if isinstance(program.text, bytes):
         return program.text
     heading = [HEADING, *(f"# {' '.join(fact.split())}" for fact in program.facts)] if program.suffix == ".py" else []

@@ -14,21 +14,20 @@ import math
 import sys
 import traceback
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
-from .probe_source import evaluate, source
-
-if TYPE_CHECKING:
-    from .probe import Probe
+from ...common.drivers.comparer import SAME_VALUE, distance
+from .probe_source import evaluate, own_file, source
 
 FREQUENCIES = (0.0, 0.37, 0.91, 1.43, 1.97, 2.39, 2.81, 3.07)
-MOST_ELEMENTS = 1 << 22
-TOLERANCE = 0.03  # An edit may reorder a sum or change a precision, and so change the rounding.
+MOST_ELEMENTS = 1 << 22  # A larger array is sampled.
+
+listeners: list[Callable[[FrameType, Any], None]] = []  # Each gets the frame and the syntax of a check that fails.
 
 
-def failed_check(probe: Probe, error: BaseException) -> tuple[FrameType, Any] | None:
+def failed_check(error: BaseException) -> tuple[FrameType, Any] | None:
     """The program's innermost frame and the condition or call that failed there, if the error is that of a check."""
-    steps = [step for step in traceback.walk_tb(error.__traceback__) if probe.own_file(step[0].f_code.co_filename)]
+    steps = [step for step in traceback.walk_tb(error.__traceback__) if own_file(step[0].f_code.co_filename)]
     if not steps or (isinstance(error, SystemExit) and not error.code):
         return None
     frame, line = steps[-1]
@@ -58,7 +57,7 @@ def operands(node: Any) -> Iterator[Any]:
         yield node
 
 
-def fingerprint(frame: FrameType, node: Any) -> list[Any]:
+def fingerprint(frame: FrameType, node: Any) -> tuple[Any, ...]:
     values = []
     for operand in operands(node):
         with contextlib.suppress(Exception):
@@ -68,14 +67,13 @@ def fingerprint(frame: FrameType, node: Any) -> list[Any]:
         arrays.append(arrays[0] - arrays[1])
     plain = [value for value in values if value is None or type(value) in (bool, int, str, bytes)]
     numbers = [[value] for value in values if type(value) is float and math.isfinite(value)]
-    return [hashlib.sha1(repr(plain).encode()).hexdigest(), *numbers, *map(_projected, arrays)]
+    return (hashlib.sha1(repr(plain).encode()).hexdigest(), *numbers, *map(_projected, arrays))
 
 
-def alike(old: list[Any], new: list[Any]) -> bool:
-    def is_near(one: list[float], other: list[float]) -> bool:
-        return len(one) == len(other) and math.dist(one, other) <= TOLERANCE * math.hypot(*one)
-
-    return len(old) == len(new) and old[0] == new[0] and all(map(is_near, old[1:], new[1:]))
+def alike(old: Sequence[Any], new: Sequence[Any]) -> bool:
+    """An edit may reorder a sum or change a precision, and so change the rounding."""
+    distances = (distance(list(one), list(other)) for one, other in zip(new[1:], old[1:]))
+    return len(old) == len(new) and old[0] == new[0] and all(each <= SAME_VALUE for each in distances)
 
 
 def seed() -> None:

@@ -19,35 +19,52 @@ import os
 import sys
 from functools import lru_cache
 from importlib import metadata
-from types import CellType, CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, Callable
+from types import CellType, CodeType, FrameType, FunctionType
+from typing import Any, Callable, Iterable, Iterator
 
-from .probe_source import definition, source
+from ...common.drivers.recorder import Program
+from .probe_source import definition, is_program, source
 from .probe_values import Unwritable, Writer
 
-if TYPE_CHECKING:
-    from .probe import Probe
-
+MOST_LIFTED = 5  # Further from the failure, a frame needs most of its library.
+MOST_WRAPPERS = 20  # An object may answer every attribute with another one.
 MOST_DEFINITIONS = 300  # Code that needs more than this is no smaller than the library itself.
 _SYMBOLS = {"SymBool": False, "SymInt": 1, "SymFloat": 1.0}  # Each of torch's symbols, with a value that it may have.
 _CALLED_BY_FRAMEWORKS = {"forward", "backward", "setup_context", "__call__", "__getitem__", "__len__", "__iter__"}
 
 
-def lifted(probe: Probe, write: Callable[[Lifter], str]) -> dict[str, Any] | None:
-    """The fields of a `Call`: the statements that `write` returns, after all that they need. None if it cannot be done.
+def lifted(write: Callable[[Lifter], str]) -> Program | None:
+    """A script of the statements that `write` returns, after all that they need. None if it cannot be done.
 
     Only the copied code shows which attributes of an object matter, so this repeats until no new one is read.
     """
     attributes: set[str] = set()
     with contextlib.suppress(Exception):  # The program's objects can raise anything when they are looked at.
         while True:
-            lifter = Lifter(probe, attributes)
+            lifter = Lifter(attributes)
             statements = write(lifter)
             if lifter.read <= attributes:
                 code = lifter.code("\n".join([*lifter.statements, statements]))
-                return {"file": "", "code": code, "origin": next(map(origin, lifter.libraries), "")}
+                facts = (f"The code was lifted out of {origin(each)}, and then shrunk." for each in lifter.libraries)
+                return Program(code, facts=tuple(itertools.islice(facts, 1)))
             attributes = attributes | lifter.read
     return None
+
+
+def innermost_lifted(frames: Iterable[Iterable[Callable[[Lifter], str]]]) -> Iterator[Program]:
+    """The scripts of the first few frames that can be lifted. Each frame may be written in several ways."""
+    scripts = (list(filter(None, map(lifted, ways))) for ways in frames)
+    return itertools.chain.from_iterable(itertools.islice(filter(None, scripts), MOST_LIFTED))
+
+
+def evaluating(frame: FrameType) -> Callable[[Lifter], str]:
+    """Writes what a frame is evaluating, such as a call of the compiler."""
+
+    def write(lifter: Lifter) -> str:
+        node = copy.deepcopy(source(frame.f_code.co_filename).evaluated[frame.f_lineno])
+        return lifter.expression(node, {**frame.f_globals, **frame.f_locals}, strict=True)
+
+    return write
 
 
 @lru_cache(maxsize=None)
@@ -63,7 +80,7 @@ def origin(module: str) -> str:
 
 def plain_function(value: Any) -> Any:
     """The Python function under a kernel, an autotuner or a decorator's wrapper, or None."""
-    for _ in range(20):
+    for _ in range(MOST_WRAPPERS):
         inner = vars(value).get("__wrapped__") or vars(value).get("fn") if hasattr(value, "__dict__") else None
         if inner is None or inspect.isclass(value) or inspect.ismodule(value):
             break
@@ -71,17 +88,10 @@ def plain_function(value: Any) -> Any:
     return value if inspect.isfunction(value) else None
 
 
-class FromData:
-    """A number that the compiler did not know, because the program took it out of a tensor."""
-
-    def __init__(self, value: float) -> None:
-        self.value = value
-
-
 class Lifter(Writer):
-    def __init__(self, probe: Probe, attributes: set[str]) -> None:
+    def __init__(self, attributes: set[str]) -> None:
         super().__init__({})
-        self.probe, self.attributes = probe, attributes
+        self.attributes = attributes
         self.statements: list[str] = []
         self.read: set[str] = set()  # The attributes that the copied code reads.
         self.libraries: list[str] = []  # The installed modules that code was taken from.
@@ -96,9 +106,10 @@ class Lifter(Writer):
             self.inputs[name] = self.tensor(value)
             return name
         if type(value).__name__ in _SYMBOLS:
-            return self.write(FromData(_SYMBOLS[type(value).__name__]) if value.node.hint is None else value.node.hint)
-        if isinstance(value, FromData):
-            return f"{self.write(sys.modules['torch'].tensor(value.value))}.item()"
+            if value.node.hint is not None:
+                return self.write(value.node.hint)
+            # The compiler did not know this number, because the program took it out of a tensor.
+            return f"{self.write(sys.modules['torch'].tensor(_SYMBOLS[type(value).__name__]))}.item()"
         if inspect.ismethod(value):
             self.read.add(value.__name__)
         elif not _is_module(value) and (function := plain_function(value)) and self._is_copied(value, function):
@@ -168,7 +179,7 @@ class Lifter(Writer):
         if inspect.ismodule(value):
             name = self._name(id(value), wanted, value)
             self.namespace[name] = value
-            self.imports.append(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
+            self.imports.append(f"import {name}" if name == value.__name__ else f"import {value.__name__} as {name}")
             return name
         text = self.write(value)
         if not isinstance(value, (list, dict, set)) and not hasattr(value, "data_ptr"):
@@ -178,15 +189,17 @@ class Lifter(Writer):
 
     def copies(self, module: Any) -> bool:
         """Whether the code of the module with this name is copied, and not imported."""
-        return bool(self.probe.is_program(getattr(sys.modules.get(module), "__file__", None) or ""))
+        return module == "__main__" or is_program(getattr(sys.modules.get(module), "__file__", None) or "")
 
     def _is_copied(self, value: Any, function: Any) -> bool:
         """A generated kernel has no module to be imported from."""
         return self.copies(function.__module__) or (hasattr(value, "src") and function.__module__ not in sys.modules)
 
     def _credit(self, module: str) -> None:
-        if not self.probe.own_file(getattr(sys.modules.get(module), "__file__", None) or ""):
-            self.libraries.append(module if module in sys.modules else "code that the program generates")
+        if module not in sys.modules:
+            self.libraries.append("code that the program generates")
+        elif "-packages" in (getattr(sys.modules[module], "__file__", None) or ""):
+            self.libraries.append(module)
 
     def _name(self, key: Any, wanted: str, value: object) -> str:
         if key not in self._names:
@@ -254,7 +267,8 @@ class Lifter(Writer):
         try:
             made = self._class(type(value), whole=False)
             name = self._name(id(value), type(value).__name__.lower(), value)
-            self.modules += [name] * (inputs is not None and _is_module(value))
+            if inputs is not None and _is_module(value):
+                self.modules.append(name)
             self.statements.append(f"{name} = {made}()")
             inherited = [base for base in type(value).__mro__ if not self.copies(base.__module__)]
             for attribute in sorted(self.attributes):
@@ -272,11 +286,11 @@ class Lifter(Writer):
         torch, kind = self.module("torch"), type(value).__name__
         if kind in ("ModuleList", "ModuleDict", "Sequential"):
             inner = self.write(dict(value.items()) if kind == "ModuleDict" else list(value))
-            return f"{torch}.nn.{kind}({'*' * (kind == 'Sequential')}{inner})"
+            return f"{torch}.nn.{kind}({'*' if kind == 'Sequential' else ''}{inner})"
         if list(value.children()) or getattr(sys.modules["torch"].nn, kind, None) is not type(value):
             raise Unwritable
         moved = [f'.to("{each.device.type}", {self.write(each.dtype)})' for each in value.parameters()]
-        return f"{torch}.nn.{value!r}{''.join(moved[:1])}{'.eval()' * (not value.training)}"
+        return f"{torch}.nn.{value!r}{''.join(moved[:1])}{'' if value.training else '.eval()'}"
 
 
 def _is_module(value: Any) -> bool:

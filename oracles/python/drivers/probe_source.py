@@ -3,23 +3,45 @@
 from __future__ import annotations
 
 import ast
+import linecache
+import os
+import sys
 from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, Iterator
 
 MOST_SWAPS = 12  # Each costs a run.
 _SIMPLE = (ast.Expr, ast.Assign, ast.AugAssign, ast.Return)
+_START = os.getcwd()
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+# A recording may import these. The code of any other package is lifted out of it.
+_TOOLCHAINS = ("numpy", "torch", "triton", "cutlass", "cuda", "jax", "jaxlib", "mirage", "reducer_probe")
+
+
+@lru_cache(maxsize=None)
+def own_file(path: str) -> str | None:
+    """The name of a file of the program under test, in the sandbox."""
+    name = os.path.relpath(os.path.join(_START, path), _START)
+    return name if name == "repro.py" or name.startswith("repro/") else None
+
+
+def is_program(path: str) -> bool:
+    """Whether a file belongs to the program or its libraries, and not to Python or a toolchain."""
+    if not path.endswith(".py") or (path.startswith(_STANDARD_LIBRARY) and "-packages" not in path):
+        return False
+    folders = (getattr(sys.modules.get(name), "__path__", ()) for name in _TOOLCHAINS)
+    return not any(path.startswith(folder + os.sep) for each in folders for folder in each)
 
 
 class Source:
     def __init__(self, filename: str) -> None:
-        with open(filename, "rb") as file:
-            data = file.read()
+        text = "".join(linecache.getlines(filename))  # It also knows the cells of a notebook.
+        data = text.encode()
         self.lines = data.splitlines(keepends=True)
         self.definitions: dict[str, list[Any]] = {}
         self.evaluated: dict[int, Any] = {}  # The expression of the simple statement on each line.
         self.conditions: dict[int, Any] = {}  # What decided that each line asserts, raises or exits.
-        self.tree = ast.parse(data)
+        self.tree = ast.parse(text)
         for node in ast.walk(self.tree):
             for line in (node,) if isinstance(node, ast.Assert) else node.body if isinstance(node, ast.If) else ():
                 if isinstance(line, (ast.Assert, ast.Raise)) or _exits(line):

@@ -1,33 +1,27 @@
-"""Journals the lines that the program runs, the values that it reads, and the calls under way when it fails."""
+"""Tells the lines that the program runs, the values that it reads, and the calls under way when it fails."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
-import dis
 import inspect
 import os
 import sys
 import traceback
 from collections import Counter
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import takewhile
-from string import Template
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any
 
+from ...common.drivers.hooks import causes, untraced
 from .probe_checks import failed_check
-from .probe_lifting import FromData, Lifter, lifted
-from .probe_source import chains, definition, end, evaluate, source, start, top_line
+from .probe_source import chains, definition, end, evaluate, is_program, own_file, source, start, top_line
 from .probe_values import Unwritable, Writer, origins
-
-if TYPE_CHECKING:
-    from .probe import Probe
+from .records import Escaped, Line, LinesCutShort, OpenCall, Stack, Value
 
 WATCHED_CALLS = 50  # After this many calls a function is a hot one, and only its lines and exceptions are followed.
 MOST_EVENTS = 300_000  # Following lines slows a loop down tenfold, so it ends after this many.
 MOST_ORIGINS = 500  # Each origin keeps an object alive.
-MOST_LIFTED = 4  # Further from the failure, a frame needs most of its library.
 LONGEST_VALUE = 60  # A value of more characters is no simpler than the name that it stands for.
 
 
@@ -39,65 +33,17 @@ def chains_of(code: CodeType, filename: str, names: frozenset[str]) -> dict[str,
     return {source(filename).between(start(node), end(node)): node for node in found}
 
 
-def runs_at(code: CodeType, file: str, line: int, name: str) -> bool:
-    return (code.co_filename, code.co_name) == (file, name) and any(at == line for _, at in dis.findlinestarts(code))
-
-
-def causes(error: BaseException) -> list[BaseException]:
-    """The exception and those that led to it, the first one last."""
-    found = [error]
-    while (cause := found[-1].__cause__ or found[-1].__context__) is not None and all(cause is not e for e in found):
-        found.append(cause)
-    return found
-
-
-def opens_gpu() -> bool:
-    """Whether this process has a context on a card, by whichever library."""
-    with contextlib.suppress(OSError):
-        paths = (os.path.realpath(f"/proc/self/fd/{each}") for each in os.listdir("/proc/self/fd"))
-        return any(path in ("/dev/nvidia-uvm", "/dev/kfd", "/dev/dxg") for path in paths)
-    return False
-
-
-class Entered:
-    """How a frame was entered while a compiler was tracing. It is the frame's trace function, and so dies with it."""
-
-    def __init__(self, frame: FrameType, door: str | tuple[str, ...]) -> None:
-        self.given, self.doors = dict(frame.f_locals), (door,) if isinstance(door, str) else door
-
-    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
-        return self
-
-    def writers(self, frame: FrameType) -> list[Callable[[Lifter], str]]:
-        code = frame.f_code
-
-        def write(door: str, lifter: Lifter) -> str:
-            if "$receiver" in door:
-                if code.co_name != "forward" or code.co_kwonlyargcount:
-                    raise Unwritable
-                receiver, *rest = (lifter.write(self.given[name]) for name in code.co_varnames[: code.co_argcount])
-                return Template(door).substitute(receiver=receiver, arguments="".join(f"{each}, " for each in rest))
-            inputs = lifter.inputs = {}
-            call = lifter.call_of(code, frame.f_globals, self.given)
-            fields = {"parameters": ", ".join(inputs), "call": call, "modules": ", ".join(lifter.modules)}
-            return Template(door).substitute(fields, arguments="".join(f"{value}, " for value in inputs.values()))
-
-        return [partial(write, door) for door in self.doors]
-
-
 class Tracer:
-    def __init__(self, probe: Probe) -> None:
-        self.probe = probe
-        self.own = lru_cache(maxsize=None)(probe.own_file)
-        self.is_program = lru_cache(maxsize=None)(probe.is_program)
-        self.entries: dict[str, list[list[str]]] = probe.settings.get("entries", {})
-        places = probe.settings.get("lift", {}).get("functions", ())  # Each is a file, a line and a function's name.
-        self.wanted = {(os.path.abspath(file), int(line), name) for file, line, name in places}
+    def __init__(self, dies: bool) -> None:
+        self.dies = dies
         self.lines: set[tuple[str, int]] = set()
         self.calls: Counter[Any] = Counter()
         self.events = 0
-        self.given: dict[FrameType, dict[str, Any]] = {}
+        self.given: dict[FrameType, dict[str, Any]] = {}  # Each open frame of the program has its arguments here.
+        self.entered: dict[FrameType, OpenCall | None] = {}
         self.raising: tuple[FrameType, BaseException] | None = None
+        self.unwound: tuple[object, list[OpenCall | None]] = None, []  # An exception, and the calls that it has left.
+        self.has_escaped = False
 
     def start(self) -> None:
         """Importing a library is most of many a run, and tells nothing, so it is not traced."""
@@ -106,7 +52,7 @@ class Tracer:
         own = {os.path.splitext(name)[0] for _, folders, files in os.walk("repro") for name in (*folders, *files)}
 
         def loading(name: str, *more: Any) -> Any:
-            with contextlib.nullcontext() if name.partition(".")[0] in (*own, "repro") else self.probe.untraced():
+            with contextlib.nullcontext() if name.partition(".")[0] in (*own, "repro") else untraced():
                 return load(name, *more)
 
         bootstrap._find_and_load = loading
@@ -114,31 +60,20 @@ class Tracer:
 
     def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
-        for file, back_end in self.entries.get(code.co_name, ()):
-            if code.co_filename.endswith(file) and not self.calls[back_end]:
-                self.calls[back_end] += 1
-                self.probe.write("used", back_end)
-        if not self.is_program(code.co_filename):
+        if not own_file(code.co_filename):
             return None
-        if places := {place for place in self.wanted if runs_at(code, *place)}:
-            self.wanted -= places
-            entered = Entered(frame, self.probe.settings["lift"]["door"])
-            for name in self.probe.settings["lift"].get("from_data", ()):
-                if isinstance(entered.given.get(name), (int, float)):
-                    entered.given[name] = FromData(entered.given[name])
-            self.lift(entered.writers(frame), first=True)
-            if not self.wanted:
-                os._exit(0)  # The run was only for these, and the program may have hours to go.
-        if not self.own(code.co_filename):
-            frame.f_trace_lines = False
-            return Entered(frame, self.probe.door) if self.probe.door else None
         self.calls[code] += 1
         if self.calls[code] > WATCHED_CALLS and self.events > MOST_EVENTS:
             return None
         self.given[frame] = {} if code.co_name == "<module>" else dict(frame.f_locals)
-        if self.probe.settings.get("dies"):  # No exception will come to ask for the stack.
-            self.probe.write("enter", id(frame), self.entry(frame) if self.calls[code] <= WATCHED_CALLS else None)
+        if self.dies and self.calls[code] <= WATCHED_CALLS:
+            self.entered[frame] = self.entry(frame)
+            self.tell_stack(reversed(self.entered.values()))
         return self.on_event
+
+    def tell_stack(self, calls: Any) -> None:
+        if not self.has_escaped:
+            Stack(tuple(filter(None, calls))).tell()
 
     def on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         place = frame.f_code.co_filename, frame.f_lineno
@@ -147,25 +82,26 @@ class Tracer:
             self.raising = None
             if place not in self.lines:
                 self.lines.add(place)
-                self.probe.write("line", self.own(place[0]), place[1])
+                Line(own_file(place[0]) or "", place[1]).tell()
             elif self.events > MOST_EVENTS:
                 frame.f_trace_lines = False
-                self.probe.write("lines cut short")
+                LinesCutShort().tell()
         elif event == "exception" and not issubclass(argument[0], (StopIteration, GeneratorExit)):
             self.raising = frame, argument[1].with_traceback(argument[2])
             self.calls[place] += 1
             if self.calls[place] <= WATCHED_CALLS:
                 cause = causes(argument[1])[-1]
-                self.probe.write("raise", f"{id(cause)} {type(cause)}", [self.statement(frame), self.entry(frame)])
+                earlier = self.unwound[1] if self.unwound[0] == (id(cause), type(cause)) else []
+                self.unwound = (id(cause), type(cause)), [*earlier, self.statement(frame), self.entry(frame)]
         elif event == "return":
             self.leave(frame, argument)
         return self.on_event
 
     def leave(self, frame: FrameType, result: object) -> None:
         code, given = frame.f_code, self.given.pop(frame, {})
-        if self.probe.settings.get("dies"):
-            self.probe.write("leave", id(frame))
-        if self.raising and self.raising[0] is frame and not self.given:
+        if self.entered.pop(frame, None):
+            self.tell_stack(reversed(self.entered.values()))
+        if self.raising and self.raising[0] is frame and not self.given and not self.has_escaped:
             self.escape(self.raising[1])
         if self.calls[code] > WATCHED_CALLS or code.co_name.startswith("<"):
             return
@@ -178,34 +114,12 @@ class Tracer:
             origins[id(result)] = result, code, {**given, "@module": frame.f_globals.get("__name__")}
 
     def escape(self, error: BaseException) -> None:
-        """Journal where the exception went, and lift the frames of libraries that lie between program and compiler."""
-        steps = dict(step for cause in causes(error) for step in traceback.walk_tb(cause.__traceback__))
-        files = (frame.f_code.co_filename for frame in reversed(list(steps)))
-        below = list(takewhile(lambda file: not self.is_program(file), files))[::-1]
-        self.probe.write("escaped", list(dict.fromkeys(below)))
-        if below and f"{os.sep}{__name__.partition('.')[0]}{os.sep}" in below[-1]:
-            self.probe.write("misfit", f"{type(error).__name__}: {error}")
-        if opens_gpu():
-            self.probe.write("gpu", 0, 0)
-        if not below and failed_check(self.probe, error):
-            self.probe.write("check")
-        if not self.probe.settings.get("backend") or not below:
-            return  # A library's own error, once lifted, would be nothing but a `raise`.
-        skipped, left = self.probe.settings.get("frames", (0, MOST_LIFTED))
-        files_of = ((frame, frame.f_code.co_filename) for frame in reversed(list(steps)))
-        for frame in [frame for frame, file in files_of if self.is_program(file) and not self.own(file)][skipped:]:
-            if not left:
-                return self.probe.write("frames left")
-            entered = frame.f_trace
-            left -= self.lift(
-                entered.writers(frame) if isinstance(entered, Entered) else [evaluating(frame, steps[frame])]
-            )
-
-    def lift(self, writers: list[Callable[[Lifter], str]], first: bool = False) -> bool:
-        calls = [call for call in (lifted(self.probe, write) for write in writers) if call]
-        for call in calls:
-            self.probe.write("lifted", call, first)
-        return bool(calls)
+        frames = dict(step for cause in causes(error) for step in traceback.walk_tb(cause.__traceback__))
+        files = (frame.f_code.co_filename for frame in reversed(list(frames)))
+        below = list(takewhile(lambda file: not is_program(file), files))[::-1]
+        Escaped(tuple(dict.fromkeys(below)), is_check=not below and bool(failed_check(error))).tell()
+        self.tell_stack(self.unwound[1])
+        self.has_escaped = True
 
     def values(self, frame: FrameType) -> None:
         code = frame.f_code
@@ -217,9 +131,9 @@ class Tracer:
                     plain = isinstance(value, (type(None), int, float, str, tuple, type))
                     written = writer.write(value) if plain or "dtype" in type(value).__name__ else ""
                 usable = not writer.imports and len(written) <= LONGEST_VALUE
-                self.probe.write("value", code.co_name, text, written if usable else "")
+                Value(code.co_name, text, written if usable else "").tell()
 
-    def entry(self, frame: FrameType) -> list[Any] | None:
+    def entry(self, frame: FrameType) -> OpenCall | None:
         """The call of this frame's function."""
         code, given, writer = frame.f_code, self.given.get(frame, {}), Writer(frame.f_globals)
         if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE):
@@ -240,7 +154,7 @@ class Tracer:
         except Unwritable:
             return f"{writer.named(type(given['self']))}()"  # It is a class of tests.
 
-    def statement(self, frame: FrameType) -> list[Any] | None:
+    def statement(self, frame: FrameType) -> OpenCall | None:
         """What the frame is evaluating, with values in the place of its variables."""
         with contextlib.suppress(Exception):
             text = source(frame.f_code.co_filename)
@@ -260,16 +174,6 @@ class Tracer:
             return self.record(frame, writer, f"({''.join(parts)}{text.between(at, end(node))})")
         return None
 
-    def record(self, frame: FrameType, writer: Writer, statement: str) -> list[Any]:
+    def record(self, frame: FrameType, writer: Writer, statement: str) -> OpenCall:
         filename = frame.f_code.co_filename
-        return [self.own(filename), writer.code(statement), top_line(frame, filename)]
-
-
-def evaluating(frame: FrameType, line: int) -> Callable[[Lifter], str]:
-    """Writes what a library's frame was evaluating, such as a call of the compiler."""
-
-    def write(lifter: Lifter) -> str:
-        node = copy.deepcopy(source(frame.f_code.co_filename).evaluated[line])
-        return lifter.expression(node, {**frame.f_globals, **frame.f_locals}, strict=True)
-
-    return write
+        return OpenCall(own_file(filename) or "", writer.code(statement), top_line(frame, filename))

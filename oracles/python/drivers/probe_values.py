@@ -100,8 +100,12 @@ class Writer:
     def tensor(self, value: Any, device: str | None = None, filler: str = "randn", shaped: bool = True) -> str:
         torch, shape = self.module("torch"), [int(size) for size in value.shape] if shaped else [1]
         dtype, device = str(value.dtype).partition(".")[2], device or value.device.type
-        options = [f"dtype={torch}.{dtype}"] * (dtype != "float32") + [f'device="{device}"'] * (device != "cpu")
-        options += ["requires_grad=True"] * (shaped and value.requires_grad)
+        wanted = {
+            f"dtype={torch}.{dtype}": dtype != "float32",
+            f'device="{device}"': device != "cpu",
+            "requires_grad=True": shaped and value.requires_grad,
+        }
+        options = [option for option, is_needed in wanted.items() if is_needed]
         sizes = ", ".join(map(str, shape)) or "()"
         real = shaped and value.numel() and type(value).__name__ in ("Tensor", "Parameter") and not value.is_meta
         if shaped and not value.is_contiguous():

@@ -10,21 +10,18 @@ every intermediate value by about its last digit.
 from __future__ import annotations
 
 import contextlib
-import json
-import math
 import operator
 import os
-import runpy
 import sys
+from dataclasses import dataclass
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import torch
 
-FIRST_CALLS = 8  # So many calls of each graph are compared, and after them each call whose number is a power of two.
-MARGIN = 5  # A difference counts when it is this many times the noise.
+from ...common.drivers.comparer import AGREE, Tolerance, Verdict, compare, compare_all
+from ...common.drivers.runtime import Record, run_program, wrap
+
 NOISY_RUNS, RANDOM_RUNS = 8, 32  # A graph that draws random numbers can repeat itself by chance, so it gets more runs.
-LEAST_ERROR = {torch.float64: 1e-7, torch.float16: 4e-3, torch.bfloat16: 3e-2}  # Other types get LEAST_SINGLE_ERROR.
-LEAST_SINGLE_ERROR = 1e-4
 HALVES = (torch.float16, torch.bfloat16)
 TF32_EPSILON = 2.0**-10
 LARGEST_EXACT = 64  # Whole numbers up to this are taken to be exact, as they are in masks, counts and positions.
@@ -32,22 +29,22 @@ LARGEST_EXACT = 64  # Whole numbers up to this are taken to be exact, as they ar
 WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap", "invoke_subgraph")
 
 
-class Difference(NamedTuple):
-    part: str  # "output", "input" or "gradient"
-    nodes: list[str]  # The nodes whose values or gradients differ.
-    error: float
-    noise: float
+class Finding(NamedTuple):
+    """What came of comparing one call."""
+
+    verdict: Verdict
+    is_exact: bool = True  # No result differs, not even in its last digit.
+    part: str = ""  # "output", "input" or "gradient"
+    nodes: Sequence[str] = ()  # The values or gradients of these differ.
 
     def __str__(self) -> str:
-        size = f"a relative {self.error:.3g}" if math.isfinite(self.error) else "a NaN, an infinity, a shape or a type"
-        return f"the {self.part} `{self.nodes[0]}` differs by {size}, where rounding explains {self.noise:.2g}"
+        return f"the {self.part} `{self.nodes[0]}` has {self.verdict.detail}" if self.nodes else self.verdict.detail
 
 
-def tell(kind: str, **fields: Any) -> None:
-    """Give the reducer a fact, if it is listening."""
-    if os.environ.get("REDUCER_RECORDS"):
-        with open(os.environ["REDUCER_RECORDS"], "a") as file:
-            file.write(json.dumps({"kind": kind, **fields}) + "\n")
+@dataclass(frozen=True)
+class Difference(Record):
+    sides: str
+    detail: str
 
 
 def copies(values: Sequence[Any], gradients: bool = False) -> list[Any]:
@@ -98,24 +95,9 @@ def flattened(module: Any) -> Any:
     return torch.fx.GraphModule(module, graph)
 
 
-def distance(value: Any, reference: Any, forgive_overflow: bool = False) -> float:
-    """The largest error of an element, relative to that element plus a typical one."""
-    if not isinstance(value, torch.Tensor) or not isinstance(reference, torch.Tensor):
-        return 0.0
-    if (value.shape, value.dtype) != (reference.shape, reference.dtype):
-        return math.inf
-    if not (value.is_floating_point() or value.is_complex()):
-        return float(not torch.equal(value, reference))
-    wide = torch.complex128 if value.is_complex() else torch.float64
-    value, reference = value.detach().to(wide), reference.detach().to(wide)
-    same = (value == reference) | (value.isnan() & reference.isnan())
-    if forgive_overflow:
-        same |= ~reference.isfinite()
-    if same.all():
-        return 0.0
-    sizes = reference[reference.isfinite() & (reference != 0)].abs()
-    errors = (value - reference).abs() / (reference.abs() + (sizes.median() if sizes.numel() else 1))
-    return float(errors[~same].nan_to_num(math.inf, math.inf).max())
+def communicates(module: Any) -> bool:
+    """Whether a graph talks to other ranks, which would wait for ever if one of them ran it once more."""
+    return any("c10d" in str(node.target) or "distributed" in str(node.target) for node in module.graph.nodes)
 
 
 class Eager(torch.fx.Interpreter):  # type: ignore[misc]
@@ -177,36 +159,46 @@ class Comparison:
 
     def __init__(self, module: Any, gradients: bool, tolerance: float | None) -> None:
         self.module = flattened(module)
-        self.gradients, self.tolerance, self.calls = gradients, tolerance, 0
-        self.is_exact = True  # No result has differed so far, not even in its last digit.
+        self.gradients, self.tolerance = gradients, None if tolerance is None else Tolerance(tolerance)
+        self.has_gradients = self.has_differed = False
         nodes = list(self.module.graph.nodes)
         self.inputs = [node.name for node in nodes if node.op == "placeholder"]
         self.outputs = [getattr(node, "name", "") for node in nodes[-1].args[0]]
 
-    def checked(self, compiled: Any, report: Callable[[Difference, list[Any]], None]) -> Any:
-        """The compiled graph with the comparison around it. `report` also gets the inputs of the call that differs."""
+    def checked(self, compiled: Any, report: Callable[[Finding, list[Any]], None]) -> Any:
+        """The compiled graph with the comparison around it. `report` hears of each call, and gets its inputs."""
 
         def call(*arguments: Any) -> Any:
-            self.calls += 1
-            before, grad_enabled, found = None, torch.is_grad_enabled(), None
-            if self.calls <= FIRST_CALLS or not self.calls & (self.calls - 1):
-                with unless_impossible():
-                    before = copies(arguments, gradients=True)
+            if self.has_differed:  # From here on, the program computes with wrong values.
+                return compiled(*arguments)
+            before, finding = [], None
+            try:
+                if communicates(self.module):
+                    raise TypeError("it talks to other ranks")
+                before = copies(arguments, gradients=True)
+            except Exception as error:
+                finding = impossible(error)
             outputs = compiled(*arguments)
-            if before is not None:
-                with unless_impossible(), unnoticed(grad_enabled):
-                    found = self.in_values(before, [*outputs, *arguments])
-                    if not found and self.gradients and any(getattr(each, "requires_grad", 0) for each in outputs):
-                        found = self.in_gradients(before, compiled)
-                    tell("compared", is_exact=self.is_exact)
-                if found:
-                    with unnoticed(grad_enabled):
-                        report(found, before)
+            with unnoticed(torch.is_grad_enabled()):
+                try:
+                    finding = finding or self.in_all(before, outputs, arguments, compiled)
+                except Exception as error:
+                    finding = impossible(error)
+                self.has_differed = finding.verdict.differs
+                report(finding, before)
             return outputs
 
         return call
 
-    def in_values(self, before: list[Any], got: list[Any]) -> Difference | None:
+    def in_all(self, before: list[Any], outputs: Any, arguments: Any, compiled: Any) -> Finding:
+        self.has_gradients = any(getattr(each, "requires_grad", False) for each in outputs)
+        finding = self.in_values(before, [*outputs, *arguments])
+        if finding.verdict != AGREE or not (self.gradients and self.has_gradients):
+            return finding
+        second = self.in_gradients(before, compiled)
+        return second._replace(is_exact=finding.is_exact and second.is_exact)
+
+    def in_values(self, before: list[Any], got: list[Any]) -> Finding:
         def results(function: Any) -> list[Any]:
             arguments = copies(before)
             return [*function(*arguments), *arguments]
@@ -214,7 +206,7 @@ class Comparison:
         labels = [("output", name) for name in self.outputs] + [("input", name) for name in self.inputs]
         return self.beyond_noise(results, got, labels)
 
-    def in_gradients(self, before: list[Any], compiled: Any) -> Difference | None:
+    def in_gradients(self, before: list[Any], compiled: Any) -> Finding:
         def results(function: Any) -> list[Any]:
             arguments, seeded = copies(before, gradients=True), torch.Generator().manual_seed(0)
             outputs = [each for each in function(*arguments) if getattr(each, "requires_grad", False)]
@@ -227,73 +219,66 @@ class Comparison:
         names = [name for name, value in zip(self.inputs, before) if getattr(value, "requires_grad", False)]
         return self.beyond_noise(results, results(compiled), [("gradient", name) for name in names])
 
-    def beyond_noise(self, results: Any, got: list[Any], labels: list[tuple[str, str]]) -> Difference | None:
+    def beyond_noise(self, results: Any, got: list[Any], labels: list[tuple[str, str]]) -> Finding:
+        def named(values: list[Any]) -> dict[Any, Any]:
+            return {label: value for label, value in zip(labels, values) if isinstance(value, torch.Tensor)}
+
         state, plain = random_state(), Eager(self.module)
-        reference = results(plain.run)
-        is_random = not all(map(torch.equal, state, random_state()))
-        # Compiled code keeps half-precision intermediates in float32, so it may stay finite where eager overflows.
-        errors = [distance(value, wanted, plain.has_halves) for value, wanted in zip(got, reference)]
-        self.is_exact &= not any(errors)
-        noise = {at: 0.0 for at, error in enumerate(errors) if error and error > self.least_error(reference[at])}
-        for _ in range(RANDOM_RUNS if is_random else NOISY_RUNS):
-            if noise:
-                noisy = results(Eager(self.module, noisy=True).run)
-                noise = {at: max(most, distance(noisy[at], reference[at])) for at, most in noise.items()}
-                noise = {at: most for at, most in noise.items() if errors[at] > MARGIN * most}
-        if not noise:
-            return None
-        first = min(noise)
-        names = [labels[at][1] for at in noise if labels[at][0] == labels[first][0]]
-        return Difference(labels[first][0], names, errors[first], noise[first])
+        actual, expected = named(got), named(results(plain.run))
+        runs = NOISY_RUNS if all(map(torch.equal, state, random_state())) else RANDOM_RUNS
+        unequal = {label: each for label, each in expected.items() if not is_equal(actual.get(label), each)}
 
-    def least_error(self, reference: Any) -> float:
-        return LEAST_ERROR.get(reference.dtype, LEAST_SINGLE_ERROR) if self.tolerance is None else self.tolerance
+        def how(value: Any, wanted: Any, noise: Any) -> Verdict:
+            if value is not None and value.dtype != wanted.dtype:
+                return Verdict("values", f"the type {value.dtype} instead of {wanted.dtype}")
+            # Compiled code keeps half-precision intermediates in float32, so it may stay finite where eager overflows.
+            tolerance = self.tolerance if wanted.is_floating_point() else None
+            return compare(value, wanted, noise, tolerance, overflows=plain.has_halves)
+
+        noises = ([(named(results(Eager(self.module, noisy=True).run)), expected)] for _ in range(runs))
+        verdicts = compare_all(actual, unequal, noises, how)
+        differing = [label for label in unequal if verdicts[label].differs]
+        if not differing:
+            return Finding(next(iter(verdicts.values()), AGREE), not unequal)
+        part = differing[0][0]
+        return Finding(verdicts[differing[0]], False, part, [name for other, name in differing if other == part])
 
 
-@contextlib.contextmanager
-def unless_impossible() -> Iterator[None]:
+def is_equal(one: Any, other: Any) -> bool:
+    return one is not None and one.dtype == other.dtype and torch.equal(one, other)
+
+
+def impossible(error: Exception) -> Finding:
     """A comparison that cannot be made is no verdict, and must not disturb the program."""
-    try:
-        yield
-    except Exception as error:
-        tell("not compared", why=f"{type(error).__name__}: {error}".partition("\n")[0][:200])
+    return Finding(Verdict("unknown", f"{type(error).__name__}: {error}".partition("\n")[0][:200]))
 
 
-def around_back_ends(wrapper: Callable[[Any, Any, Any, Callable[[], Any]], Any]) -> None:
-    """Have torch.compile call `wrapper(back_end, module, inputs, compile)` for each graph."""
+def around_back_ends(wrapper: Callable[[Any, Any, Callable[[], Any]], Any]) -> None:
+    """Have torch.compile call `wrapper(back_end, module, compile)` for each graph."""
 
-    def wrapped(original: Any) -> Any:
-        def call(self: Any, module: Any, inputs: Any, **options: Any) -> Any:
-            return wrapper(self, module, inputs, lambda: original(self, module, inputs, **options))
-
-        return call
+    def call(original: Any, back_end: Any, module: Any, *more: Any, **options: Any) -> Any:
+        return wrapper(back_end, module, lambda: original(back_end, module, *more, **options))
 
     for kind in (torch._TorchCompileInductorWrapper, torch._TorchCompileWrapper):
-        kind.__call__ = wrapped(kind.__call__)
+        wrap(kind, "__call__", call)
 
 
-def fail(difference: Difference, inputs: list[Any]) -> None:
-    tell("difference", sides="compiled and eager", detail=str(difference))
-    sys.stdout.flush()
-    print(f"compiled and eager results differ: {difference}", file=sys.stderr, flush=True)
-    os._exit(1)  # The program could catch an exception.
+def stop_at_difference(finding: Finding, inputs: list[Any]) -> None:
+    if finding.verdict.differs:
+        Difference("compiled and eager", str(finding)).tell()
+        sys.stdout.flush()
+        print(f"compiled and eager results differ: {finding}", file=sys.stderr, flush=True)
+        os._exit(1)  # The program could catch an exception.
 
 
 def main() -> None:
     tolerance = float(sys.argv.pop(1).partition("=")[2]) if sys.argv[1].startswith("--tolerance=") else None
 
-    def compiled(back_end: Any, module: Any, inputs: Any, compile: Callable[[], Any]) -> Any:
-        comparison = Comparison(module, True, tolerance)
-        return comparison.checked(compile(), fail)
+    def compiled(back_end: Any, module: Any, compile: Callable[[], Any]) -> Any:
+        return Comparison(module, True, tolerance).checked(compile(), stop_at_difference)
 
     around_back_ends(compiled)
-    del sys.argv[0]
-    if sys.argv[0] == "-m":
-        del sys.argv[0]
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-    else:
-        sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
-        runpy.run_path(sys.argv[0], run_name="__main__")
+    run_program(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def literal(value: Any, names: Any = None) -> str:
         return str(names(value))
     if isinstance(value, (list, tuple)):
         items = ", ".join(literal(item, names) for item in value)
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        return f"[{items}]" if isinstance(value, list) else f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(key)}: {literal(item, names)}" for key, item in value.items()) + "}"
     if isinstance(value, slice):

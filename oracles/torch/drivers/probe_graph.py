@@ -9,13 +9,14 @@ import operator
 import re
 import traceback
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from .compare_eager import Eager, copies
 from .probe_calls import FLEX_IMPORT, Unwritable, is_flex_attention, literal, node_source
-from .probe_tensors import Recorder, concrete, described, number
+from .probe_tensors import Layout, concrete, described, span, view_of
+from .records import Graph, Node
 
 # Dynamo puts these words around an input's own name, as in `l_self_modules_norm_parameters_weight_`.
 _HOLDER = re.compile(r"^[lg]_(?:.*_(?:modules|buffers|parameters)_)?(?:self_)?|_$")
@@ -33,27 +34,6 @@ def origin(node: Any) -> str:
     return str(stack[-1][0]) if stack else ""
 
 
-def blamed(error: BaseException) -> list[str]:
-    """The origins of the nodes that the compiler was working on, from the innermost frame that holds any."""
-    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
-        held = dict(frame.f_locals)
-        values = [held["n"]] if frame.f_code.co_name == "run_node" and "n" in held else held.values()
-        if origins := {origin(node) for value in values for node in nodes_in(value)} - {""}:
-            return sorted(origins)
-    return []
-
-
-def nodes_in(value: Any) -> list[Any]:
-    """The FX nodes behind a node, a pattern's match, or a node of Inductor's scheduler."""
-    kinds = {kind.__name__ for kind in type(value).__mro__ if kind.__module__.startswith("torch.")}
-    with contextlib.suppress(AttributeError):
-        if "BaseSchedulerNode" in kinds:
-            return [node for part in value.get_nodes() for node in part.node.get_origins()]
-        if "Match" in kinds:
-            return list(value.nodes)
-    return [value] if isinstance(value, torch.fx.Node) else []
-
-
 def is_wrapped_number(node: Any) -> bool:
     """Dynamo passes a float that varies as a tensor, and the graph's first act is to take the float out again."""
     argument = node.args[0].meta.get("grapharg") if node.target == "item" else None
@@ -68,7 +48,7 @@ def subgraph(node: Any) -> Any:
 
 class Describer:
     def __init__(self) -> None:
-        self.entries: dict[Any, dict[str, Any]] = {}
+        self.entries: dict[Any, Node] = {}
         self.taken, self.repeats = set(_TAKEN), Counter(_TAKEN)
         self.sizes: dict[str, str] = {}  # Each symbolic size has the source that reads it from a tensor.
         self.imports: list[str] = []
@@ -85,9 +65,9 @@ class Describer:
 
     def name_of(self, node: Any) -> str:
         entry = self.entries[node]
-        if not (entry["code"] or entry["values"]) or node.target is operator.setitem:
+        if not (entry.code or entry.values) or node.target is operator.setitem:
             raise Unwritable
-        return str(entry["name"])
+        return entry.name
 
     def add(self, node: Any, is_differentiated: bool) -> None:
         value, code, name = example(node), "", self.new_name(node)
@@ -106,18 +86,37 @@ class Describer:
                 for function, closure in self.functions_of(node):
                     name_inside, source = self.definition(function, [literal(each, self.name_of) for each in closure])
                     # It moves to just before its use, and so behind all that it reads.
-                    self.entries[function] = {**self.entries.pop(function), "name": name_inside, "code": source}
+                    self.entries[function] = replace(self.entries.pop(function), name=name_inside, code=source)
                 code = "" if is_wrapped_number(node) else node_source(node, self.name_of)
-        self.entries[node] = {
-            "name": name,
-            "code": code,
-            "values": values,
-            "has_result": node.target is not operator.setitem and not subgraph(node),
-            "is_tensor": is_tensor,
-            "dynamic": dynamic,
-            "gradient": gradient,
-            "fx": [node.name, origin(node), str(getattr(node.target, "__name__", node.target)).partition(".")[0]],
-        }
+        self.entries[node] = Node(
+            name,
+            code,
+            tuple(values),
+            has_result=node.target is not operator.setitem and not subgraph(node),
+            is_tensor=is_tensor,
+            is_parameter=gradient and node.op == "placeholder" and isinstance(value, torch.nn.Parameter),
+            dynamic=tuple(dynamic),
+            gradient=gradient,
+            fx_name=node.name,
+            origin=origin(node),
+            op=str(getattr(node.target, "__name__", node.target)).partition(".")[0],
+        )
+
+    def share_memory(self, group: list[Any]) -> None:
+        """Make inputs that lie in one storage views of one of them, or else of a new tensor that holds them all."""
+        spans, first = {node: span(example(node)) or 0 for node in group}, example(group[0])
+        size = max(spans.values())
+        holders = (n for n in group if math.prod(Layout(example(n), False).shape) * example(n).element_size() == size)
+        if holder := next((n for n in holders if spans[n] == size and len(self.entries[n].values) == 1), None):
+            name, shape, dtype = self.entries[holder].name, Layout(example(holder), False).shape, example(holder).dtype
+        else:
+            widest = max(example(node).element_size() for node in group)
+            layout, name, dtype = Layout(first, False), f"{self.entries[group[0]].name}_memory", first.dtype
+            shape = (math.ceil(size / widest) * widest // first.element_size(),)
+            made = layout.call("randn" if first.is_floating_point() else "zeros", str(shape[0]))
+            self.entries = {name: Node(name, "", (made,), is_tensor=True), **self.entries}
+        for node in (node for node in group if node is not holder):
+            self.entries[node] = replace(self.entries[node], view=view_of(name, shape, dtype, example(node)))
 
     def functions_of(self, node: Any) -> list[tuple[Any, Any]]:
         """The subgraphs that a node calls. Each has the values that its last inputs were in the program's closure."""
@@ -142,51 +141,31 @@ class Describer:
                     names[inner], source = self.definition(inner, [literal(each, names.get) for each in values])
                     body += source.splitlines()
                 names[node] = self.new_name(node)
-                body.append(f"{names[node]} = " * bool(node.users) + node_source(node, names.get))
+                code = node_source(node, names.get)
+                body.append(f"{names[node]} = {code}" if node.users else code)
         name = self.new_name(function)
         head = f"def {name}({', '.join(names[node] for node in parameters)}):"
         return name, "\n    ".join([head, *body, f"return {literal(last.args[0], names.get)}"])
 
 
-def describe(graph: Any) -> dict[str, Any]:
-    """The fields of `reducer.contracts.graphs.Graph`. A node that cannot be written can still stand as an input."""
+def describe(graph: Any) -> Graph:
+    """A node that cannot be written can still stand as an input."""
     *nodes, last = graph.nodes
     describer = Describer()
     is_differentiated = any(getattr(example(node), "requires_grad", False) for node in last.all_input_nodes)
     # A symbolic size is an input that comes before its tensor. Here it is read from that tensor, so it comes after.
     for node in sorted(nodes, key=lambda node: node.op != "placeholder" or isinstance(example(node), _SYMBOLS)):
         describer.add(node, is_differentiated)
-    entries = describer.entries
-    outputs = [entries[node]["name"] for node in last.all_input_nodes]
-    symbolic = any(entry["dynamic"] or isinstance(example(node), _SYMBOLS) for node, entry in entries.items())
-    return {"nodes": list(entries.values()), "outputs": outputs, "symbolic": symbolic, "settings": describer.imports}
+    storages: dict[int, list[Any]] = {}
+    for node, entry in describer.entries.items():
+        if node.op == "placeholder" and entry.is_tensor and span(example(node)):
+            storages.setdefault(example(node).untyped_storage()._cdata, []).append(node)
+    symbolic = any(entry.dynamic or isinstance(example(node), _SYMBOLS) for node, entry in describer.entries.items())
+    for group in (group for group in storages.values() if len(group) > 1):
+        describer.share_memory(group)
+    outputs = tuple(describer.entries[node].name for node in last.all_input_nodes)
+    return Graph(tuple(describer.entries.values()), outputs, symbolic=symbolic, settings=tuple(describer.imports))
 
 
 def is_symbolic(size: Any) -> bool:
     return isinstance(size, torch.SymInt) and not size.node.expr.is_number
-
-
-class Recording(Eager):
-    """Runs a graph in eager mode, and puts each node's real value and its effects into the graph's description."""
-
-    def __init__(self, module: Any, description: dict[str, Any]) -> None:
-        super().__init__(module)
-        self.entries, self.recorder = {entry["fx"][0]: entry for entry in description["nodes"]}, Recorder()
-
-    def record(self, inputs: Any) -> None:
-        with contextlib.suppress(Exception):  # The nodes before a failing one still have their values.
-            self.run(*copies(inputs))
-
-    def run_node(self, node: Any) -> Any:
-        read = [self.env[each] for each in node.all_input_nodes if isinstance(self.env[each], torch.Tensor)]
-        versions = [None if each.is_inference() else each._version for each in read]
-        result, entry = super().run_node(node), self.entries.get(node.name)
-        if entry and not subgraph(node):
-            changed = any(old is not None and each._version != old for each, old in zip(read, versions))
-            entry["mutates"] = changed or not entry["has_result"] or (entry["fx"][2].endswith("_") and bool(read))
-            if entry["is_tensor"]:
-                entry["values"] = self.recorder.recorded(entry["name"], result, entry["gradient"])
-                entry["has_nan"] = bool(result.isnan().any())
-            elif type(result) in (int, float, bool):
-                entry["values"] = [number(result) if math.isfinite(result) else f'float("{result}")']
-        return result

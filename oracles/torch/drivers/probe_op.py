@@ -14,12 +14,14 @@ from typing import Any
 
 import torch
 
-from .compare_eager import tell
+from ...common.drivers.imports import SPOOL
+from ...common.drivers.recorder import Call
 from .probe_calls import Unwritable, call_source
 from .probe_settings import contexts
 from .probe_tensors import Recorder
+from .records import OP_COUNTER, TORCH, Graph, Node
+from .replay import programs
 
-COUNTER = "reducer_op"  # This file holds the number of the op that is under way, or 0 between ops.
 _ELEMENTS = {"__getitem__": operator.getitem, "__setitem__": operator.setitem}
 
 
@@ -27,7 +29,8 @@ class Counting(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, wanted: int) -> None:
         super().__init__()
         self.wanted, self.count = wanted, 0
-        with open(COUNTER, "w+b") as file:
+        os.makedirs(os.environ[SPOOL], exist_ok=True)
+        with open(os.path.join(os.environ[SPOOL], OP_COUNTER), "w+b") as file:
             file.truncate(8)
             self.under_way = mmap.mmap(file.fileno(), 8)
 
@@ -35,7 +38,7 @@ class Counting(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self.count += 1
         if self.count == self.wanted:
             with contextlib.suppress(Unwritable):
-                describe(function, args, kwargs or {})
+                record(function, args, kwargs or {})
             os._exit(0)
         self.under_way[:] = self.count.to_bytes(8, "little")
         result = function(*args, **kwargs or {})
@@ -43,23 +46,24 @@ class Counting(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def describe(function: Any, args: Any, kwargs: Any) -> None:
-    nodes: list[dict[str, Any]] = []
+def record(function: Any, args: Any, kwargs: Any) -> None:
+    nodes: list[Node] = []
     recorder = Recorder()
 
     def name_of(tensor: Any) -> str:
         name = f"x{len(nodes)}"
-        nodes.append({"name": name, "code": "", "values": recorder.recorded(name, tensor, False), "is_tensor": True})
+        nodes.append(Node(name, "", tuple(recorder.recorded(name, tensor, False)), is_tensor=True))
         return name
 
     name = getattr(function, "__name__", "")
     is_method = getattr(torch.Tensor, name, None) is function
     code = call_source(_ELEMENTS.get(name, name) if is_method else function, args, kwargs, name_of)
-    nodes.append({"name": "y", "code": code, "values": [], "has_result": name != "__setitem__"})
-    tell("graph", number=0, nodes=nodes, outputs=[], contexts=contexts(), compiler="none")
+    nodes.append(Node("y", code, (), has_result=name != "__setitem__"))
+    graph = Graph(tuple(nodes), contexts=contexts(), compiler="none", fails_running=True)
+    Call(TORCH, lambda _: programs(graph, recorder.files)).begin()
 
 
-def install(wanted: int) -> None:
+def count_ops(wanted: int) -> None:
     os.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # A kernel's fault would otherwise surface in some later op.
     torch.manual_seed(0)  # Both runs must take the same path.
     Counting(wanted).__enter__()

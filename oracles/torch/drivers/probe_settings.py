@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
-import importlib
+import sys
 import warnings
 from typing import Any
 
@@ -12,48 +13,52 @@ import torch
 from .probe_calls import Unwritable, literal
 
 _CONFIGS = ("torch._dynamo.config", "torch._functorch.config", "torch._inductor.config")
+_CUDNN_DEFAULTS = {"allow_tf32": True, "benchmark": False, "deterministic": False, "enabled": True}
 
 
-def configuration() -> dict[str, str]:
-    """Each of torch's settings that can be written down, as the statement that sets it."""
-    found = {}
-    for name in _CONFIGS:
-        module = importlib.import_module(name)
-        for key in module._config:
-            with contextlib.suppress(Exception), warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Reading a deprecated setting warns.
-                found[f"{name}.{key}"] = f"{name}.{key} = {literal(getattr(module, key))}"
-    for flag in ("allow_tf32", "benchmark", "deterministic", "enabled"):
-        with contextlib.suppress(RuntimeError):
-            found[flag] = f"torch.backends.cudnn.{flag} = {getattr(torch.backends.cudnn, flag)}"
-    for setter, getter in (
-        ("set_default_dtype", torch.get_default_dtype),
-        ("set_float32_matmul_precision", torch.get_float32_matmul_precision),
-        ("use_deterministic_algorithms", torch.are_deterministic_algorithms_enabled),
-        ("set_num_threads", torch.get_num_threads),
+def settings() -> list[str]:
+    """The statements that set each of torch's flags which is not at its default."""
+    found = []
+    for name in filter(sys.modules.__contains__, _CONFIGS):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Reading a deprecated setting warns.
+            lines = [line for line in sys.modules[name].codegen_config().splitlines() if _sets_a_literal(line)]
+        found += [f"import {name}", *lines] if lines else []
+    for flag, default in _CUDNN_DEFAULTS.items():
+        with contextlib.suppress(RuntimeError):  # torch refuses some questions once its newer settings have been used.
+            if getattr(torch.backends.cudnn, flag) != default:
+                found.append(f"torch.backends.cudnn.{flag} = {not default}")
+    for setter, getter, usual in (
+        ("set_default_dtype", torch.get_default_dtype, torch.float32),
+        ("set_float32_matmul_precision", torch.get_float32_matmul_precision, "highest"),
+        ("use_deterministic_algorithms", torch.are_deterministic_algorithms_enabled, False),
+        ("set_num_threads", torch.get_num_threads, torch.get_num_interop_threads()),
     ):
         with contextlib.suppress(RuntimeError):
-            found[setter] = f"torch.{setter}({literal(getter())})"
+            if getter() != usual:
+                found.append(f"torch.{setter}({literal(getter())})")
     return found
 
 
-def settings_since(start: dict[str, str]) -> list[str]:
-    changed = [statement for key, statement in configuration().items() if start.get(key) != statement]
-    imports = [f"import {name}" for name in _CONFIGS if any(line.startswith(name) for line in changed)]
-    return imports + changed
+def _sets_a_literal(line: str) -> bool:
+    """A path is left out, since it means nothing on another machine."""
+    with contextlib.suppress(ValueError, SyntaxError):
+        return "/" not in repr(ast.literal_eval(line.partition(" = ")[2]))
+    return False
 
 
-def contexts() -> list[str]:
+def contexts() -> tuple[str, ...]:
     """The context managers that are in force."""
-    found = ["torch.inference_mode()"] if torch.is_inference_mode_enabled() else []
-    found = found or ["torch.no_grad()"] * (not torch.is_grad_enabled())
+    found = []
+    if not torch.is_grad_enabled():
+        found.append("torch.inference_mode()" if torch.is_inference_mode_enabled() else "torch.no_grad()")
     for device in ("cpu", "cuda"):
         if torch.is_autocast_enabled(device):
             found.append(f'torch.autocast("{device}", {torch.get_autocast_dtype(device)})')
-    return found
+    return tuple(found)
 
 
-def compile_options(back_end: Any) -> dict[str, str]:
+def compile_options(back_end: Any) -> tuple[str, ...]:
     """The keywords of the call of torch.compile that made this back end."""
     options = {"dynamic": back_end.dynamic, **getattr(back_end, "kwargs", {})}
     if back_end.compiler_name != "inductor":
@@ -61,8 +66,8 @@ def compile_options(back_end: Any) -> dict[str, str]:
     options["options"] = getattr(back_end, "config", None) or options.get("options")
     with contextlib.suppress(Exception):
         options["fullgraph"] = torch._dynamo.symbolic_convert.InstructionTranslator.current_tx().one_graph or None
-    written = {}
+    written = []
     for key, value in options.items():
         with contextlib.suppress(Unwritable):
-            written.update({} if value is None else {key: literal(value)})
-    return written
+            written += [] if value is None else [f"{key}={literal(value)}"]
+    return tuple(written)

@@ -1,7 +1,8 @@
 """Shares Inductor's one-off set-up between runs: its probes of the C++ compiler, and its precompiled header.
 
 Neither depends on the program, so sharing them cannot hide a bug as a cache of kernels could. Only GCC's precompiled
-headers are shared, because GCC checks one before it uses it, and reads the plain header if it does not fit.
+headers are shared, because GCC checks one before it uses it, and reads the plain header if it does not fit. A watched
+run leaves what it makes in the spool, and later runs find it among their files.
 """
 
 from __future__ import annotations
@@ -9,38 +10,48 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
+from pathlib import Path
 from typing import Any
 
-from torch._inductor import codecache, cpu_vec_isa
+from ...common.drivers.hooks import reach
+from ...common.drivers.imports import SPOOL, on_import
+from ...common.drivers.recorder import is_recording
+from ...common.drivers.runtime import wrap
+from .records import SETUP_FOLDER
 
-from .compare_eager import tell
-
-FOLDER = os.path.abspath("reducer_setup")
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha1(repr(parts).encode()).hexdigest()
+_GIVEN = Path(__file__).absolute().parents[3] / SETUP_FOLDER
 
 
-def share(builds: dict[str, bool] | None) -> None:
-    """`builds` holds the answers that an earlier run got from the compiler. Without it, this run is the one to ask."""
-    check_build, precompile = cpu_vec_isa.VecISA.check_build, codecache._precompile_header
+def share(codecache: Any) -> None:
+    def name_for(*parts: Any) -> str:
+        compilers = [each and shutil.which(each) for each in codecache.config.cpp.cxx]
+        return hashlib.sha1(repr((codecache.__file__, compilers, parts)).encode()).hexdigest()
 
-    def checked(isa: Any, code: str) -> bool:
-        key = digest(isa.build_arch_flags(), code, codecache.config.cpp.cxx)
-        works = builds[key] if builds and key in builds else bool(check_build(isa, code))
-        tell("compiler probe", key=key, works=works)
+    def kept(name: str) -> Path:
+        (folder := Path(os.environ[SPOOL], SETUP_FOLDER)).mkdir(parents=True, exist_ok=True)
+        return folder / name
+
+    def check_build(inner: Any, isa: Any, code: str) -> bool:
+        reach("c++")
+        name = name_for(isa.build_arch_flags(), code)
+        if (_GIVEN / name).exists():
+            return (_GIVEN / name).read_text() == "True"
+        works = bool(inner(isa, code))
+        if is_recording():
+            kept(name).write_text(str(works))
         return works
 
-    def precompiled(header: str, command: str, **options: Any) -> Any:
-        shared = os.path.join(FOLDER, f"{digest(header, command)}.h")
-        if builds is not None:  # To build a header for one run costs more than it saves.
-            return shared if os.path.exists(shared) else None
-        made = precompile(header, command, **options)
-        if os.path.exists(f"{made}.gch") and not os.path.exists(shared):
-            os.makedirs(FOLDER, exist_ok=True)
-            shutil.copyfile(f"{made}.gch", f"{shared}.gch")
-            shutil.copyfile(made, shared)
+    def precompile(inner: Any, header: str, command: str, **options: Any) -> Any:
+        name = f"{name_for(header, command)}.h"
+        if (_GIVEN / name).exists():
+            return str(_GIVEN / name)
+        if not is_recording():  # To build a header for one run costs more than it saves.
+            return None
+        made = inner(header, command, **options)
+        if os.path.exists(f"{made}.gch") and not kept(name).exists():
+            shutil.copyfile(f"{made}.gch", kept(f"{name}.gch"))
+            shutil.copyfile(made, kept(name))
         return made
 
-    cpu_vec_isa.VecISA.check_build, codecache._precompile_header = checked, precompiled
+    on_import("torch._inductor.cpu_vec_isa", lambda module: wrap(module.VecISA, "check_build", check_build))
+    wrap(codecache, "_precompile_header", precompile)

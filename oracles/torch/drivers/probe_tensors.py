@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import math
-import os
 from typing import Any
 
 import torch
 
-FOLDER = os.path.abspath("reducer_values")  # The program may change its folder later.
 FEW_NUMBERS = 8  # A tensor up to this size is written out, and a larger one is saved to a file.
 MOST_BYTES = 64 << 20  # This is for all the files of one run. Tensors beyond it are only described.
+LARGE_VALUE = 1e4  # A failure on a tensor with such an element may well need only that element's size.
 _DRAWN = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 
@@ -18,7 +18,7 @@ def number(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(number, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
-        return f"{'-' * (value < 0)}torch.{abs(value)}"
+        return f"{'-' if value < 0 else ''}torch.{abs(value)}"
     return repr(value)
 
 
@@ -36,9 +36,12 @@ class Layout:
         self.sizes = ", ".join(map(str, self.shape)) or "()"
 
     def call(self, function: str, arguments: str, implied: Any = torch.float32) -> str:
-        options = [f"dtype={self.dtype}"] * (self.dtype != implied)
-        options += [f'device="{self.device}"'] * (self.device != "cpu") + ["requires_grad=True"] * self.gradient
-        return f"torch.{function}({', '.join([arguments, *options])})"
+        wanted = {
+            f"dtype={self.dtype}": self.dtype != implied,
+            f'device="{self.device}"': self.device != "cpu",
+            "requires_grad=True": self.gradient,
+        }
+        return f"torch.{function}({', '.join([arguments, *filter(wanted.get, wanted)])})"
 
     def full(self, value: Any) -> str:
         if value in (0, 1):
@@ -52,7 +55,7 @@ class Layout:
         if all(self.shape) and any(size > 1 and a != b for size, a, b in zip(self.shape, self.strides, dense)):
             span = 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
             strided = f"{self.call(filler, str(span))}.as_strided({self.shape}, {self.strides})"
-            ways.append(strided + ".detach().requires_grad_()" * self.gradient)
+            ways.append(f"{strided}.detach().requires_grad_()" if self.gradient else strided)
         return ways
 
 
@@ -65,6 +68,7 @@ def described(tensor: Any, gradient: bool) -> list[str]:
 class Recorder:
     def __init__(self) -> None:
         self.room = MOST_BYTES
+        self.files: dict[str, bytes] = {}
 
     def recorded(self, name: str, tensor: Any, gradient: bool) -> list[str]:
         layout, tensor = Layout(tensor, gradient), tensor.detach()
@@ -75,7 +79,7 @@ class Recorder:
         if tensor.is_floating_point():
             wide = tensor.double().flatten()
             extreme = wide[wide.abs().nan_to_num(math.inf, math.inf).argmax()].item()
-            if not abs(extreme) < 1e4 or bool((wide == extreme).all()):
+            if not abs(extreme) < LARGE_VALUE or bool((wide == extreme).all()):
                 ways.append(layout.full(extreme))
             is_constant = bool((wide == extreme).all() or wide.isnan().all())
         elif not tensor.is_complex():
@@ -97,6 +101,25 @@ class Recorder:
         if size > self.room // 4:  # One large weight must not crowd out all the values after it.
             return []
         self.room -= size
-        os.makedirs(FOLDER, exist_ok=True)
-        torch.save(tensor.clone(), f"{FOLDER}/{name}.pt")
-        return [f'torch.load("{name}.pt")' + ".requires_grad_()" * layout.gradient]
+        torch.save(tensor.clone(), saved := io.BytesIO())
+        self.files[f"{name}.pt"] = saved.getvalue()
+        loaded = f'torch.load("{name}.pt")' if layout.device == "cpu" else f'torch.load("{name}.pt", "{layout.device}")'
+        return [f"{loaded}.requires_grad_()" if layout.gradient else loaded]
+
+
+def span(tensor: Any) -> int | None:
+    """How many bytes of its storage lie up to its last element. None where that depends on data."""
+    layout, offset = Layout(tensor, False), concrete(tensor.storage_offset())
+    if None in (*layout.shape, *layout.strides, offset) or not all(layout.shape):
+        return None
+    last = offset + sum((size - 1) * stride for size, stride in zip(layout.shape, layout.strides))
+    return int((last + 1) * tensor.element_size())
+
+
+def view_of(name: str, shape: tuple[int, ...], dtype: Any, tensor: Any) -> str:
+    """The tensor as a view of a dense one, which has this name, shape and type and starts their common storage."""
+    layout, offset = Layout(tensor, False), concrete(tensor.storage_offset())
+    is_alike = layout.shape == shape and dtype.itemsize == tensor.element_size() and len(layout.described()) == 1
+    source = name if is_alike else f"{name}.flatten()"
+    source += "" if tensor.dtype == dtype and not is_alike else f".view({tensor.dtype})"
+    return source if is_alike and not offset else f"{source}.as_strided({layout.shape}, {layout.strides}, {offset})"

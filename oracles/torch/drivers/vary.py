@@ -1,30 +1,35 @@
-"""Runs a script with one part of torch.compile changed: `python vary.py CHANGE SCRIPT [ARGUMENT...]`.
-
-CHANGE is JSON. `options` overrides keywords of torch.compile, and `statement` sets a flag. `subsystem` holds a back
-end, one of its subsystems, and how many times that may act. PyTorch's CompilerBisector switches it off after that.
-"""
+"""Runs a script with one part of torch.compile changed: `python vary.py CHANGE SCRIPT [ARGUMENT...]`."""
 
 from __future__ import annotations
 
 import json
 import os
-import runpy
 import sys
+from dataclasses import dataclass
 from typing import Any
 
-import torch
-import torch._dynamo
-import torch._inductor.config
+from ...common.drivers.runtime import Record, run_program, wrap
 
 
-def override(options: dict[str, Any]) -> None:
-    original = torch.compile
+@dataclass(frozen=True)
+class Change(Record):
+    keyword: str = ""  # It overrides one of torch.compile, and is written as source.
+    statement: str = ""  # It sets a flag.
+    # A back end, one of its subsystems, and how many times that may act. PyTorch's CompilerBisector then switches it off.
+    subsystem: tuple[str, str, int] | None = None
 
-    def compile(*args: Any, **kwargs: Any) -> Any:
+
+@dataclass(frozen=True)
+class Step(Record):
+    name: str  # The subsystem has been asked to do this.
+
+
+def override(torch: Any, options: dict[str, Any]) -> None:
+    def compile(original: Any, *args: Any, **kwargs: Any) -> Any:
         dropped = ("mode", "options") if options.get("backend", "inductor") != "inductor" else ()
         return original(*args, **{**{key: kwargs[key] for key in kwargs if key not in dropped}, **options})
 
-    torch.compile = compile
+    wrap(torch, "compile", compile)
 
 
 def limit(back_end: str, subsystem: str, count: int) -> None:
@@ -36,26 +41,23 @@ def limit(back_end: str, subsystem: str, count: int) -> None:
     bisector.bisection_enabled, original = True, bisector.disable_subsystem
 
     def disable(asked_back_end: str, asked: str, describe: Any = None) -> Any:
-        if (asked_back_end, asked) == (back_end, subsystem) and os.environ.get("REDUCER_RECORDS"):
-            with open(os.environ["REDUCER_RECORDS"], "a") as file:
-                file.write(json.dumps({"kind": "step", "name": describe() if describe else subsystem}) + "\n")
+        if (asked_back_end, asked) == (back_end, subsystem):
+            Step(describe() if describe else subsystem).tell()
         return original(asked_back_end, asked, describe)
 
     bisector.disable_subsystem = disable
 
 
 def main() -> None:
-    change = json.loads(sys.argv[1])
-    override(change.get("options", {}))
-    exec(change.get("statement", ""), {"torch": torch})
-    if "subsystem" in change:
-        limit(*change["subsystem"])
-    del sys.argv[:2]
-    if sys.argv[0] == "-m":
-        del sys.argv[0]
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-    else:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+    import torch._dynamo
+    import torch._inductor.config
+
+    [change] = Change.all_in([json.loads(sys.argv[1])])
+    override(torch, eval(f"dict({change.keyword})"))
+    exec(change.statement, {"torch": torch})
+    if change.subsystem:
+        limit(*change.subsystem)
+    run_program(sys.argv[2:])
 
 
 if __name__ == "__main__":
