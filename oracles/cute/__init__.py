@@ -1,10 +1,15 @@
 """CuTe DSL: kernels in Python, and their IR."""
 
+from functools import partial
+
 from reducer.contracts import Backend
+
+from ..common import hooks
 
 BACKEND = Backend(
     packages=("cutlass",),
     variables=("CUTE_DSL_",),
+    hooks=partial(hooks.files, "cutlass", "cute/hooks"),
     caches=("CUTE_DSL_CACHE_DIR",),
     tracker="https://github.com/NVIDIA/cutlass/issues",
 )

@@ -1,9 +1,8 @@
 """CuTe DSL kernels: errors of its front end, of its MLIR passes and of NVVM."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from reducer.contracts import (
@@ -12,19 +11,20 @@ from reducer.contracts import (
     Command,
     Findings,
     Job,
-    Lowered,
+    Observation,
     Plan,
     Program,
     ReducerError,
     Request,
     Run,
     Signature,
-    Variant,
     mask,
 )
 
 from ..common import gpu
-from ..python.oracle import PythonOracle, imports, sources
+from ..common.drivers.hooks import Cut
+from ..python.oracle import Facts, PythonOracle, is_compiling, with_variables
+from ..python.programs import imports, sources
 from . import BACKEND, NO_CACHE
 
 ARCH = "CUTE_DSL_ARCH"
@@ -37,10 +37,11 @@ _NVVM_LOG = re.compile(r"libNVVM extra log:\s*(.+)")
 class CuteOracle(PythonOracle):
     backend = BACKEND
     flags = ("target",)
-    hooks = ("cute/probe_cute",)
-    milestones = ("traced", "binary")
-    entries = ("base_dsl/dsl.py:_func",)
-    runtime = (*PythonOracle.runtime, "cuda")
+    milestones = ("compiling", "compiled")
+    trivial = "import cutlass.cute as cute\n\n@cute.jit\ndef nothing():\n    pass\n\ncute.compile(nothing)\n"
+    without_gpu = (
+        "shrink it where there is one, or call cute.compile on arguments from make_ptr and add --target cuda:100"
+    )
     warm_up = (
         "import cutlass.cute",
         "cutlass.cutlass_dsl.CuTeDSL._get_dsl().get_version()",  # This hashes the whole library.
@@ -58,12 +59,12 @@ class CuteOracle(PythonOracle):
             return command
         if not (named := re.fullmatch(r"(?:cuda:|sm_)(\d{2,3})([af]?)", target)):
             raise ReducerError(f"--target {target} names no GPU; write it as cuda:90 or sm_100a.")
-        suffix = named[2] or "a" * (int(named[1]) >= 90 and target.startswith("cuda"))
+        suffix = named[2] or ("a" if int(named[1]) >= 90 and target.startswith("cuda") else "")
         return replace(command, env={**command.env, ARCH: f"sm_{named[1]}{suffix}"})
 
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
         job = super().plain_job(case, python)
-        return replace(job, env={**job.env, **NO_CACHE}, gpu=self.wants_gpu(case))
+        return replace(job, env={**job.env, **NO_CACHE}, gpu=any(map(gpu.is_named, sources(case.program))))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         """One line of the library refuses every op on every architecture, so both belong to the failure."""
@@ -74,32 +75,22 @@ class CuteOracle(PythonOracle):
             return replace(found, detail=f"{found.detail} {mask(logged[1])[:90]}")
         return found
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        if gpu.is_missed(signature):
-            raise ReducerError(
-                f"{gpu.NEEDED}; shrink it on a machine with one, or call "
-                "cute.compile on arguments from make_ptr and add --target cuda:100."
-            )
-        super().begin(case, signature, run)
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
+    def plan(self, first: Observation) -> Plan[Facts]:
         """The architecture is checked first, so any arguments are refused alike. They must build on the right one."""
-        refused = _REFUSED.search(signature.excerpt)
+        plan = super().plan(first)
+        refused, probe = _REFUSED.search(plan.target.excerpt), plan.facts.probe
         for arch in re.findall(r"sm_\w+", refused[1])[:1] if refused else ():
-            front_end = partial(self.probed, settings={"cut": "traced"}, env={ARCH: arch})
-            yield Alternative(f"the front end for {arch}", front_end, always=True)
+            front_end = replace(probe, env={**probe.env, ARCH: arch}).having(Cut(("compiling",)))
+            return replace(plan, alternatives=(Alternative(f"the front end for {arch}", front_end, always=True),))
+        return plan
 
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        if refused := _REFUSED.search(signature.excerpt):
+    def findings(self, case: Case[Any], plan: Plan[Facts]) -> Findings:
+        if refused := _REFUSED.search(plan.target.excerpt):
             accepted = ", ".join(re.findall(r"sm_\w+", refused[1]))
             return Findings(False, f"CuTe DSL refuses this op on {refused[2]} on purpose; it needs one of {accepted}.")
-        return replace(super().findings(case, plan), input_valid=True if self._cut == "binary" else None)
+        return replace(plan.facts.findings, input_valid=True if is_compiling(plan.facts.watched) else None)
 
-    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
-        return self.lowered(case, "cute-ir") if self._cut != "traced" else None
-
-    def variants(self, case: Case[Any]) -> Iterable[Variant]:
-        current = case.command.env.get(ARCH, "the default")
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        current = plan.first.case.command.env.get(ARCH, "the default")
         for arch in (arch for arch in ARCHES if arch != current):
-            yield Variant(f"target {current} -> {arch}", case.with_command(env={**case.command.env, ARCH: arch}))
+            yield self.varied(f"target {current} -> {arch}", with_variables(**{ARCH: arch}))

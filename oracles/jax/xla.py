@@ -8,24 +8,27 @@ from typing import Any, ClassVar
 from reducer.contracts import (
     INPUT,
     PYTHON,
+    Alternative,
     Case,
     Command,
     Culprit,
     Findings,
     Form,
     Job,
+    Observation,
     Oracle,
     Plan,
     Program,
     ReducerError,
     Request,
+    Run,
     TextProgram,
-    Variant,
 )
 from reducer.contracts.jobs import POISONED_HEAP
 
 from ..common import drivers
 from ..common.command import CommandOracle, command_imports
+from ..python.programs import Written
 from . import BACKEND
 
 SUFFIXES = (".mlir", ".mlirbc", ".hlo")
@@ -34,6 +37,7 @@ PLATFORMS = ("cpu", "cuda", "rocm", "gpu", "tpu")
 PRELOADED = ("jax", "jax.extend")  # Importing JAX starts no device and none of XLA's threads, so a fork is safe.
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # Otherwise the first worker takes most of a GPU's memory.
 _PASS = re.compile(r"\] +HLO pass (?!pipeline )(\S+)")
+_TRIVIAL = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n  return %x : tensor<f32>\n}\n"
 _NEIGHBOURS = ("--xla_backend_optimization_level=0", "--xla_disable_hlo_passes=fusion")
 
 
@@ -74,16 +78,31 @@ class XlaOracle(CommandOracle):
             job, env={**SHARED_GPU, **POISONED_HEAP, **job.env}, gpu=case.command.words[-1] in PLATFORMS[1:4]
         )
 
+    def plan(self, first: Observation) -> Plan[Any]:
+        plan = super().plan(first)
+        if plan.target.message.startswith("The module needs "):
+            raise ReducerError(f"{plan.target.message} Shrink it where there are enough, or with --target cpu.")
+        return plan
+
+    def canary(self, case: Case[Any]) -> Case[Any] | None:
+        return None if case.program.name.endswith(".hlo") else case.with_program(Written(_TRIVIAL, "repro.mlir"))
+
     def reprint(self, case: Case[Any], form: Form) -> str | None:
-        words, sources = (PYTHON, PRINT, INPUT, form), {PRINT: drivers.source(f"jax/{PRINT}")}
-        run = self.run(
-            replace(self.job(case.with_command(words=words, drivers=sources, wrapper=())), collect=(OUTPUT,))
-        )
+        run = self._printed(case, form)
         return run.files[OUTPUT].decode() if run.ok else None
 
+    def _printed(self, case: Case[Any], form: Form) -> Run:
+        words, sources = (PYTHON, PRINT, INPUT, form), {PRINT: drivers.source(f"jax/{PRINT}")}
+        printing = case.with_command(words=words, drivers=sources, wrapper=())
+        return self.run(replace(self.job(printing), collect=(OUTPUT,)))
+
     def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        if self.reprint(case, "readable") is None:
+        signature, printed = plan.target, self._printed(case, "readable")
+        if (
+            printed.timed_out or printed.accident or printed.status > 1
+        ):  # A run that was cut short or that crashed says nothing of the IR.
+            return Findings()
+        if not printed.ok:
             return Findings(False, f"This release of JAX cannot parse or verify the reproducer: {signature.summary}")
         found = None if signature.kind in ("hang", "mismatch") else self.culprit(case)
         return Findings(True, facts=(found.sentence,), culprit=found.name) if found else Findings(True)
@@ -91,8 +110,8 @@ class XlaOracle(CommandOracle):
     def culprit(self, case: Case[Any]) -> Culprit | None:
         return last_pass(self, case)
 
-    def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        return flag_variants(case)
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        return other_flags(self)
 
 
 def platform(request: Request) -> str | None:
@@ -115,8 +134,11 @@ def last_pass(oracle: Oracle, case: Case[Any]) -> Culprit | None:
     return Culprit(name, earlier[0] if earlier else None, sentence)
 
 
-def flag_variants(case: Case[Any]) -> Iterator[Variant]:
-    return (Variant(f"XLA_FLAGS={flag}", _with_flag(case, flag)) for flag in _NEIGHBOURS)
+def other_flags(oracle: Oracle) -> Iterator[Alternative]:
+    def having(flag: str) -> Alternative:
+        return Alternative(f"XLA_FLAGS={flag}", lambda case: oracle.job(_with_flag(case, flag)))
+
+    return map(having, _NEIGHBOURS)
 
 
 def _with_flag(case: Case[Any], flag: str) -> Case[Any]:

@@ -112,7 +112,9 @@ class PythonOracle(CommandOracle):
         if case.command.wrapper:
             return self.plain_job(case)
         probe = self.watching(case)
-        if is_recording(case.program):  # It is small enough to be watched closely, and does nothing that a fork changes.
+        if is_recording(
+            case.program
+        ):  # It is small enough to be watched closely, and does nothing that a fork changes.
             probe = replace(probe, warm=replace(probe.warm, faithful=True)).having(Watch(True, before_each_call=True))
         return probe(case)
 
@@ -146,17 +148,19 @@ class PythonOracle(CommandOracle):
         other = self._better_back_end(watched)
         return rerun.by(other) if other else first
 
+    def may_replace(self, first: Observation) -> bool:
+        """A criterion's script is written for the user's own program, and so is a command that must stay."""
+        keeps_command = self.request.options.keep_command and self.request.words not in ((), (PYTHON, INPUT))
+        return not keeps_command and not first.case.command.wrapper
+
     def recorded(self, first: Observation, found: Sequence[Recording], rerun: Rerun) -> Observation | None:
         """The first of these recordings that fails alike, in the input's place."""
-        keeps_command = self.request.options.keep_command and self.request.words not in ((), (PYTHON, INPUT))
-        if keeps_command or first.case.command.wrapper:
-            return None
 
         def instead(program: Lowered) -> Observation:
             env = {name: value for name, value in program.env.items() if name not in self.warm_env}
             return rerun.instead(replace(program, env=env))
 
-        for seen in replayed(found, instead):
+        for seen in replayed(found if self.may_replace(first) else (), instead):
             if first.signature and matches(first.signature, seen.signature, "release"):
                 return seen
             if not first.signature:

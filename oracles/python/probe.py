@@ -27,6 +27,7 @@ class Probe:
     env: Mapping[str, str]
     settings: tuple[Record, ...] = ()  # Of two of a kind, the later counts.
     needs_gpu: bool = True  # Otherwise it does without the GPU that the plain job asks for.
+    skipped_words: int = 0  # So many words after the interpreter name a driver, for which the settings stand.
 
     def having(self, *settings: Record) -> Self:
         return replace(self, settings=(*self.settings, *settings))
@@ -35,7 +36,13 @@ class Probe:
         if not starts_python(case.command):
             return self.cold(case) if self.settings else self.plain(case)
         job = self._hooked(case)
-        argv = (job.argv[0], "-m", f"{PACKAGE}.python.drivers.probe", self._encoded, *job.argv[1:])
+        argv = (
+            job.argv[0],
+            "-m",
+            f"{PACKAGE}.python.drivers.probe",
+            self._encoded,
+            *job.argv[1 + self.skipped_words :],
+        )
         files = {**job.files, **hooks.packaged("python/probe")}
         return replace(job, argv=argv, files=files, env={**job.env, **self.env}, warm=self.warm)
 

@@ -176,8 +176,8 @@ class TorchOracle(PythonOracle):
             job, is_specific = job if COMPARER in first.case.command.words else job.having(compare), True
         elif signature.kind == "mismatch" and has_graphs and self.ask(self._eager(first)(first.case)).ok:
             # Where Dynamo alone shows the difference, candidates need no back end, and so no rounding can imitate it.
-            if is_specific := self.fails_alike(plan, self.run(job.having(Instead("dynamo"))(first.case))):
-                job = job.having(Instead("dynamo"))
+            is_specific = self.fails_alike(plan, self.run(job.having(Instead("dynamo"))(first.case)))
+            job = job.having(Instead("dynamo")) if is_specific else job
         # Without a guilty graph, eager mode cannot tell the input's difference from a lost seed or tolerance.
         alternatives = [Alternative("in eager mode", self._eager(first), always=True, is_specific=is_specific)]
         if signature.is_weak and has_graphs:
@@ -264,5 +264,7 @@ def _may_be_one_op(signature: Signature) -> bool:
 def _healthy(run: Run) -> str:
     calls = Compared.all_in(run.records)
     skipped = [each.detail for each in calls if each.verdict == "unknown"]
-    said = f"The input does not fail, and {len(calls) - len(skipped)} calls of its compiled graphs agree with eager mode."
+    said = (
+        f"The input does not fail, and {len(calls) - len(skipped)} calls of its compiled graphs agree with eager mode."
+    )
     return f"{said} The other {len(skipped)} could not be compared ({skipped[0]})." if skipped else said

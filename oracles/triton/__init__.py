@@ -1,13 +1,18 @@
 """Triton: kernels in Python, and their IR."""
 
+from functools import partial
+
 from reducer.contracts import Backend
 from reducer.contracts.backend import for_each
 
+from ..common import hooks
+from .drivers.records import TRITON
 from .messages import refined
 
 BACKEND = Backend(
     packages=("triton",),
-    variables=("TRITON_",),
+    variables=TRITON.variables,
+    hooks=partial(hooks.files, "triton", "triton/hooks"),
     caches=("TRITON_CACHE_DIR", "CUDA_CACHE_PATH"),
     tracker="https://github.com/triton-lang/triton/issues",
     refine=for_each(refined),

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reducer.contracts import (
     INPUT,
     PYTHON,
+    Alternative,
     Case,
     Command,
     Culprit,
@@ -15,13 +16,13 @@ from reducer.contracts import (
     Form,
     Job,
     Lowered,
+    Observation,
     Plan,
     Program,
     ReducerError,
     Request,
     Run,
     Signature,
-    Variant,
     mask,
 )
 
@@ -29,7 +30,9 @@ from ..common import drivers, gpu
 from ..common.command import CommandOracle
 from ..common.dumps import dumps, module_at
 from ..python.oracle import warm_after
+from ..python.programs import Written
 from . import BACKEND, WARM_UP, targets
+from .drivers.records import OPTIONS, Llc, Stage
 from .messages import with_refused_op
 
 DRIVER = "compile_ir.py"
@@ -38,22 +41,18 @@ _WARM = warm_after(WARM_UP)
 _LLVM_STAGES = ("ptx", "amdgcn")  # These hand LLVM IR to LLVM's own back end.
 _NEWEST_LLVM, _OLDEST_LLVM = 30, 15
 _TELLING_LETTERS = 20  # Later words of a message quote the IR, which each release prints in its own way.
+_TRIVIAL = "module {\n  tt.func public @nothing() {\n    tt.return\n  }\n}\n"
+
+
+@dataclass(frozen=True)
+class Facts:
+    last_stage: str  # The input fails in this stage of the compiler.
 
 
 class TritonIrOracle(CommandOracle):
     backend = BACKEND
     flags = ("target",)
-    settings = (
-        *("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion"),
-        *(
-            "num_consumer_groups",
-            "num_buffers_warp_spec",
-            "reg_dec_producer",
-            "reg_inc_consumer",
-        ),  # Release 3.2 has these.
-        *("waves_per_eu", "matrix_instr_nonkdim", "kpack"),  # AMD's back end has these.
-    )
-    _last_stage = _words = ""
+    settings = OPTIONS
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -74,12 +73,14 @@ class TritonIrOracle(CommandOracle):
         return Command(words, self.environment(), {DRIVER: drivers.source("triton/triton_ir.py")})
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
-        return self._tool(case, f"compile:{'' if python else self._last_stage}", python)
+        return self._tool(case, "compile:", python)
 
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        super().begin(case, signature, run)
-        self._last_stage = "".join(told["name"] for told in run.told("stage")[-1:])
-        self._words = mask(signature.message)[:_TELLING_LETTERS]
+    def plan(self, first: Observation) -> Plan[Facts]:
+        stage = (Stage.last_in(first.run.records) or Stage("")).name
+        return replace(super().plan(first), facts=Facts(stage), job=lambda case: self._tool(case, f"compile:{stage}"))
+
+    def canary(self, case: Case[Any]) -> Case[Any] | None:
+        return case.with_program(Written(_TRIVIAL, "repro.ttir"))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         return with_refused_op(found, run.output) if found else None
@@ -105,21 +106,24 @@ class TritonIrOracle(CommandOracle):
         files = {"before.mlir": before.encode()} if before else {}
         return Culprit(name, earlier[0] if earlier else None, f"The pass {name} is the last to start.", files)
 
-    def variants(self, case: Case[Any]) -> Iterator[Variant]:
-        for target in _NEIGHBOURS if (targets.named_in(case.command) or "").startswith("cuda") else ():
-            yield Variant(f"target {target}", Case(case.program, targets.changed(case.command, target)))
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        def compiled_for(target: str) -> Alternative:
+            return Alternative(f"target {target}", lambda case: self.job(targets.changed(case, target)))
 
-    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
+        current = targets.named_in(plan.first.case.command) or ""
+        return (compiled_for(target) for target in _NEIGHBOURS if current.startswith("cuda") and target != current)
+
+    def lower(self, case: Case[Any], plan: Plan[Facts]) -> Lowered | None:
         """A crash in LLVM's back end goes down to LLVM IR, if an installed `llc` fails on it in the same words."""
-        if self._last_stage not in _LLVM_STAGES:
+        if plan.facts.last_stage not in _LLVM_STAGES:
             return None
         run = self.run(replace(self.job(case), collect=("kernel.ll",)))
-        flags = [flag for told in run.told("llc") for flag in told["flags"]]
+        flags, words = (Llc.last_in(run.records) or Llc(())).flags, mask(plan.target.message)[:_TELLING_LETTERS]
         for tool in ("llc", *(f"llc-{release}" for release in range(_NEWEST_LLVM, _OLDEST_LLVM, -1))):
             if "kernel.ll" in run.files and self.request.which(tool):
                 replay = self.run(Job((tool, *flags, "kernel.ll"), {"kernel.ll": run.files["kernel.ll"]}))
                 lines = (mask(line) for line in replay.output.splitlines() if not replay.ok)
-                if self._words and any(self._words in line for line in lines):
+                if words and any(words in line for line in lines):
                     return Lowered("kernel.ll", run.files["kernel.ll"], words=(tool, *flags, INPUT))
         return None
 
@@ -127,6 +131,6 @@ class TritonIrOracle(CommandOracle):
         job = self.plain_job(case, python)
         if DRIVER not in case.command.drivers:
             return job
-        files = {**job.files, "tool.py": drivers.source("triton/triton_ir_tool.py")}
+        files = {**job.files, **drivers.files("triton/triton_ir_tool.py", "tool.py")}
         argv = tuple(part for word in job.argv for part in (("tool.py", mode) if word == DRIVER else (word,)))
         return replace(job, argv=argv, files=files, warm=_WARM, collect=("printed.mlir",))

@@ -1,9 +1,9 @@
 """Triton kernels in Python: failures of the compiler, faults on the device, and wrong results."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import takewhile
+from functools import partial
 from typing import Any
 
 from reducer.contracts import (
@@ -12,42 +12,56 @@ from reducer.contracts import (
     Command,
     Findings,
     Job,
-    Lowered,
+    Observation,
     Plan,
     Program,
     ReducerError,
     Request,
+    Rerun,
     Run,
-    Runner,
     Signature,
-    Variant,
+    matches,
 )
-from reducer.contracts.tracing import Call, Part, Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
-from ..common.legacy import Restart
-from ..python import journal
-from ..python.oracle import PythonOracle, imports, sources
+from ..common.drivers.hooks import Cut, Reached, Used
+from ..python.drivers.records import Escaped
+from ..python.oracle import Facts, PythonOracle, is_compiling, with_variables
+from ..python.probe import Probe
+from ..python.programs import imports, is_recording, mentions, sources
 from . import BACKEND, WARM_UP, runtime, targets
+from .drivers.records import StandIn, Target
 from .messages import with_refused_op
 
 NO_GPU = "no_gpu.py"
 TARGETS = ("cuda:80", "cuda:89", "cuda:90", "cuda:100")
-_INTERPRETED = {"TRITON_INTERPRET": "1"}
 # A launch then waits for its kernel, so that a fault is raised by the launch that caused it.
 _WAITING = {"CUDA_LAUNCH_BLOCKING": "1"}
 _REFUSED = re.compile(
     r"(?:only supported|not supported) (?:on|in this arch)|requires? (?:\w+ ){0,3}(?:sm_?\d|capability)"
 )
+_TRIVIAL = """import triton
+from triton.backends.compiler import GPUTarget
+
+@triton.jit
+def nothing():
+    pass
+
+try:
+    triton.runtime.driver.active.get_current_target()
+except Exception:  # There is no GPU, so the input too only compiles its kernels.
+    triton.compile(triton.compiler.ASTSource(nothing, {}), GPUTarget("cuda", 80, 32))
+else:
+    nothing[1,]()
+"""
 
 
 class TritonOracle(PythonOracle):
     backend = BACKEND
     flags = ("target",)
-    hooks = ("triton/probe_triton", "triton/probe_flow", "triton/probe_reference", "triton/probe_cut", "triton/no_gpu")
-    milestones = ("ttir", "ttgir", "llir", "binary")
-    entries = ("triton/runtime/jit.py:run", "triton/runtime/interpreter.py:run", "triton/compiler/compiler.py:compile")
+    milestones = ("ttir", "ttgir", "llir", "compiled")
+    trivial = _TRIVIAL
     warm_up = (
         *WARM_UP,
         "import triton.compiler.code_generator, triton.testing",
@@ -56,12 +70,7 @@ class TritonOracle(PythonOracle):
         # Where there is a GPU, this builds a C module and loads it. It does not start the driver.
         "from triton.backends.nvidia.driver import CudaUtils; CudaUtils()",
     )
-
-    def __init__(self, request: Request, run: Runner) -> None:
-        super().__init__(request, run)
-        self._runtime: runtime.Safeguards | None = None  # These are for a failure that comes as a kernel runs.
-        self._faulting: journal.Journal | None = None  # A run that was watched with a fault in mind.
-        self._width: int | None = None
+    without_gpu = "add --target cuda:90 to compile for one without it"
 
     @classmethod
     def claims(cls, request: Request, program: Program) -> int:
@@ -83,178 +92,108 @@ class TritonOracle(PythonOracle):
         plain, target = super().script_command(command), targets.named_in(command)
         return _without_gpu(plain, target) if target else plain
 
-    def preload(self, case: Case[Any]) -> Iterable[str]:
-        return [*super().preload(case), *["torch"] * (NO_GPU in case.command.drivers or self.wants_gpu(case))]
-
     def plain_job(self, case: Case[Any], python: str | None = None) -> Job:
-        return replace(super().plain_job(case, python), gpu=self.wants_gpu(case) and NO_GPU not in case.command.drivers)
+        needs_gpu = any(map(gpu.is_named, sources(case.program))) and NO_GPU not in case.command.drivers
+        return replace(super().plain_job(case, python), gpu=needs_gpu)
 
-    def probed(
-        self, case: Case[Any], settings: Mapping[str, Any], env: Mapping[str, str] = {}, python: str | None = None
-    ) -> Job:
-        if NO_GPU in case.command.drivers:  # The probe runs the script itself, so it stands in for the GPU itself too.
-            first, _, target, *rest = case.command.words
-            case, settings = case.with_command(words=(first, *rest)), {"stand_in": target, **settings}
-        if settings.get("interprets"):  # Triton reads this variable as it is imported, so it is no mere setting.
-            env = {**env, **_INTERPRETED}
-        if settings.get("stand_in") and gpu.is_present():  # It means nothing here, and dropping it starts a new server.
-            env = {**env, **_WAITING}
-        job = super().probed(case, settings, env, python)
-        return replace(job, gpu=False) if settings.get("stand_in") else job
+    def preload(self, case: Case[Any]) -> Iterable[str]:
+        needs_torch = NO_GPU in case.command.drivers or self.plain_job(case).gpu
+        return sorted({*super().preload(case), *(["torch"] if needs_torch else [])})
 
-    def watch(self, case: Case[Any], **settings: Any) -> journal.Journal:
-        """Once the search for a compiler's failure has left the card, no watched run goes back to it."""
-        has_left = self.strict.get("stand_in") and not self._runtime
-        return super().watch(case, **(self.strict if has_left else {}), **settings)
-
-    def guards(self, case: Case[Any]) -> Sequence[Job]:
-        """The interpreter runs kernels that the compiler refuses."""
-        if not self.strict.get("interprets"):
-            return ()
-        return [self.probed(case, {"stand_in": self.strict["stand_in"], "gpu_bytes": None, "cut": "ttgir"})]
-
-    def reconsider(self, case: Case[Any], signature: Signature | None, run: Run) -> Restart | None:
-        guessed = "triton" not in imports(case.program) and not self.request.options.oracle
-        if guessed and signature and signature.message.startswith("No module named 'triton'"):
-            return Restart(oracle="cute")  # The target alone chose this back end, and it is not installed.
-        return super().reconsider(case, signature, run)
-
-    def begin(self, case: Case[Any], signature: Signature, run: Run) -> None:
-        stands_in = NO_GPU in case.command.drivers
-        if not stands_in and gpu.is_missed(signature):
-            raise ReducerError(f"{gpu.NEEDED}; add --target cuda:90 to compile for one without it.")
-        if stands_in and (gpu.is_missed(signature) or signature.origin.endswith(NO_GPU)):
-            raise ReducerError(f"The input needs more of a GPU than --target stands in for ({signature.summary}).")
-        super().begin(case, signature, run)
-        launched = not self.first or self.first.every("used")
-        is_check = launched and (signature.is_own_check or (self.first and self.first.every("check")))
-        runs_kernels = not stands_in or runtime.is_interpreted(case)
-        if not runs_kernels and signature.kind == "exception" and self.first and not self.fails_in_compiler():
-            raise ReducerError(
-                f"The input fails outside Triton ({signature.summary}), perhaps only because no kernel runs under "
-                "--target; shrink it on a GPU, or name this failure with --match. For a wrong result, set "
-                "TRITON_INTERPRET=1 as well."
-            )
-        compiled_for, asked = _last_kernel(self.first)[2], self.request.options.target
-        if asked and compiled_for not in (None, asked):
-            raise ReducerError(
-                f"The input itself compiles for {compiled_for}; leave out --target, or change the input."
-            )
-        if starts_python(case.command) and gpu.is_fault(signature):
-            self.always["runs"], self._faulting = True, self.watch(case, runs=True)
-            self._runtime = runtime.for_fault(self, case, _last_kernel(self._faulting)[0])
-        elif starts_python(case.command) and is_check and runs_kernels:
-            self._runtime = runtime.for_wrong_result(self, case, signature)
-            self.strict["checked"] = self._runtime.checked
-
-    def controls(self, case: Case[Any], signature: Signature) -> Iterable[Alternative]:
-        if self._runtime:
-            return filter(None, [self._runtime.control])
-        _, alone, target = _last_kernel(self.first)
-        is_compiling = self.first and self.first.unfinished("compiling")  # A compiler that hangs is at work too.
-        if not (is_compiling and alone and target and self._reached("ttir")):
-            return ()
-
-        # What comes after the failing stage says nothing of it. The kernel may not even fit the other card.
-        stage = next((name for name in self.milestones if not self._reached(name)), None)
-
-        def retargeted(each: Case[Any]) -> Job:
-            # The input's other kernels could take minutes to compile, so the one that fails stands for it.
-            subject = self.script(case, alone["code"]) if each.digest == case.digest else each
-            return self._compiled_for(subject, targets.unlike(target), stage)
-
-        return [Alternative(f"when the failing kernel is compiled for {targets.unlike(target)}", retargeted)]
-
-    def trace(self, case: Case[Any]) -> Trace:
-        if self._faulting:
-            self.first, self._faulting = self._faulting, None
-        found = super().trace(case)
-        if not self._runtime or self.always.get("runs"):
-            return found
-        # Other calls would come with made-up values, on which a check fails for other reasons.
-        return replace(found, calls=(self._runtime.cut,) if self._runtime.cut else found.calls[-1:])
-
-    def settle(self, case: Case[Any], call: Call | None) -> None:
-        super().settle(case, call)
-        if self._runtime and self._runtime.cut and not call and case.digest == self._watched:
-            self._runtime = self._runtime.without_cut()
-        target = _last_kernel(self.first)[2]
-        if not target or not self.plain_job(case).gpu or self.strict.get("stand_in"):
-            return
-        # The driver starts one process on a card at a time, so the search leaves the card wherever it can.
-        if self._runtime:
-            self.strict |= runtime.on_interpreter(self, case, self._runtime, target) if self._runtime.swap else {}
-        elif self.fails_in_compiler() and self.ends_alike(self.run(self._compiled_for(case, target, self._cut))):
-            self.strict.update(stand_in=target, gpu_bytes=None)
-
-    def _compiled_for(self, case: Case[Any], target: str, cut: str | None) -> Job:
-        return self.probed(case, {"stand_in": target, "retarget": True, "gpu_bytes": None, "cut": cut})
-
-    def _reached(self, milestone: str) -> bool:
-        """Whether the compilation that failed got this far."""
-        since = takewhile(lambda record: record[0] != "kernel", reversed(self.first.records if self.first else ()))
-        return ["reached", milestone] in since
+    def probe(self, case: Case[Any], python: str | None = None) -> Probe:
+        """The probe runs the script itself, so it stands in for the GPU itself too."""
+        probe, target = super().probe(case, python), targets.named_in(case.command)
+        return replace(probe, skipped_words=2).having(StandIn(target)) if target else probe
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         return with_refused_op(found, run.output) if found else None
 
     def is_crash(self, signature: Signature) -> bool:
-        """A mutated kernel under the interpreter writes all over its own process."""
         if "operation destroyed but still has uses" in signature.message:
             return False  # Triton aborts so as it clears up after refusing a broken candidate.
-        return super().is_crash(signature) and not (self._runtime and signature.kind == "signal")
+        # A mutated kernel under the interpreter writes all over its own process.
+        is_stray_write = signature.kind == "signal" and not any("mlir" in each.symbol for each in signature.frames)
+        return super().is_crash(signature) and not is_stray_write
 
-    def protected(self) -> frozenset[Part]:
-        return self._runtime.protected if self._runtime else frozenset()
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        guessed = "triton" not in imports(first.case.program) and not self.request.options.oracle
+        if guessed and first.signature and first.signature.message.startswith("No module named 'triton'"):
+            return rerun.by("cute")  # The target alone chose this back end, and it is not installed.
+        seen = super().diagnose(first, rerun)
+        if seen is first and first.signature and not is_recording(first.case.program) and self._is_wrong(first):
+            alone = map(rerun.instead, runtime.guilty_kernels(self, first) if self.may_replace(first) else ())
+            return next((each for each in alone if matches(first.signature, each.signature, "release")), first)
+        return seen
 
-    def learn(self, seen: journal.Journal) -> None:
-        super().learn(seen)
-        if used := [record for record in seen.every("gpu") if all(record)]:
-            peak, total = max(used)
-            self.always["gpu_bytes"] = share = peak * 5 // 4 + gpu.CONTEXT_BYTES  # The allocator's rounding varies.
-            self._width = max(1, total // (share + gpu.CONTEXT_BYTES))
+    def _is_wrong(self, first: Observation) -> bool:
+        """Whether the program's own check fails after its kernels have run."""
+        case, records = first.case, self.watched(first).records
+        escaped = Escaped.last_in(records)
+        is_check = bool(first.signature and first.signature.is_own_check) or bool(escaped and escaped.is_check)
+        return is_check and starts_python(case.command) and _runs_kernels(case) and bool(Used.last_in(records))
 
-    def most_workers(self) -> int | None:
-        if self.strict.get("stand_in"):
-            return None
-        if self._runtime and self._width:
-            return min(self._width, self._runtime.most_workers)
-        return self._width
-
-    def findings(self, case: Case[Any], plan: Plan[Any]) -> Findings:
-        signature = plan.target
-        usual = super().findings(case, plan)
-        if _REFUSED.search(signature.message):
-            return replace(
-                usual, input_valid=False, user_fault="Triton refuses this feature on this target on purpose."
+    def plan(self, first: Observation) -> Plan[Facts]:
+        case, signature = first.case, first.signature
+        assert signature
+        if NO_GPU in case.command.drivers and (gpu.is_missed(signature) or signature.origin.endswith(NO_GPU)):
+            raise ReducerError(f"The input needs more of a GPU than --target stands in for ({signature.summary}).")
+        plan = super().plan(first)
+        if not _runs_kernels(case) and signature.kind == "exception" and not plan.facts.fails_in_compiler:
+            raise ReducerError(
+                f"The input fails outside Triton ({signature.summary}), perhaps only because no kernel runs under "
+                "--target; shrink it on a GPU, or name this failure with --match. For a wrong result, set "
+                "TRITON_INTERPRET=1 as well."
             )
-        if signature.raised == "OutOfResources":
+        target, asked = Target.last_in(plan.facts.watched.records), self.request.options.target
+        if asked and target and target.name != asked:
+            raise ReducerError(f"The input itself compiles for {target.name}; leave out --target, or change the input.")
+        if starts_python(case.command) and gpu.is_fault(signature):
+            return runtime.for_fault(self, plan)
+        if self._is_wrong(first):
+            return runtime.for_wrong_result(self, plan)
+        if target and starts_python(case.command) and is_compiling(plan.facts.watched):
+            return self._for_compiler(plan, target.name)
+        return plan
+
+    def _for_compiler(self, plan: Plan[Facts], target: str) -> Plan[Facts]:
+        case, job, reached = plan.first.case, plan.job, Reached.all_in(plan.facts.watched.records)
+        assert isinstance(job, Probe)
+        # The driver starts one process on a card at a time, so the search leaves the card wherever it can.
+        if job(case).gpu and self.fails_alike(plan, self.run(runtime.off_the_card(job, target)(case))):
+            facts = replace(plan.facts, probe=runtime.off_the_card(plan.facts.probe, target))
+            plan = replace(plan, facts=facts, job=runtime.off_the_card(job, target), workers=None)
+        if reached[-1].milestone not in self.milestones:  # The front end is the same for every target.
+            return plan
+        # What comes after the failing stage says nothing of it. The kernel may not even fit the other card.
+        stage, other = self.milestones[self.milestones.index(reached[-1].milestone) + 1], targets.unlike(target)
+        elsewhere = runtime.off_the_card(job, other, overrides=True).having(Cut((stage,)))
+        # The front end accepted the kernel and the verifier passed its IR, since a later stage is what fails.
+        facts = replace(plan.facts, findings=replace(plan.facts.findings, input_valid=True))
+        control = Alternative(f"when the failing kernel is compiled for {other}", elsewhere)
+        return replace(plan, facts=facts, alternatives=(control,))
+
+    def findings(self, case: Case[Any], plan: Plan[Facts]) -> Findings:
+        usual = plan.facts.findings
+        if _REFUSED.search(plan.target.message):
+            fault = "Triton refuses this feature on this target on purpose."
+            return replace(usual, input_valid=False, user_fault=fault)
+        if plan.target.raised == "OutOfResources":
             return replace(usual, user_fault="The kernel does not fit this GPU; try smaller tiles or fewer stages.")
-        if self._runtime:
-            own = self._runtime.findings
-            return replace(own, facts=(*usual.facts, *own.facts), notes=(*usual.notes, *own.notes))
-        # The front end accepted it and the verifier passed its IR, if a later stage is what fails.
-        return replace(usual, input_valid=True if self._cut in self.milestones[1:] else None)
+        return usual
 
-    def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
-        return None if self._runtime else self.lowered(case, "triton-ir")
-
-    def variants(self, case: Case[Any]) -> Iterable[Variant]:
-        if current := targets.named_in(case.command):
+    def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
+        if current := targets.named_in(plan.first.case.command):
             for target in (target for target in TARGETS if target != current):
-                yield Variant(
-                    f"target {current} -> {target}", Case(case.program, targets.changed(case.command, target))
-                )
-        elif not any(b"GPUTarget" in source for source in sources(case.program)):
-            yield Variant("TRITON_INTERPRET=1", case.with_command(env={**case.command.env, **_INTERPRETED}))
+                yield self.varied(f"target {current} -> {target}", partial(targets.changed, target=target))
+        elif not mentions(plan.first.case.program, b"GPUTarget"):
+            yield self.varied("TRITON_INTERPRET=1", with_variables(TRITON_INTERPRET="1"))
+
+
+def _runs_kernels(case: Case[Any]) -> bool:
+    return NO_GPU not in case.command.drivers or runtime.is_interpreted(case)
 
 
 def _without_gpu(command: Command, target: str) -> Command:
     python, *rest = command.words
-    files = {**command.drivers, NO_GPU: drivers.source(f"triton/{NO_GPU}")}
+    files = {**command.drivers, **drivers.files(f"triton/{NO_GPU}")}
     return replace(command, words=(python, NO_GPU, target, *rest), drivers=files)
-
-
-def _last_kernel(seen: journal.Journal | None) -> list[Any]:
-    """Its name, the fields of a `Call` that needs no other code, and its target. Each is None if it is not known."""
-    return [[None, None, None], *(seen.every("kernel") if seen else ())][-1]

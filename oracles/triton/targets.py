@@ -1,9 +1,9 @@
 """The GPU that a command compiles for, which one of its words names."""
 
 import re
-from dataclasses import replace
+from typing import Any
 
-from reducer.contracts import Command
+from reducer.contracts import Case, Command
 
 PATTERN = re.compile(r"cuda:\d{2,3}|hip:gfx\w+")
 
@@ -13,9 +13,9 @@ def named_in(command: Command) -> str | None:
     return next(filter(PATTERN.fullmatch, command.words), None) if command.drivers else None
 
 
-def changed(command: Command, target: str) -> Command:
-    at = command.words.index(named_in(command) or "")
-    return replace(command, words=(*command.words[:at], target, *command.words[at + 1 :]))
+def changed(case: Case[Any], target: str) -> Case[Any]:
+    current = named_in(case.command)
+    return case.with_command(words=tuple(target if word == current else word for word in case.command.words))
 
 
 def unlike(target: str) -> str:

@@ -8,15 +8,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from reducer.contracts import INPUT, Case, Command, Session
-from reducer.contracts.tracing import Call, Trace, Tracer
+from reducer.contracts.tracing import Trace
 
 from .direct import calling, without_pytest
 from .flatten import flatten
 from .project import Project
 from .protection import facts_of
 from .rewrites import pruned
-from .script import Script, parse
-from .syntax import Import, module
+from .script import Script
 
 MOST_CALLS = 8  # Further out on the stack, a call saves little that deleting statements would not.
 

@@ -1,11 +1,9 @@
 """The order of work: one traced run to get to the failing call in one file, then passes from coarse to fine."""
 
 import ast
-import sys
-from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Case, Constraint, Pass, Session
+from reducer.contracts import Case, Pass, Session
 from reducer.contracts.tracing import Tracer
 
 from ..common import flags

@@ -1,16 +1,33 @@
-"""Compile StableHLO with XLA: FILE [PLATFORM]."""
+"""Compile StableHLO with XLA: FILE [PLATFORM]. It is compiled for as many devices as it asks for."""
 
+import re
 import sys
 
 import jax.extend
 from jax._src import compiler
+from jax._src.interpreters import mlir
 from jax._src.lib import xla_client
+from jax._src.lib.mlir import ir
 
 with open(sys.argv[1], "rb") as file:
     program = file.read()
+with mlir.make_ir_context():
+    attributes = ir.Module.parse(program).operation.attributes
+    replicas, partitions = (
+        ir.IntegerAttr(attributes[name]).value if name in attributes else 1
+        for name in ("mhlo.num_replicas", "mhlo.num_partitions")
+    )
+if replicas * partitions > 1:
+    jax.config.update("jax_num_cpu_devices", replicas * partitions)
 backend = jax.extend.backend.get_backend(*sys.argv[2:])
-options = compiler.get_compile_options(1, 1)
+devices = backend.devices()[: replicas * partitions]
+if len(devices) < replicas * partitions:
+    sys.exit(f"The module needs {replicas * partitions} devices, and this machine has {len(devices)}.")
+options = compiler.get_compile_options(replicas, partitions)
+options.executable_build_options.use_spmd_partitioning = partitions > 1
+if re.search(rb"\bsdy\b", program):
+    options.executable_build_options.use_shardy_partitioner = True
 if hasattr(backend, "compile_and_load"):
-    backend.compile_and_load(program, xla_client.DeviceList(tuple(backend.devices()[:1])), options)
+    backend.compile_and_load(program, xla_client.DeviceList(tuple(devices)), options)
 else:
     backend.compile(program, options)

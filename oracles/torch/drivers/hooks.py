@@ -7,7 +7,6 @@ import inspect
 import math
 import os
 import threading
-from dataclasses import replace
 from typing import Any, Callable
 
 import torch

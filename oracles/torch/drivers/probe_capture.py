@@ -33,7 +33,9 @@ class Captured:
     def programs(self, error: BaseException | None, inputs: Any = None, **changes: Any) -> Iterator[Program]:
         """For a crash. With the inputs of the call, they can have its values."""
         values = Values(self.module, self.graph, inputs)
-        return programs(replace(blamed(values.described, error) if error else values.described, **changes), values.files)
+        return programs(
+            replace(blamed(values.described, error) if error else values.described, **changes), values.files
+        )
 
     def wrong_programs(self, finding: Finding, inputs: Any) -> Iterator[Program]:
         values = Values(self.module, self.graph, inputs)
@@ -55,7 +57,9 @@ class Captured:
         names = [getattr(node, "name", "") for node in list(self.module.graph.nodes)[-1].args[0]]
         lost = [name for name, got, eager in zip(names, outputs, values.outputs) if _is_finite(eager) > _is_finite(got)]
         if lost and not is_compared:
-            finding = Finding(Verdict("finiteness", "a NaN or an infinity that eager mode lacks"), False, "output", lost)
+            finding = Finding(
+                Verdict("finiteness", "a NaN or an infinity that eager mode lacks"), False, "output", lost
+            )
             Call(TORCH, lambda _: self.wrong_programs(finding, inputs)).fail(AssertionError(), is_silent=True)
         elif values.first_nonfinite and not lost:
             Call(TORCH, lambda _: [values.first_nonfinite]).fail(AssertionError(NOT_FINITE), is_users_own=True)
@@ -125,7 +129,10 @@ def _is_finite(value: Any) -> bool:
 def blamed(graph: Graph, error: BaseException) -> Graph:
     """The graph with the nodes that the error points at: by their call, by their name in FX, or by their op."""
     said, origins = "\n".join(map(str, causes(error))), _origins(error)
-    executing, ops = set(re.findall(r"While executing %(\w+)", said)), set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", said))
+    executing, ops = (
+        set(re.findall(r"While executing %(\w+)", said)),
+        set(re.findall(r"\b(?:aten|prims)[.:]+(\w+)", said)),
+    )
     nodes = [node for node in graph.nodes if node.code]
     region = [node.name for node in nodes if node.origin in origins]
     named = [*(node.name for node in nodes if node.fx_name in executing), *(n.name for n in nodes if n.op in ops)]

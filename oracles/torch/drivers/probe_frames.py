@@ -1,4 +1,4 @@
-"""Lifts the function in which Dynamo or torch.export stopped before it had a graph, and then that function's callers."""
+"""Lifts the function in which Dynamo or torch.export stopped before it had a graph, and then its callers."""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ import keyword
 import math
 import operator
 import re
-import traceback
 from collections import Counter
 from dataclasses import replace
 from typing import Any

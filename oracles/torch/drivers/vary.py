@@ -15,7 +15,7 @@ from ...common.drivers.runtime import Record, run_program, wrap
 class Change(Record):
     keyword: str = ""  # It overrides one of torch.compile, and is written as source.
     statement: str = ""  # It sets a flag.
-    # A back end, one of its subsystems, and how many times that may act. PyTorch's CompilerBisector then switches it off.
+    # A back end, one of its subsystems, and how many times that may act. CompilerBisector then switches it off.
     subsystem: tuple[str, str, int] | None = None
 
 

@@ -20,9 +20,25 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 from triton.runtime import autotuner, driver
 
-# Programs size their grids and tiles by these. They are an H100's, but for the shared memory of other cards.
-PROCESSORS, MEMORY_BYTES, SHARED_BYTES = 132, 80 << 30, 232448
-LESS_SHARED = {70: 98304, 75: 65536, 80: 166912, 86: 101376, 89: 101376, 120: 101376, 121: 101376}
+# Programs size their grids and tiles by these, which are an H100's.
+PROCESSORS, MEMORY_BYTES = 132, 80 << 30
+# The KiB of shared memory that one block may take. For other targets, NVIDIA's have 227 and AMD's 64.
+SHARED_KIB = {
+    60: 48,
+    61: 48,
+    62: 48,
+    70: 96,
+    72: 96,
+    75: 64,
+    80: 163,
+    86: 99,
+    87: 163,
+    89: 99,
+    120: 99,
+    121: 99,
+    "gfx950": 160,
+    "gfx1250": 320,
+}
 
 
 class StandIn:
@@ -46,7 +62,7 @@ def is_asked_by_torch() -> bool:
 
 
 def shared_bytes(target: GPUTarget) -> int:
-    return LESS_SHARED.get(target.arch, SHARED_BYTES) if target.backend == "cuda" else 65536
+    return SHARED_KIB.get(target.arch, 227 if target.backend == "cuda" else 64) << 10
 
 
 def compile_only(target: GPUTarget) -> None:
@@ -159,7 +175,9 @@ def answer_for_card(target: GPUTarget) -> None:
     """Answer the questions that programs put to `torch.cuda`."""
     import torch
 
-    major, minor = divmod(target.arch, 10) if target.backend == "cuda" else (9, 4)
+    major, minor = (
+        divmod(target.arch, 10) if target.backend == "cuda" else (int(target.arch[3:-2]), int(target.arch[-2], 16))
+    )
     timeline = SimpleNamespace(
         **dict.fromkeys(("record", "synchronize", "wait", "wait_stream", "wait_event"), constant(None)),
         elapsed_time=constant(1.0),
@@ -221,7 +239,7 @@ def mend_interpreter() -> None:
         interpreter._patch_lang_tensor = patch
 
 
-def stand_in(name: str, with_torch: bool) -> GPUTarget:
+def stand_in(name: str, with_torch: bool) -> None:
     backend, _, arch = name.partition(":")
     wide = arch.startswith("gfx9")
     target = GPUTarget(backend, int(arch) if arch.isdigit() else arch, 64 if wide else 32)
@@ -231,7 +249,6 @@ def stand_in(name: str, with_torch: bool) -> GPUTarget:
     if with_torch:
         answer_for_card(target)
         tensors_on_cpu()
-    return target
 
 
 def main() -> None:

@@ -8,27 +8,25 @@ from __future__ import annotations
 
 import ast
 import runpy
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 import torch
 from torch.utils._pytree import tree_flatten, tree_map
 
+from ...common.drivers.comparer import distance
 from ...python.drivers.probe_lifting import Lifter, lifted
 from ...python.drivers.probe_source import integers, nearby_sizes, swapped
 from ...python.drivers.probe_values import FEW_NUMBERS, Verbatim
 from .probe_flow import Value
-from .probe_reference import Suspect, distance
-
-if TYPE_CHECKING:
-    from ...python.drivers.probe import Probe
+from .records import CutOut, Mend
 
 KEPT_ERROR = 0.3  # Seeded inputs must show this share of the real error, so that it is not mere noise.
 _MARK = "torch.manual_seed(0)\n"
 
 
 class Cut:
-    def __init__(self, probe: Probe, suspect: Suspect, tolerances: dict[str, float]) -> None:
-        self.probe, self.suspect, self.tolerances = probe, suspect, tolerances
+    def __init__(self, suspect: Any, check: str, tolerances: dict[str, float]) -> None:
+        self.suspect, self.check, self.tolerances = suspect, check, tolerances
         self.names: dict[str, Any] = {}
         launch, wrapper = suspect.launch, suspect.launch.wrapper
         given = {leaf for leaf in tree_flatten(wrapper.given)[0] if isinstance(leaf, Value)} if wrapper else set()
@@ -37,21 +35,23 @@ class Cut:
         is_whole = result and result.shape == suspect.written.shape and not distance(result.data, suspect.written)
         self.wrapper = wrapper if is_whole and given == set(launch.inputs) else None
 
-    def journal(self, mend: dict[str, Any]) -> None:
-        real_error = distance(self.suspect.written, self.suspect.expected)
+    def tell(self, mend: Mend) -> None:
+        real_error = distance(self.suspect.written, self.suspect.expected.to(self.suspect.written.device))
         for filler in (_normal, _scaled, _uniform):
-            call = lifted(self.probe, lambda lifter, filler=filler: self._script(lifter, filler))  # type: ignore[misc]
-            if not call:
+            script = lifted(lambda lifter, filler=filler: self._script(lifter, filler))  # type: ignore[misc]
+            if not script:
                 return
-            head, _, tail = call["code"].rpartition(_MARK)
+            head, _, tail = str(script.text).rpartition(_MARK)
             if not self.names:
                 with open("reducer_cut.py", "w", encoding="utf-8") as file:  # Triton reads a kernel from its file.
                     file.write(head)
                 self.names = runpy.run_path("reducer_cut.py", run_name="reducer_cut")
             if (self._error(tail) or 0) > KEPT_ERROR * min(real_error, 1):
-                self.probe.write("cut", call, mend, None)  # Another size may fault and end this process.
+                CutOut(
+                    head + _MARK + tail, script.facts, mend, None
+                ).tell()  # Another size may fault and end this process.
                 tail, swap = self._smaller(tail, _integers(head))
-                self.probe.write("cut", {**call, "code": head + _MARK + tail}, mend, swap)
+                CutOut(head + _MARK + tail, script.facts, mend, tuple(swap) if swap else None).tell()
                 return
 
     def _script(self, lifter: Lifter, filler: Callable[[Any, str], str]) -> str:
@@ -77,7 +77,7 @@ class Cut:
         wanted = suspect.expected.dtype
         cast = "" if suspect.written.dtype == wanted else ".float()" if wanted == torch.float32 else f".to({wanted})"
         compared = f"out{cast}, expected, {lifter.arguments((), self.tolerances)}"
-        return _MARK + "\n".join([*lines, self.probe.settings["locate"].replace("$compared", compared, 1)]) + "\n"
+        return _MARK + "\n".join([*lines, self.check.replace("$compared", compared, 1)]) + "\n"
 
     def _error(self, tail: str) -> float | None:
         """How wrong the kernel is in this script: 0 if its check passes, and None if it cannot be run."""
@@ -125,7 +125,8 @@ def _integers(text: str) -> set[int]:
 def _like(value: Value, filler: Callable[[Any, str], str] | None) -> str:
     """A tensor of this value's shape, strides and type. With no filler it is all zeros."""
     data = value.data
-    options = f", dtype={data.dtype}" * (data.dtype != torch.float32) + ', device="cuda"' * data.is_cuda
+    options = "" if data.dtype == torch.float32 else f", dtype={data.dtype}"
+    options += ', device="cuda"' if data.is_cuda else ""
     span = 1 + sum((size - 1) * stride for size, stride in zip(value.shape, value.strides))
     sizes = ", ".join(map(str, value.shape)) if value.is_dense else str(span)
     if not filler:

@@ -5,15 +5,12 @@ from __future__ import annotations
 import inspect
 import sys
 from collections import deque
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 import torch
 from torch.utils._pytree import tree_flatten, tree_map
 from torch.utils.weak import WeakIdKeyDictionary
 from triton.runtime.jit import KernelInterface
-
-if TYPE_CHECKING:
-    from ...python.drivers.probe import Probe
 
 MOST_BYTES = 2 << 30  # The copies of the earliest tensors are given up beyond this.
 _BLANK = ("empty", "empty_like", "new_empty", "empty_strided", "zeros", "zeros_like", "new_zeros")
@@ -55,9 +52,9 @@ class Wrapper:
 
 
 class Flow(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, probe: Probe, after_launch: Callable[[Launch, list[Any]], None] = lambda *_: None) -> None:
+    def __init__(self, after_launch: Callable[[Launch, list[Any]], None] = lambda *_: None) -> None:
         super().__init__()
-        self.probe, self.after_launch = probe, after_launch
+        self.after_launch = after_launch
         self.values: deque[Value] = deque()
         self.launches: list[Launch] = []
         self.is_paused = False

@@ -5,7 +5,7 @@ input is a tensor with the same values in which no kernel had a part. The ops th
 tensor nearest the kernel's output are that kernel's reference. A launch is a suspect if its reference, run on the
 launch's own inputs, gives other values than it did.
 
-With the setting `locate`, suspects are journalled when the program's check fails. With `mend`, one suspect's output is
+With the setting `Locate`, suspects are cut out when the program's check fails. With `Mend`, one suspect's output is
 overwritten by its reference's. The program must then pass its check, which proves that the suspect is the cause.
 """
 
@@ -15,21 +15,24 @@ import contextlib
 import inspect
 import os
 import re
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import torch
 from torch.utils._pytree import tree_map
 
+from ...common.drivers.comparer import SAME_VALUE, distance
+from ...python.drivers.probe_checks import listeners
 from ...python.drivers.probe_lifting import plain_function
 from ...python.drivers.probe_source import evaluate, integers, nearby_sizes, source
 from ...python.drivers.probe_values import Unwritable, Verbatim, Writer
+from .probe_cut import Cut
 from .probe_flow import Flow, Launch, Value
+from .records import Locate, Mend, Swaps
 
-if TYPE_CHECKING:
-    from ...python.drivers.probe import Probe
-
-PARTNER_ERROR = 0.05  # Half precision drifts by about a hundredth through a few layers.
-MOST_OPS, MOST_LAUNCHES, MOST_SUSPECTS = 60, 200, 3
+MOST_OPS = 60  # A longer reference stands for more than one kernel.
+MOST_LAUNCHES = 200  # Only so many of the last launches are looked at, since each is compared with many tensors.
+MOST_SUSPECTS = 3  # Each costs a run of the whole input.
+USUAL_TOLERANCE = 1e-2  # A product of floats may be rounded to ten bits.
 _OPERATORS = {"matmul": "@", "mul": "*", "add": "+", "sub": "-", "div": "/", "pow": "**"}
 
 
@@ -42,35 +45,33 @@ class Suspect:
         self.written = launch.outputs[output].data
         self.expected = replay(lines, {name: value.data for value, name in names.items()})
 
-    def mend(self, launches: int) -> dict[str, Any]:
-        return {
-            "kernel": plain_function(self.launch.kernel).__name__,
-            "inputs": [[self.names[value], list(value.shape)] for value in self.launch.inputs],
-            "output": list(self.launch.outputs).index(self.output),
-            "lines": self.lines,
-            "launches": launches,
-        }
+    def mend(self, launches: int) -> Mend:
+        kernel, outputs = plain_function(self.launch.kernel).__name__, list(self.launch.outputs)
+        inputs = tuple((self.names[value], value.shape) for value in self.launch.inputs)
+        return Mend(kernel, inputs, outputs.index(self.output), tuple(self.lines), launches)
 
 
-def install(probe: Probe) -> None:
-    mend = probe.settings.get("mend", {})
+def follow_tensors() -> None:
+    mend, wanted = Mend.given(), Locate.given()
 
     def overwrite(launch: Launch, outputs: list[Any]) -> None:
-        if len(flow.launches) > mend["launches"]:  # The program has gone on past the check that failed.
+        if not mend:
+            return
+        if len(flow.launches) > mend.launches:  # The program has gone on past the check that failed.
             os._exit(0)
-        shapes = [list(value.shape) for value in launch.inputs]
-        if plain_function(launch.kernel).__name__ == mend["kernel"] and shapes == [each for _, each in mend["inputs"]]:
-            inputs = {name: value.data for (name, _), value in zip(mend["inputs"], launch.inputs)}
-            output = outputs[mend["output"]]
-            output.detach().copy_(replay(mend["lines"], inputs).reshape(output.shape))
+        shapes = [value.shape for value in launch.inputs]
+        if plain_function(launch.kernel).__name__ == mend.kernel and shapes == [each for _, each in mend.inputs]:
+            inputs = {name: value.data for (name, _), value in zip(mend.inputs, launch.inputs)}
+            output = outputs[mend.output]
+            output.detach().copy_(replay(mend.lines, inputs).reshape(output.shape))
 
     def locate(frame: Any, check: Any) -> None:
-        from .probe_cut import Cut
-
+        if not wanted:
+            return
         flow.is_paused = True
         tree = source(frame.f_code.co_filename).tree
         host = (node for node in tree.body if not getattr(node, "decorator_list", None))
-        probe.write("swaps", nearby_sizes({each.value for node in host for each in integers(node)}))
+        Swaps(tuple(nearby_sizes({each.value for node in host for each in integers(node)}))).tell()
         given = {each.arg: each.value for each in getattr(check, "keywords", ()) if each.arg in ("atol", "rtol")}
         tolerances = {name: evaluate(node, frame) for name, node in given.items()}
         # A reference that leaves out one of the kernel's inputs is most likely only a part of the true one.
@@ -78,10 +79,10 @@ def install(probe: Probe) -> None:
         whole = [suspect for suspect in ranked if suspect.unused == ranked[0].unused]
         for suspect in list({tuple(each.lines): each for each in reversed(whole)}.values())[::-1][:MOST_SUSPECTS]:
             with contextlib.suppress(Exception):
-                Cut(probe, suspect, tolerances_for(suspect, tolerances)).journal(suspect.mend(len(flow.launches)))
+                Cut(suspect, wanted.check, tolerances_for(suspect, tolerances)).tell(suspect.mend(len(flow.launches)))
 
-    flow = Flow(probe, overwrite) if mend else Flow(probe)
-    probe.on_failed_check = probe.on_failed_check if mend else locate
+    flow = Flow(overwrite)
+    listeners.append(locate)
     flow.start()
 
 
@@ -103,18 +104,12 @@ def suspects(flow: Flow, tolerances: dict[str, float]) -> Iterator[Suspect]:
 
 
 def tolerances_for(suspect: Suspect, given: dict[str, float]) -> dict[str, float]:
-    """The check's own, or else ones that rounding stays within. A product of floats may be rounded to ten bits."""
-    usual = 1e-2 if suspect.written.is_floating_point() else 0
+    """The check's own, or else ones that rounding stays within."""
+    usual = USUAL_TOLERANCE if suspect.written.is_floating_point() else 0
     return {"atol": given.get("atol", usual), "rtol": given.get("rtol", usual)}
 
 
-def distance(one: Any, other: Any) -> float:
-    """The error of one tensor as a share of the other. Their elements are taken in order, whatever their shapes."""
-    one, other = (each.flatten().to(other.device).float().nan_to_num(1e4, 1e4, -1e4) for each in (one, other))
-    return float((one - other).norm() / other.norm().clamp(min=1e-30))
-
-
-def replay(lines: list[str], inputs: dict[str, Any]) -> Any:
+def replay(lines: Sequence[str], inputs: dict[str, Any]) -> Any:
     names = {"torch": torch, **{name: tensor.clone() for name, tensor in inputs.items()}}
     exec("\n".join(lines), names)
     return names["expected"]
@@ -124,9 +119,12 @@ def _paired(launch: Launch, output: Value, by_size: dict[int, list[Value]]) -> I
     """The launch with each likely end of its reference, the nearest first. A gross error may lie nearer a wrong end."""
     partners: dict[Value, Value] = {}
     for given in launch.inputs:
-        errors = {other: distance(given.data, other.data) for other in by_size.get(given.data.numel(), ())}
+        errors = {
+            other: distance(given.data.to(other.data.device), other.data)
+            for other in by_size.get(given.data.numel(), ())
+        }
         least = min(errors.values(), default=1.0)
-        if least > PARTNER_ERROR:
+        if least > SAME_VALUE:
             return  # The fault came earlier, or the reference takes another way.
         partners.update({other: given for other, error in errors.items() if error <= 2 * least + 1e-6})
     written, found = launch.outputs[output], []
@@ -135,7 +133,7 @@ def _paired(launch: Launch, output: Value, by_size: dict[int, list[Value]]) -> I
             steps = _steps(end, partners, {})
             used = {partners[step] for step in steps if step in partners}
             found += (
-                [(-len(used), distance(written.data, end.data), len(steps), list(steps))]
+                [(-len(used), distance(written.data.to(end.data.device), end.data), len(steps), list(steps))]
                 if used and "empty" not in end.op
                 else []
             )
@@ -169,15 +167,15 @@ def _lines(steps: list[Value], partners: dict[Value, Value], inputs: dict[Value,
         if step in partners:
             given = partners[step]
             cast = ".float()" if step.dtype == torch.float32 else f".to({step.dtype})"
-            reshaped = f".reshape({step.shape})" * (step.shape != given.shape)
-            yield f"{name} = {inputs[given]}{cast * (step.dtype != given.dtype)}{reshaped}"
+            reshaped = "" if step.shape == given.shape else f".reshape({step.shape})"
+            yield f"{name} = {inputs[given]}{'' if step.dtype == given.dtype else cast}{reshaped}"
             continue
         args, kwargs = tree_map(lambda leaf: names[leaf] if isinstance(leaf, Value) else leaf, (step.args, step.kwargs))
         if step.op == "__setitem__":
             yield f"{name} = {args[0]}.clone()\n{name}[{writer.write(args[1])}] = {writer.write(args[2])}"
         else:
             yield f"{name} = {_call(writer, step, args, kwargs)}" + ("" if step.item is None else f"[{step.item}]")
-    yield f"expected = {names[steps[-1]]}" + f".reshape({shape})" * (steps[-1].shape != shape)
+    yield f"expected = {names[steps[-1]]}" + ("" if steps[-1].shape == shape else f".reshape({shape})")
 
 
 def _call(writer: Writer, step: Value, args: Any, kwargs: dict[str, Any]) -> str:

@@ -6,6 +6,6 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 backend, arch = sys.argv[2].split(":")
-target = GPUTarget(backend, int(arch), 32) if backend == "cuda" else GPUTarget(backend, arch, 64)
+target = GPUTarget(backend, int(arch) if backend == "cuda" else arch, 64 if arch.startswith("gfx9") else 32)
 options = {name: int(value) for name, value in (word.split("=") for word in sys.argv[3:])}
 triton.compile(sys.argv[1], target=target, options=options)

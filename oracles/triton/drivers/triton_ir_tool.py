@@ -6,8 +6,6 @@ tool.py compile:STAGE FILE TARGET ...    take IR in either form, and run compile
 
 from __future__ import annotations
 
-import json
-import os
 import re
 import runpy
 import sys
@@ -18,12 +16,9 @@ from triton._C.libtriton import ir, llvm
 from triton.backends.compiler import GPUTarget
 from triton.compiler.compiler import make_backend
 
+from .records import Llc, Stage
+
 MARKER = "reducer_invalid"
-
-
-def tell(kind: str, **fields: object) -> None:
-    with open(os.environ.get("REDUCER_RECORDS", os.devnull), "a", encoding="utf-8") as records:
-        print(json.dumps({"kind": kind, **fields}), file=records)
 
 
 def keep_llvm_ir() -> None:
@@ -32,8 +27,8 @@ def keep_llvm_ir() -> None:
 
     def saving(source: str, triple: str, processor: str, features: str, *more: Any, **options: Any) -> Any:
         Path("kernel.ll").write_text(source)
-        flags = [f"-mtriple={triple}", f"-mcpu={processor}", *[f"-mattr={features}"] * bool(features)]
-        tell("llc", flags=[*flags, "-O3", "-filetype=null"])
+        flags = [f"-mtriple={triple}", f"-mcpu={processor}", *([f"-mattr={features}"] if features else [])]
+        Llc((*flags, "-O3", "-filetype=null")).tell()
         return translate(source, triple, processor, features, *more, **options)
 
     llvm.translate_to_asm = saving
@@ -52,7 +47,7 @@ def stop_after(backend: type, last: str) -> None:
 
     def watched(name: str, stage: Callable[..., Any]) -> Callable[..., Any]:
         def run(*arguments: Any) -> Any:
-            tell("stage", name=name)
+            Stage(name).tell()
             result = stage(*arguments)
             if name == last:
                 sys.exit(0)
@@ -69,7 +64,9 @@ def stop_after(backend: type, last: str) -> None:
 
 def main(mode: str, file: str, target: str, *_: str) -> None:
     name, arch = target.split(":")
-    backend = make_backend(GPUTarget(name, int(arch), 32) if name == "cuda" else GPUTarget(name, arch, 64))
+    backend = make_backend(
+        GPUTarget(name, int(arch) if name == "cuda" else arch, 64 if arch.startswith("gfx9") else 32)
+    )
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)

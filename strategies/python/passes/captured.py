@@ -60,7 +60,9 @@ def shrink_graph(session: Session) -> bool:
     if script.graph.files:
         session.note("The failure needs values that were recorded from the input; look at them before you share them.")
     # As data, the files are dropped again if later edits leave them unused.
-    return session.attempt("captured graph", Case(Script(script.text), replace(script.command, data=script.graph.files)))
+    return session.attempt(
+        "captured graph", Case(Script(script.text), replace(script.command, data=script.graph.files))
+    )
 
 
 def _case(graph: Graph, command: Command) -> Case[Captured] | None:

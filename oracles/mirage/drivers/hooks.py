@@ -1,28 +1,28 @@
-"""mirage_record.py SCRIPT|-m MODULE [ARGUMENT...]: run it, and write each call of Mirage's builders to `calls`.
-
-A line is written as a call starts and another as it returns, so an abort leaves the failing call open at the end.
-"""
+"""Hooks in Mirage's builders. Each call is told as it starts and as it returns, and becomes a line of the recording."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import itertools
 import json
 import math
 import numbers
-import os
-import runpy
-import sys
 from typing import Any
 
 import mirage
 
-LOG = os.open("calls", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+from ...common.drivers.hooks import guarded
+from ...common.drivers.recorder import Call, Program, Toolchain, current, is_recording
+from .records import Began, Returned
+
+MIRAGE = Toolchain("mirage")
 DTYPES = {value: name for name, value in vars(mirage).items() if type(value) is mirage.dtype}
 serials = itertools.count()
 graphs: dict[int, Any] = {}  # The graphs are kept alive, so that no id is used twice.
-under_way: list[int] = []
+names: dict[tuple[str, int], str] = {}  # Each graph and tensor has this name in the script.
+lines = ["import mirage"]  # These are the program's own calls that have returned.
 
 
 def encode(value: Any) -> Any:
@@ -64,28 +64,48 @@ def arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     return found
 
 
-def write(**entry: Any) -> None:
-    os.write(LOG, json.dumps(entry).encode() + b"\n")
+def source(value: Any, is_result: bool = False) -> str:
+    """An encoded value as Python. It raises KeyError for one that no line of the script has made."""
+    if isinstance(value, list):
+        return f"({''.join(f'{source(item, is_result)}, ' for item in value)})"
+    if not isinstance(value, dict):
+        return "_" if is_result else repr(value)
+    if "list" in value:
+        return f"[{', '.join(source(item, is_result) for item in value['list'])}]"
+    kind, key = next(iter(value.items()))
+    if is_result:
+        return names.setdefault((kind, key), f"{kind}{len(names)}") if kind in ("tensor", "graph") else "_"
+    if kind == "inner":
+        return f"{names['graph', key]}.cygraph"
+    return f"mirage.{key}" if kind == "dtype" else names[kind, key]
 
 
 def recorded(name: str, function: Any, method: bool) -> Any:
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        serial, given = next(serials), arguments(function, args, kwargs)
-        receiver = given.pop(next(iter(given))).get("graph") if method else None
-        write(call=serial, name=name, receiver=receiver, arguments=given, nested=bool(under_way))
-        under_way.append(serial)
-        try:
+        serial, line, is_nested = next(serials), "", current() is not None
+        with guarded():
+            given = arguments(function, args, kwargs)
+            receiver = given.pop(next(iter(given))).get("graph") if method else None
+            Began(serial, name, receiver, json.dumps(given), is_nested).tell()
+        with contextlib.suppress(Exception):  # A call on torch's tensors, for one, cannot be written.
+            written = [*map(source, map(encode, args)), *(f"{k}={source(encode(v))}" for k, v in kwargs.items())]
+            line = "" if is_nested else f"{written.pop(0) if method else 'mirage'}.{name}({', '.join(written)})"
+        with Call(MIRAGE, lambda error: [Program("\n".join([*lines, line]))] if line else []) as call:
+            call.begin()
             result = function(*args, **kwargs)
-        finally:
-            under_way.pop()
-        write(call=serial, result=encode(result))
+        with guarded():
+            Returned(serial, json.dumps(made := encode(result))).tell()
+            if line:
+                lines.append(f"{source(made, is_result=True)} = {line}")
         return result
 
     return wrapper
 
 
 def install() -> None:
+    if not is_recording():
+        return
     for builder in (mirage.KNGraph, mirage.TBGraph):
         for name, function in list(vars(builder).items()):
             if inspect.isfunction(function) and (name == "__call__" or not name.startswith("_")):
@@ -96,14 +116,3 @@ def install() -> None:
             for module in (mirage, mirage.core, mirage.kernel):
                 if getattr(module, name, None) is function:
                     setattr(module, name, wrapper)
-
-
-if __name__ == "__main__":
-    install()
-    if sys.argv[1] == "-m":
-        del sys.argv[:2]
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-    else:
-        del sys.argv[0]
-        sys.path[0] = os.path.dirname(os.path.abspath(sys.argv[0]))
-        runpy.run_path(sys.argv[0], run_name="__main__")
