@@ -7,7 +7,9 @@ from typing import Literal
 
 from .privacy import STAND_IN, scrub
 
-Kind = Literal["assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "slow", "custom"]
+Kind = Literal[
+    "assertion", "diagnostic", "exception", "signal", "hang", "memory", "mismatch", "nonfinite", "slow", "custom"
+]
 
 _OF_THE_ALLOCATOR = re.compile(r"out of memory|bad_alloc|(?:free|alloc)\(\): |double free|corrupted ")
 _BRACKETED = re.compile(r"<[^<>]*>")
@@ -77,7 +79,7 @@ class Signature:
     @property
     def is_comparison(self) -> bool:
         """Whether nothing fails, but two executions differ in their results or their times."""
-        return self.kind in ("mismatch", "slow")
+        return self.kind in ("mismatch", "nonfinite", "slow")
 
     @property
     def is_bare_signal(self) -> bool:
