@@ -15,20 +15,23 @@ from reducer.contracts import (
     Findings,
     Form,
     Job,
+    Lowered,
     Observation,
     Oracle,
     Plan,
     Program,
     ReducerError,
     Request,
+    Rerun,
     Run,
+    Text,
     TextProgram,
+    matches,
 )
 from reducer.contracts.jobs import POISONED_HEAP
 
 from ..common import drivers
 from ..common.command import CommandOracle, command_imports
-from ..python.programs import Written
 from . import BACKEND
 
 SUFFIXES = (".mlir", ".mlirbc", ".hlo")
@@ -62,12 +65,11 @@ class XlaOracle(CommandOracle):
         sources = {name: drivers.source(f"jax/{name}") for name in names}
         return Command((PYTHON, names[0], INPUT, *filter(None, [target])), self.environment(), sources)
 
-    def narrowed(self, case: Case[Any]) -> Command | None:
-        """Once HLO has become StableHLO, the drivers that convert it are no longer needed."""
-        if case.program.name.endswith(".hlo") or PRINT not in case.command.drivers:
-            return None
-        words = (PYTHON, COMPILE, *case.command.words[2:])
-        return replace(case.command, words=words, drivers={COMPILE: case.command.drivers[COMPILE]})
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        """HLO is shrunk as StableHLO, which needs no drivers that convert it."""
+        text = self.reprint(first.case, "readable") if first.signature and PRINT in first.case.command.drivers else None
+        seen = rerun.instead(Lowered("module.mlir", text.encode())) if text else first
+        return seen if first.signature and matches(first.signature, seen.signature) else first
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
         return PRELOADED
@@ -85,7 +87,7 @@ class XlaOracle(CommandOracle):
         return plan
 
     def canary(self, case: Case[Any]) -> Case[Any] | None:
-        return None if case.program.name.endswith(".hlo") else case.with_program(Written(_TRIVIAL, "repro.mlir"))
+        return None if case.program.name.endswith(".hlo") else case.with_program(Text(_TRIVIAL, ".mlir"))
 
     def reprint(self, case: Case[Any], form: Form) -> str | None:
         run = self._printed(case, form)

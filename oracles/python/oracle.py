@@ -33,6 +33,7 @@ from reducer.contracts import (
     Rerun,
     Run,
     Signature,
+    Text,
     Warm,
     matches,
 )
@@ -44,7 +45,7 @@ from ..common.command import CommandOracle, starts_python
 from ..common.drivers.hooks import Cut, Gpu, HookFault, Reached, Used, Watch
 from .drivers.records import Check, Checked, Escaped
 from .probe import Probe
-from .programs import Written, imports, is_recording, recorded_facts, sources
+from .programs import imports, is_recording, recorded_facts, sources
 from .trace import trace_of
 
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
@@ -231,7 +232,9 @@ class PythonOracle(CommandOracle):
         return any(_is_of(type(self), file) for file in (*_files(watched), signature.origin)) or is_compiling(watched)
 
     def canary(self, case: Case[Any]) -> Case[Any] | None:
-        return case.with_program(Written(self.trivial)) if self.trivial and case.program.name == "repro.py" else None
+        return (
+            case.with_program(Text(self.trivial, ".py")) if self.trivial and case.program.name == "repro.py" else None
+        )
 
     def trace(self, case: Case[Any], plan: Plan[Facts]) -> Trace:
         if not starts_python(unwrapped(case).command):

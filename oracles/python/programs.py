@@ -1,20 +1,11 @@
-"""Questions about a Python program's text, and scripts that a back end writes itself."""
+"""Questions about a Python program's text."""
 
 from itertools import takewhile
 
-from reducer.contracts import Program, TextProgram
+from reducer.contracts import Program
 
 from ..common.command import imported_packages
 from ..common.drivers.recorder import HEADING
-
-
-class Written(TextProgram):
-    """A text of the back end's own making, such as its canary. It is run and never shrunk."""
-
-    name, units, text = "", 0, ""
-
-    def __init__(self, text: str, name: str = "repro.py") -> None:
-        self.text, self.name = text, name
 
 
 def sources(program: Program) -> list[bytes]:

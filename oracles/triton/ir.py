@@ -23,6 +23,7 @@ from reducer.contracts import (
     Request,
     Run,
     Signature,
+    Text,
     mask,
 )
 
@@ -30,7 +31,6 @@ from ..common import drivers, gpu
 from ..common.command import CommandOracle
 from ..common.dumps import dumps, module_at
 from ..python.oracle import warm_after
-from ..python.programs import Written
 from . import BACKEND, WARM_UP, targets
 from .drivers.records import OPTIONS, Llc, Stage
 from .messages import with_refused_op
@@ -80,7 +80,7 @@ class TritonIrOracle(CommandOracle):
         return replace(super().plan(first), facts=Facts(stage), job=lambda case: self._tool(case, f"compile:{stage}"))
 
     def canary(self, case: Case[Any]) -> Case[Any] | None:
-        return case.with_program(Written(_TRIVIAL, "repro.ttir"))
+        return case.with_program(Text(_TRIVIAL, ".ttir"))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         return with_refused_op(found, run.output) if found else None

@@ -13,13 +13,12 @@ import contextlib
 import operator
 import os
 import sys
-from dataclasses import dataclass
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import torch
 
 from ...common.drivers.comparer import AGREE, Tolerance, Verdict, compare, compare_all
-from ...common.drivers.runtime import Record, run_program, wrap
+from ...common.drivers.runtime import Difference, run_program, wrap
 
 NOISY_RUNS, RANDOM_RUNS = 8, 32  # A graph that draws random numbers can repeat itself by chance, so it gets more runs.
 HALVES = (torch.float16, torch.bfloat16)
@@ -39,12 +38,6 @@ class Finding(NamedTuple):
 
     def __str__(self) -> str:
         return f"the {self.part} `{self.nodes[0]}` has {self.verdict.detail}" if self.nodes else self.verdict.detail
-
-
-@dataclass(frozen=True)
-class Difference(Record):
-    sides: str
-    detail: str
 
 
 def copies(values: Sequence[Any], gradients: bool = False) -> list[Any]:

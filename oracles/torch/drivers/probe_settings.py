@@ -22,7 +22,7 @@ def settings() -> list[str]:
     for name in filter(sys.modules.__contains__, _CONFIGS):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Reading a deprecated setting warns.
-            lines = [line for line in sys.modules[name].codegen_config().splitlines() if _sets_a_literal(line)]
+            lines = [line for line in sys.modules[name].codegen_config().splitlines() if _is_worth_keeping(name, line)]
         found += [f"import {name}", *lines] if lines else []
     for flag, default in _CUDNN_DEFAULTS.items():
         with contextlib.suppress(RuntimeError):  # torch refuses some questions once its newer settings have been used.
@@ -40,10 +40,12 @@ def settings() -> list[str]:
     return found
 
 
-def _sets_a_literal(line: str) -> bool:
-    """A path is left out, since it means nothing on another machine."""
-    with contextlib.suppress(ValueError, SyntaxError):
-        return "/" not in repr(ast.literal_eval(line.partition(" = ")[2]))
+def _is_worth_keeping(config: str, line: str) -> bool:
+    """Dynamo sets some flags to what they are anyway. A path means nothing on another machine."""
+    name, _, text = line.partition(" = ")
+    with contextlib.suppress(ValueError, SyntaxError, KeyError):
+        value, entry = ast.literal_eval(text), sys.modules[config]._config[name[len(config) + 1 :]]
+        return "/" not in repr(value) and value != getattr(entry, "default", None)
     return False
 
 
