@@ -50,6 +50,7 @@ from .trace import trace_of
 
 # Importing these opens a window, prints, or starts a device or threads, none of which a fork keeps.
 _NOT_PRELOADED = {"pycuda", "jax", "tensorflow", "mpi4py"}
+_FOR_THE_PROBE = "import ast, dataclasses, hashlib, json, mmap, shutil, tempfile, traceback"
 MOST_PRELOADED = 40  # A large project names hundreds of packages that one test never loads.
 ALLOCATOR_SLACK = 1.25  # The memory that torch reserves on a card varies with its rounding.
 
@@ -103,7 +104,7 @@ class PythonOracle(CommandOracle):
     def probe(self, case: Case[Any], python: str | None = None) -> Probe:
         """The way to run this case, and those that are made from it."""
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
-        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, "import gc; gc.freeze()"]
+        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, _FOR_THE_PROBE, "import gc; gc.freeze()"]
         return Probe(partial(self.plain_job, python=python), warm_after(steps), self.backend.hooks(), self.warm_env)
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:
@@ -262,11 +263,10 @@ class PythonOracle(CommandOracle):
 
     def lower(self, case: Case[Any], plan: Plan[Facts]) -> Lowered | None:
         """The IR on which the compiler fails, which the hooks record beside the Python."""
-        if not is_compiling(plan.facts.watched):
+        if not _ir_in(plan.facts.watched):
             return None
-        run = self.run(watching(plan.facts.probe)(unwrapped(case)))
-        programs = (program for each in recordings(run.files) if each.is_shown_by(run) for program in each.programs)
-        return next((replace(each, env=case.command.env) for each in programs if not each.name.endswith(".py")), None)
+        found = _ir_in(self.run(watching(plan.facts.probe)(unwrapped(case))))
+        return found and replace(found, env=case.command.env)
 
     def varied(self, name: str, change: Callable[[Case[Any]], Case[Any]]) -> Alternative:
         return Alternative(name, lambda case: self.job(change(case)))
@@ -302,6 +302,11 @@ def _is_a_compilers(first: Observation, watched: Run) -> bool:
     if first.run.status > 128 or (first.signature and first.signature.kind == "custom"):
         return True
     return any(_is_of(kind, file) for file in _files(watched) for kind in _back_ends().values())
+
+
+def _ir_in(run: Run) -> Lowered | None:
+    programs = (program for each in recordings(run.files) if each.is_shown_by(run) for program in each.programs)
+    return next((each for each in programs if not each.name.endswith(".py")), None)
 
 
 def _files(watched: Run) -> tuple[str, ...]:

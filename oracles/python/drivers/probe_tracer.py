@@ -114,7 +114,10 @@ class Tracer:
             origins[id(result)] = result, code, {**given, "@module": frame.f_globals.get("__name__")}
 
     def escape(self, error: BaseException) -> None:
-        frames = dict(step for cause in causes(error) for step in traceback.walk_tb(cause.__traceback__))
+        chain = causes(error)  # Only those count that the traceback shows, so the chain ends at a `from None`.
+        hidden = next((at for at, each in enumerate(chain) if each.__suppress_context__ and not each.__cause__), None)
+        shown = chain if hidden is None else chain[: hidden + 1]
+        frames = dict(step for cause in shown for step in traceback.walk_tb(cause.__traceback__))
         files = (frame.f_code.co_filename for frame in reversed(list(frames)))
         below = list(takewhile(lambda file: not is_program(file), files))[::-1]
         Escaped(tuple(dict.fromkeys(below)), is_check=not below and bool(failed_check(error))).tell()
