@@ -104,7 +104,12 @@ class PythonOracle(CommandOracle):
     def probe(self, case: Case[Any], python: str | None = None) -> Probe:
         """The way to run this case, and those that are made from it."""
         # Frozen objects are left alone by the collector, so a fork does not copy their pages.
-        steps = [*(f"import {name}" for name in self.preload(case)), *self.warm_up, _FOR_THE_PROBE, "import gc; gc.freeze()"]
+        steps = [
+            *(f"import {name}" for name in self.preload(case)),
+            *self.warm_up,
+            _FOR_THE_PROBE,
+            "import gc; gc.freeze()",
+        ]
         return Probe(partial(self.plain_job, python=python), warm_after(steps), self.backend.hooks(), self.warm_env)
 
     def job(self, case: Case[Any], python: str | None = None) -> Job:

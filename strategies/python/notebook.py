@@ -1,17 +1,22 @@
 """Turn a Jupyter notebook into a script."""
 
+import ast
 import json
 import re
 from pathlib import Path, PurePosixPath
 
 from reducer.contracts import ReducerError, read_text
 
-from .script import parse
+from .script import check, parse
+from .syntax import names
 
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun")  # The body of these cell magics is Python.
 # Any cell may have such an import, but a script may have one only at its head.
 _FUTURE = re.compile(r"^from __future__ import \w.*\n", re.MULTILINE)
-_SPECIAL = re.compile(r"(\s*)(?:([\w, ]+?)\s*=\s*)?(?:%(\w+)\s*(.*)|!(?!=).*|\?+[\w.]+|[\w.]+\?+|get_ipython\(\).*)")
+_LOOP = "notebook_loop"
+_SPECIAL = re.compile(
+    r"(\s*)(?:([\w, ]+?)\s*=\s*)?(?:%(\w+)\s*(.*)|!(?!=)!?(.*)|\?+[\w.]+|[\w.]+\?+|get_ipython\(\).*)"
+)
 
 
 def convert(path: Path) -> tuple[str, dict[str, str]]:
@@ -36,7 +41,12 @@ def convert(path: Path) -> tuple[str, dict[str, str]]:
     if not any(part.strip() for part in parts):
         raise ReducerError(f"{path} has no Python cell.")
     text = "\n\n".join(parts) + "\n"
-    needs = {"os.environ[": "import os\n", "display(": "display = print\n"}
+    needs = {
+        "os.environ[": "import os\n",
+        "subprocess.getoutput(": "import subprocess\n",
+        f"{_LOOP}.": f"import asyncio\n{_LOOP} = asyncio.new_event_loop()\n",
+        "display(": "display = print\n",
+    }
     first = [*_FUTURE.findall(text), *(line for use, line in needs.items() if use in text)]
     return "".join(first) + _FUTURE.sub("", text), modules
 
@@ -47,7 +57,7 @@ def _python(cell: str) -> str:
     lines = [_plain(line) if line.lstrip().startswith("get_ipython()") else line for line in lines]
     while True:
         try:
-            parse("\n".join(lines))
+            return _without_top_level_await("\n".join(lines))
         except SyntaxError as error:
             at = min(error.lineno or 1, len(lines)) - 1
             if (plain := _plain(lines[at])) != lines[at]:
@@ -58,12 +68,39 @@ def _python(cell: str) -> str:
         return "\n".join(lines)
 
 
+def _without_top_level_await(cell: str) -> str:
+    """Jupyter runs a cell inside an event loop. In a script, each statement that awaits becomes a coroutine."""
+
+    def awaits(statement: ast.stmt) -> bool:
+        try:
+            check(ast.unparse(statement))
+        except SyntaxError as error:
+            return "await" in error.msg or "async" in error.msg
+        return False
+
+    def in_loop(statement: ast.stmt) -> str:
+        function = ast.parse("async def cell(): pass").body[0]
+        bound = sorted(names(statement, ast.Store))
+        vars(function)["body"] = [ast.Global(bound), statement] if bound else [statement]
+        return f"{ast.unparse(function)}\n{_LOOP}.run_until_complete(cell())"
+
+    body = parse(cell).body
+    if not re.search(r"\b(?:await|async)\b", cell) or not any(map(awaits, body)):
+        return cell
+    return "\n".join(in_loop(each) if awaits(each) else ast.unparse(each) for each in body)
+
+
 def _plain(line: str) -> str:
     if not (special := _SPECIAL.fullmatch(line)):
         return line
-    indent, target, magic, rest = special.groups()
+    indent, target, magic, rest, command = special.groups()
     if magic in _PYTHON_CELLS:
         return indent + (f"{target} = " if target else "") + re.sub(r"^(?:-[nr] ?\d+\s+|-[a-z]\s+)*", "", rest)
     if magic in ("env", "set_env") and (setting := re.fullmatch(r"(\w+)\s*[= ]\s*(.*)", rest)):
         return f"{indent}os.environ[{setting[1]!r}] = {setting[2]!r}"
-    return f"{indent}{target} = []" if target else f"{indent}pass"
+    if not target:
+        return f"{indent}pass"
+    if magic and magic not in ("sx", "system"):
+        raise ReducerError(f"Only Jupyter knows the value in `{line.strip()}`; write that line in Python.")
+    fields = "f" if re.search(r"\{\w+\}", command or rest or "") else ""  # Jupyter fills in the values of variables.
+    return f"{indent}{target} = subprocess.getoutput({fields}{command or rest or ''!r}).splitlines()"

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 from reducer.oracles.cute.oracle import CuteOracle
 from reducer.strategies.python.script import Script
@@ -51,9 +52,10 @@ def test_the_newest_cute_refuses_an_architecture_through_a_hook_that_exits(tmp_p
 
 
 def test_explain_tries_the_other_architectures():
-    case = Case(Script(""), Command((), {"CUTE_DSL_ARCH": "sm_90a"}))
-    variants = list(CuteOracle(Request(Path("/a.py"), (), "", Options()), print).variants(case))
-    assert [each.case.command.env["CUTE_DSL_ARCH"] for each in variants] == ["sm_80", "sm_100a", "sm_120a"]
+    case = Case(Script(""), Command(("{python}", "{}"), {"CUTE_DSL_ARCH": "sm_90a"}))
+    plan = SimpleNamespace(first=SimpleNamespace(case=case))
+    others = CuteOracle(Request(Path("/a.py"), (), "", Options()), print).workarounds(plan)
+    assert [each.job(case).env["CUTE_DSL_ARCH"] for each in others] == ["sm_80", "sm_100a", "sm_120a"]
 
 
 def test_a_release_that_the_hooks_do_not_fit_gets_a_note_and_a_true_result(tmp_path, monkeypatch):

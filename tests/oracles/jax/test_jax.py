@@ -6,6 +6,13 @@ import pytest
 
 import reducer
 
+TWO_REPLICAS = """module attributes {mhlo.num_replicas = 2 : i32, mhlo.num_partitions = 1 : i32} {
+  func.func @main(%x: tensor<4xf32>) -> tensor<8xf32> {
+    %0 = "stablehlo.all_gather"(%x) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<4xf32>) -> tensor<8xf32>
+    return %0 : tensor<8xf32>
+  }
+}
+"""
 HLO = """\
 HloModule step
 
@@ -32,6 +39,12 @@ def test_a_scripts_silent_crash_is_also_shrunk_as_stablehlo(toolchain, samples, 
     lower = (report.bundle / "ir/repro.mlir").read_text()
     assert "stablehlo.while" in lower and "unrealized_conversion_cast" not in lower
     assert "XlaBuilder" in json.loads((report.bundle / "ir/report.json").read_text())["signature"]["summary"]
+
+
+def test_a_module_for_several_devices_is_compiled_for_as_many(toolchain, tmp_path):
+    (tmp_path / "in.mlir").write_text(TWO_REPLICAS)
+    with pytest.raises(reducer.DoesNotFail, match="does not fail"):
+        reducer.shrink(tmp_path / "in.mlir", python=toolchain("jax-0.8"), output=tmp_path / "out")
 
 
 def test_an_unknown_platform(tmp_path):

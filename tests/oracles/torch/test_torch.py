@@ -99,12 +99,10 @@ def test_a_function_in_which_dynamo_stops_is_lifted_with_the_number_that_it_did_
 
 
 def test_a_hook_that_does_not_fit_gives_a_note_and_a_true_result(tmp_path, python, monkeypatch):
-    gone = (
-        "import torch._inductor.graph as graph; del graph.GraphLowering, torch._inductor.codecache._precompile_header"
-    )
+    gone = "del torch._inductor.codecache._precompile_header"
     monkeypatch.setattr(TorchOracle, "warm_up", (*TorchOracle.warm_up, gone))
     (tmp_path / "input.py").write_text(OVERLAP)
     report = reducer.shrink(tmp_path / "input.py", python=python, output=tmp_path / "bundle", jobs=1)
     text = (report.bundle / report.repro).read_text()
     assert report.status == "minimal" and "unfold" in text and "unrelated" not in text
-    assert len([note for note in report.notes if "has no hook for" in note]) == 2
+    assert len([note for note in report.notes if "do not fit this release" in note]) == 1

@@ -9,9 +9,9 @@ TRIALS = """import json, torch, compare_eager
 
 found = {}
 
-def checked(back_end, module, inputs, compile):
+def checked(back_end, module, compile):
     comparison = compare_eager.Comparison(module, True, None)
-    return comparison.checked(compile(), lambda difference, _: found.update({trial: difference.part}))
+    return comparison.checked(compile(), lambda finding, _: finding.verdict.differs and found.update({trial: finding.part}))
 
 compare_eager.around_back_ends(checked)
 
@@ -49,7 +49,8 @@ print(json.dumps([found, after == torch.rand(1).item()]))
 
 
 def test_faults_are_found_and_rounding_is_not(tmp_path, python):
-    (tmp_path / "compare_eager.py").write_bytes(drivers.source("torch/compare_eager.py"))
+    for name, data in drivers.files("torch/compare_eager.py").items():
+        (tmp_path / name).write_bytes(data)
     done = subprocess.run([python, "-c", TRIALS], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     found, random_numbers_are_untouched = json.loads(done.stdout)

@@ -1,17 +1,15 @@
 """A captured graph is written as a script that fails as the program did. One fork server serves all these programs."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
-from reducer.oracles.torch.events import Events
-from reducer.oracles.torch.launchers import as_one_process
-from reducer.strategies.python.passes.captured import Captured, list_guesses
+from reducer.oracles.torch.drivers.records import Graph, Node
+from reducer.oracles.torch.drivers.replay import Replay
 from reducer.strategies.python.passes.failing_lines import cut_to
-from reducer.strategies.python.replay import Replay
 from reducer.strategies.python.script import Script
 
-from reducer.contracts import INPUT, PYTHON, Case, Command, Options, Run, matches
-from reducer.contracts.graphs import Graph, Node
+from reducer.contracts import DoesNotFail, Observation, Options
+from reducer.contracts.recording import recordings
 from reducer.diagnosis.request import make_request
 from reducer.diagnosis.workbench import workbench
 
@@ -78,7 +76,33 @@ double = torch.compile(lambda x: x * 2, backend=tiring)
 for step in range(10):
     double(torch.ones(2))
 """
-GROWN = "import torch\ntorch.nn.Linear(4096, 4096)\n"
+SHARED_MEMORY = """import torch
+def mix(left, right):
+    left.add_(1)
+    return right + 1
+pool = torch.zeros(12)
+torch.compile(mix, backend="aot_eager")(pool[2:6], pool.view(torch.int32)[4:10:2])
+"""
+# The planted back end is wrong on one call, whose number is no power of two.
+WRONG_ONCE = """import torch
+def careless(module, _):
+    return lambda x: [y * (2 if x[0] == 11 else 1) for y in module(x)]
+double = torch.compile(lambda x: x.sin(), backend=careless)
+for step in range(1, 13):
+    double(torch.full((2,), float(step)))
+"""
+OWN_NAN = """import torch
+def loss(x, mask):
+    return (x.masked_fill(mask, -torch.inf).softmax(0) + (x - 1).sqrt()).sum()
+fast = torch.compile(loss, backend="eager")
+total = sum(fast(torch.linspace(low, 9, 20), torch.arange(20) > 9) for low in (3, 2, 0.75))
+raise SystemExit(f"the loss is {total}")
+"""
+SUPPRESSED = """import torch
+torch._dynamo.config.suppress_errors = True
+torch.compile(lambda x: x.cummin(1))(torch.ones(0))
+raise ValueError("later")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -89,28 +113,42 @@ def bench(tmp_path_factory, python):
         yield bench
 
 
-def begun(bench, text):
-    """A fresh oracle learns how this program fails."""
-    bench.oracle.__init__(bench.request, bench.calls.run)
-    case = bench.case.with_program(Script(text))
-    run = bench.calls.run(bench.oracle.first_job(case))
-    bench.oracle.begin(case, signature := bench.criterion.read(run), run)
-    assert not run.told("misfit")
-    return case, signature
+def observed(bench, text, files=None):
+    case = bench.case.with_program(Script(text)).with_command(drivers=files or {})
+    run = bench.calls.run(bench.oracle.watched_job(case))
+    assert not run.told("hook fault")
+    return Observation("torch", case, run, bench.criterion.read(run))
 
 
-def replayed(bench, text, marks=False):
-    """The script of the program's failing graph, which must fail alike."""
-    oracle, (case, signature) = bench.oracle, begun(bench, text)
-    graph = next(oracle.graphs(case))
-    replay = Replay(graph, frozenset(node.name for node in graph.nodes), marks=marks)
-    again = bench.calls.run(oracle.job(case.with_program(Script(replay.source)).with_command(data=replay.files)))
-    assert matches(signature, bench.criterion.read(again)), again.output
-    return replay.source
+class Replays:
+    """Stands where the core reruns an input. It keeps each recording that it is offered."""
+
+    def __init__(self, bench):
+        self.bench, self.offered = bench, []
+
+    def instead(self, recording):
+        self.offered.append(recording.data.decode())
+        return observed(self.bench, self.offered[-1], recording.files)
+
+    def under(self, command):
+        return Observation("torch", self.bench.case, None, None)
+
+
+def offered(bench, text):
+    """A planted back end cannot be named in a script, so none of these fails."""
+    bench.oracle.diagnose(observed(bench, text), replays := Replays(bench))
+    return replays.offered
+
+
+def replayed(bench, text):
+    """The recording that takes the program's place, since it fails alike."""
+    source = bench.oracle.diagnose(observed(bench, text), Replays(bench)).case.program.text
+    assert source.startswith("# Recorded")
+    return source
 
 
 def test_a_recompiled_graph_keeps_its_sizes_flags_autocast_and_double_backward(bench):
-    source = replayed(bench, PENALTY, marks=True)
+    source = replayed(bench, PENALTY)
     wanted = (
         "maybe_mark_dynamic(x, 0)",
         "x.size(0)",
@@ -143,37 +181,45 @@ def test_flex_attention_is_written_as_its_public_function_with_what_its_mods_rea
 
 
 def test_a_graph_is_called_as_often_as_it_took_to_fail(bench):
-    graph = next(bench.oracle.graphs(begun(bench, SECOND_CALL)[0]))
-    assert "for _ in range(2):" in Replay(graph, frozenset(node.name for node in graph.nodes)).source
+    assert "for _ in range(2):" in offered(bench, SECOND_CALL)[0]
 
 
-def test_a_failure_in_eager_mode_ends_at_its_op_and_a_grown_model_is_refused(bench):
+def test_a_failure_in_eager_mode_ends_at_its_op(bench):
     source = replayed(bench, POSITIONS)
     assert "embedding(" in source and "linear" not in source.lower()
-    assert "has grown" in bench.calls.run(bench.oracle.job(bench.case.with_program(Script(GROWN)))).output
 
 
-def test_the_values_of_the_call_that_kills_compiled_code_are_recorded(bench):
-    case, _ = begun(bench, DIES_RUNNING)
-    graph = next(bench.oracle.graphs(case))
-    assert graph.fails_running and graph.nodes[0].values[-1] == "torch.tensor([7, 42])"
+def test_the_values_of_the_call_that_kills_compiled_code_are_recorded_and_come_last(bench):
+    scripts = offered(bench, DIES_RUNNING)
+    assert "torch.tensor([7, 42])" in scripts[-1] and "42]" not in "".join(scripts[:-1])
+
+
+def test_inputs_that_overlap_are_views_of_one_tensor(bench):
+    source = replayed(bench, SHARED_MEMORY)
+    assert ".as_strided((4,), (1,), 2)" in source and ".view(torch.int32).as_strided((3,), (2,), 4)" in source
+
+
+def test_every_call_is_compared(bench):
+    assert "torch.full((2,), 11.0)" in offered(bench, WRONG_ONCE)[0]
+    with pytest.raises(DoesNotFail, match="10 calls of its compiled graphs agree"):
+        offered(bench, WRONG_ONCE.replace("13", "11"))
+
+
+def test_a_nan_of_the_programs_own_ends_as_its_op_and_value_and_goes_to_no_tracker(bench):
+    seen = bench.oracle.diagnose(observed(bench, OWN_NAN), Replays(bench))
+    plan = bench.oracle.plan(seen)
+    assert "torch.full((1,), -0.25)" in seen.case.program.text and "softmax" not in seen.case.program.text
+    assert (plan.target.kind, plan.tracker) == ("nonfinite", None)
+    assert "`sqrt` on line 3" in plan.facts.findings.facts[0]
+
+
+def test_a_failure_that_the_program_has_dynamo_suppress_is_not_recorded(bench):
+    assert recordings(observed(bench, SUPPRESSED).run.files) == []
 
 
 def test_a_check_that_only_rounding_fails_is_called_too_strict(bench):
-    case, signature = begun(bench, TOO_STRICT)
-    assert "too strict" in bench.oracle.findings(case, SimpleNamespace(target=signature)).user_fault
-
-
-@pytest.mark.parametrize(("peaks", "is_used"), [([0, 0], False), ([0, 512], True), ([], True)])
-def test_a_gpu_that_was_only_opened_is_not_taken_for_used(peaks, is_used):
-    records = ({"kind": "gpu"}, *({"kind": "gpu", "peak": peak} for peak in peaks))
-    assert Events(Run(1, "", 0, records=records)).uses_gpu == is_used
-
-
-def test_a_launcher_gives_way_to_one_process_with_the_scripts_own_arguments():
-    one = as_one_process(Command((PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", "8", INPUT, "--lr", "1")))
-    assert one.words == (PYTHON, INPUT, "--lr", "1") and one.env["WORLD_SIZE"] == "1"
-    assert as_one_process(Command((PYTHON, INPUT))) is None
+    seen = observed(bench, TOO_STRICT)
+    assert "too strict" in bench.oracle.findings(seen.case, bench.oracle.plan(seen)).user_fault
 
 
 def test_functions_are_cut_down_to_the_failing_lines_and_what_they_read():
@@ -198,9 +244,9 @@ outer(None)
     assert [word for word in ("unrelated", "else", "return", "first") if word in cut] == []
 
 
-def test_a_crash_is_first_sought_at_its_suspect_and_then_ever_further_around_its_region():
-    chain = [Node(f"n{at}", f"n{at - 1}.sin()" * bool(at), ("torch.ones(1)",)) for at in range(14)]
+def test_a_crash_is_first_sought_at_its_suspect_and_a_node_that_is_left_out_becomes_an_input():
+    chain = [Node(f"n{at}", f"n{at - 1}.sin()" if at else "", (f"torch.ones({at})",)) for at in range(14)]
     graph = Graph(tuple(chain), ("n13",), suspects=("n2",), region=("n6", "n7"))
-    case = Case(Captured(Replay(graph, frozenset()), "", Command((PYTHON, INPUT))), Command((PYTHON, INPUT)))
-    guesses = [sorted(int(name[1:]) for name in names) for names, _ in list_guesses(case, None)]
-    assert guesses == [[2], [6, 7], [5, 6, 7, 8], list(range(2, 12))]
+    assert Replay.whole(graph, {}).suspects == [("n2",), ("n6", "n7")]
+    assert Replay.whole(replace(graph, is_wrong=True), {}).suspects == [("n2",)]
+    assert Replay.whole(graph, {}).keeping({"n6", "n7"}).source.endswith("torch.compile(forward)(torch.ones(5), )")

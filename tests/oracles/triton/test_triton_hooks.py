@@ -13,6 +13,7 @@ from reducer.strategies.python.script import Script
 from support.scripts import install
 
 from reducer.contracts import Case, Options, Request, Run
+from reducer.contracts.recording import recordings
 from reducer.signatures.scan import failures
 
 LIBRARY = """import triton, triton.language as tl
@@ -42,6 +43,16 @@ linecache.cache["<made>"] = len(source), None, source.splitlines(True), "<made>"
 names = {"triton": triton, "__name__": "made"}
 exec(compile(source, "<made>", "exec"), names)
 names["made"][1,]()
+"""
+TUNED = """import triton, triton.language as tl
+
+@triton.autotune([triton.Config({"SIZE": 3}), triton.Config({"SIZE": 4})], key=[])
+@triton.jit
+def kernel(SIZE: tl.constexpr):
+    tl.static_assert(SIZE == 4)
+
+kernel[1,]()
+raise ValueError("later")
 """
 HABITS = """import torch, triton, triton.language as tl
 
@@ -82,7 +93,8 @@ def run(job):
             Path(folder, name).write_bytes(content)
         env = {**os.environ, **job.env, "TRITON_CACHE_DIR": folder}
         done = subprocess.run(job.argv, cwd=folder, env=env, capture_output=True, text=True)
-        files = {name: Path(folder, name).read_bytes() for name in job.collect if Path(folder, name).exists()}
+        found = (path for pattern in job.collect for path in Path(folder).glob(pattern) if path.is_file())
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in found}
         return Run(done.returncode, done.stdout + done.stderr, 0, files)
 
 
@@ -99,27 +111,40 @@ def prepared(python, text, target):
 def test_the_failing_kernel_and_its_ir_are_found(tmp_path, toolchain, monkeypatch, release, library, suffix):
     oracle, case = prepared(toolchain(release), "import garbles\ngarbles.run()\n", "cuda:90")
     install(tmp_path, monkeypatch, "garbles", library)
-    seen = oracle.watch(case, dump=True)
-    assert not seen.every("misfit") and {"ttir", "ttgir", "llir"} <= {name for (name,) in seen.every("reached")}
-    text, name, options = seen.unfinished("ir")
-    assert "garble $0" in text and name == f"kernel.{suffix}"
-    assert options == {"target": "cuda:90", "settings": {"num_warps": 2}}
-    call = seen.trace().calls[0]
-    assert call.origin == "garbles in garbles 1.0" and "garbles" not in call.code
+    (recording,) = recordings(run(oracle.watched_job(case)).files)
+    launch, compilation, ir = recording.programs
+    text, name, code = ir.data.decode(), ir.name, launch.data.decode()
+    assert "garble $0" in text and name.endswith(f".{suffix}")
+    assert ir.options == {"oracle": "triton-ir", "target": "cuda:90", "settings": {"num_warps": "2"}}
+    assert "lifted out of garbles in garbles 1.0" in code and "import garbles" not in code
+    assert "GPUTarget" in compilation.data.decode()
     lower = TritonIrOracle(Request(Path(name), (), oracle.request.python, Options(target="cuda:90")), run)
     program = SimpleNamespace(name=name, files={name: text.encode()}, listing=lambda: (text, "mlir"))
     in_ir = Case(program, lower.command(program))
     assert '"tt.func"' in lower.reprint(in_ir, "explicit")
-    for job in (oracle.plain_job(oracle.script(case, call.code)), lower.job(in_ir)):
+    for job in (oracle.plain_job(case.with_program(Script(code))), lower.job(in_ir)):
         (failure,) = failures(run(job).output)
         assert failure.summary.startswith("ptxas: ") and "garble" in failure.summary
 
 
 def test_a_generated_kernel_is_lifted_from_its_source(toolchain):
     oracle, case = prepared(toolchain("triton-3.9"), GENERATED, "cuda:90")
-    call = oracle.watch(case).trace().calls[0]
-    assert call.origin == "code that the program generates" and "exec" not in call.code
-    assert "power of 2" in run(oracle.plain_job(oracle.script(case, call.code))).output
+    code = recordings(run(oracle.watched_job(case)).files)[0].programs[0].data.decode()
+    assert "code that the program generates" in code and "exec" not in code
+    assert "power of 2" in run(oracle.plain_job(case.with_program(Script(code)))).output
+
+
+def test_a_configuration_that_the_autotuner_rejects_is_not_recorded(toolchain):
+    oracle, case = prepared(toolchain("triton-3.6"), TUNED, "cuda:90")
+    watched = run(oracle.watched_job(case))
+    assert "ValueError: later" in watched.output and recordings(watched.files) == []
+
+
+def test_each_target_has_its_own_shared_memory(toolchain):
+    asks = "import triton\nprint(triton.runtime.driver.active.utils.get_device_properties(0)['max_shared_mem'] >> 10)"
+    for target, size in (("hip:gfx942", "64"), ("hip:gfx950", "160")):
+        oracle, case = prepared(toolchain("triton-3.2"), asks, target)
+        assert run(oracle.plain_job(case)).output.strip() == size
 
 
 def test_a_target_stands_in_for_a_gpu(toolchain):

@@ -10,7 +10,7 @@ from reducer.strategies.python.script import Script
 
 import reducer
 from reducer.commands.explain import explain
-from reducer.contracts import Case, Command, DoesNotFail, Options, Request, Run, Signature
+from reducer.contracts import Case, Command, DoesNotFail, Observation, Options, Request, Run, Signature
 from reducer.sandbox.executor import Cancel, Limits
 from reducer.sandbox.local import LocalExecutor
 
@@ -84,9 +84,8 @@ def test_asking_for_a_gpu_is_no_failure(tmp_path):
     run, abort = Run(134, said, 0), Signature("assertion", "", "")
     oracle = MirageOracle(Request(tmp_path / "a.py", (), "python", Options()), lambda job: run)
     assert oracle.read(run, abort) is None
-    oracle.command(Script(START))
     with pytest.raises(DoesNotFail, match="asking for a GPU"):
-        oracle.read(run, abort)
+        oracle.diagnose(Observation("mirage", None, run, None), None)
 
 
 def test_a_candidate_that_outlasts_the_failure_is_stopped_and_passes(tmp_path):
@@ -96,8 +95,7 @@ def test_a_candidate_that_outlasts_the_failure_is_stopped_and_passes(tmp_path):
     )
     case = Case(Script("import ctypes\nctypes.PyDLL(None).sleep(3600)\n"), Command(("{python}", "{}")))
     try:
-        oracle.begin(case, Signature("assertion", "", ""), Run(134, "", 0.01))
-        run = oracle.run(oracle.job(case))
+        run = oracle.run(oracle.stopped_after(1.0, case))
     finally:
         executor.close()
     assert run.ok

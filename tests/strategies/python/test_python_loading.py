@@ -64,6 +64,19 @@ def test_a_notebook_loses_its_magics_and_keeps_their_python(tmp_path):
     assert seen == [4, "it's on"]
 
 
+def test_a_notebook_awaits_and_captures_commands_as_in_jupyter(tmp_path):
+    path = notebook(
+        tmp_path / "a.ipynb",
+        "word = 'two'\nlines = !echo one; echo {word}",
+        "import asyncio\nasync def later(x):\n    return await asyncio.sleep(0, x)\ntask = await later(asyncio.Event())",
+        "async with asyncio.Lock():\n    task.set()\n    count = len(await later(lines))",
+    )
+    exec(load(path).text, names := {})
+    assert (names["lines"], names["count"]) == (["one", "two"], 2)
+    with pytest.raises(ReducerError, match="Only Jupyter knows"):
+        load(notebook(tmp_path / "b.ipynb", "names = %who_ls"))
+
+
 def test_a_notebook_brings_the_modules_that_it_writes(tmp_path):
     path = notebook(tmp_path / "a.ipynb", "%%writefile kernels.py\nSIZE = 3", "import kernels")
     assert load(path).files["repro/kernels.py"] == b"SIZE = 3\n"

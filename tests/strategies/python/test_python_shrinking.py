@@ -119,6 +119,18 @@ def test_a_fault_of_the_set_up_is_not_taken_for_the_crash(tmp_path, text, comman
         shrink(tmp_path / "a.py", tmp_path, command)
 
 
+def test_generated_code_that_does_not_compile_is_a_failure_like_any_other(tmp_path):
+    write(tmp_path, {"a.py": "print('start')\nexec('def kernel(lambda): pass')\n"})
+    assert result(shrink(tmp_path / "a.py", tmp_path)).startswith("exec(")
+
+
+def test_a_script_is_traced_under_a_test_of_the_users_own_too(tmp_path):
+    write(tmp_path, {"a.py": LIBRARY + MAIN, "test.sh": f'#!/bin/sh\n{sys.executable} "$1" 2>&1 | grep -q ^ZeroDiv\n'})
+    (tmp_path / "test.sh").chmod(0o755)
+    report = shrink(tmp_path / "a.py", tmp_path, [sys.executable, "{}"], test=tmp_path / "test.sh")
+    assert result(report) == RESULT and any(each.name == "direct call" and each.gain for each in report.passes)
+
+
 def test_a_folder_needs_a_command(tmp_path):
     write(tmp_path / "project", {"a.py": "x = 1\n"})
     with pytest.raises(ReducerError, match="Give the command"):
