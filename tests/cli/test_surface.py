@@ -27,7 +27,7 @@ FLAGS = {
     "--tolerance --tries",
     "signature": "--json",
     "check": f"{TOOLCHAIN} --fixed --junit --oracle --match --test --against --against-with --against-python "
-    "--tolerance --tries --target --inputs --set --memory --sandbox --writable",
+    "--tolerance --slower --tries --target --inputs --set --memory --sandbox --writable",
     "explain": f"{TOOLCHAIN} -j --jobs --budget --against-with --against-python",
     "verify": f"{TOOLCHAIN} --latest",
 }
