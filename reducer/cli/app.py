@@ -158,7 +158,6 @@ def triage(
     against_with: a.AgainstWith = None,
     against_python: a.AgainstPython = None,
     tolerance: a.Tolerance = None,
-    slower: a.Slower = None,
     tries: a.Tries = None,
     slower: a.Slower = None,
     target: a.Target = None,
