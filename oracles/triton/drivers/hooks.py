@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import sys
 from functools import partial
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator
 
 import triton
 from triton.compiler import ASTSource
@@ -15,12 +16,12 @@ from ...common.drivers.hooks import Watch, guarded, reach, untraced
 from ...common.drivers.imports import on_import
 from ...common.drivers.recorder import Call, Program, current, is_recording
 from ...common.drivers.runtime import wrap
-from ...python.drivers.probe_lifting import lifted
 from ...python.drivers.probe_values import Writer
+from .probe_launches import Launch, record_late_fault, scripts
 from .records import OPTIONS, TRITON, HalfGrid, Interpreted, Locate, Mend, StandIn, Target
 
-ALIGNMENT = 16  # A kernel is compiled anew for a pointer that is no multiple of this.
 _STAND_IN, _HALF_GRID, _WATCH = StandIn.given(), HalfGrid.given(), Watch.given() or Watch()
+_IS_LIVE = is_recording() and not Watch.given()
 _hooked_sources: set[type] = set()
 
 
@@ -41,35 +42,9 @@ def install() -> None:
     wrap(triton.compiler.compiler, "compile", compile_kernel)
     triton.compile = triton.compiler.compile = triton.compiler.compiler.compile
     wrap(JITFunction, "run", launch)
+    atexit.register(record_late_fault)
     wrap(triton.runtime.Autotuner, "_bench", tune)
     on_import("triton.runtime.interpreter", lambda module: wrap(module.GridExecutor, "__call__", interpret))
-
-
-class Launch(NamedTuple):
-    kernel: Any
-    grid: Any
-    args: Any
-    kwargs: dict[str, Any]
-
-    def sizes(self) -> tuple[int, ...]:
-        defaults = {parameter.name: parameter.default for parameter in self.kernel.params}
-        given = {**defaults, **dict(zip(self.kernel.arg_names, self.args)), **self.kwargs}
-        return tuple(map(int, self.grid(given) if callable(self.grid) else self.grid))
-
-    def source(self, runs: bool, writer: Writer, name: str) -> str:
-        """The compiler sees only a tensor's type, so sizes are kept only for a failure on the device."""
-        writer.filler = "zeros" if runs else "empty"
-
-        def write(value: Any) -> str:
-            if hasattr(value, "data_ptr") and hasattr(value, "is_contiguous"):
-                made = writer.tensor(value, "cuda", writer.filler, shaped=runs)
-                # An empty view would have no address.
-                return made if runs or not value.data_ptr() % ALIGNMENT else f"{made}.repeat(2)[1:]"
-            return writer.write(value)
-
-        named = {k: v for k, v in self.kwargs.items() if k in self.kernel.arg_names or (k != "warmup" and v)}
-        arguments = [*map(write, self.args), *(f"{key}={write(value)}" for key, value in named.items())]
-        return f"{name}[{self.sizes() if runs else (1,)}]({', '.join(arguments)})"
 
 
 class Kernel(Call):
@@ -87,10 +62,10 @@ class Kernel(Call):
         if self.is_compiling:
             yield from self.compiled_as
         elif self.launch and isinstance(error, triton.OutOfResources):  # It is compiled, and does not fit the card.
-            yield from _scripts(self.launch.kernel, partial(self.launch.source, False))
+            yield from scripts(self.launch.kernel, partial(self.launch.source, False))
         elif self.launch:
             # After a fault, the values of a tensor can no longer be read.
-            self.run_as = self.run_as or next(_scripts(self.launch.kernel, partial(self.launch.source, True)), None)
+            self.run_as = self.run_as or next(self.launch.as_run(), None)
             yield from filter(None, [self.run_as])
 
     def add(self, programs: Callable[[], Iterator[Program]]) -> None:
@@ -120,15 +95,6 @@ class Kernel(Call):
         return f"{library}.compile({', '.join(arguments)})"
 
 
-def _scripts(kernel: Any, *ways: Callable[[Writer, str], str]) -> Iterator[Program]:
-    """The kernel is taken as the compiler got it, past any autotuner and heuristics."""
-
-    def script(write: Callable[[Writer, str], str]) -> Program | None:
-        return lifted(lambda lifter: write(lifter, lifter.function(kernel, bare=True)))
-
-    return filter(None, map(script, ways))
-
-
 def _is_inductors(kernel: Any) -> bool:
     """Such a kernel is a part of a graph, and it is that graph which is recorded."""
     return str(getattr(kernel, "__module__", "")).startswith("torch._inductor")
@@ -141,6 +107,9 @@ def launch(inner: Any, kernel: Any, *args: Any, grid: Any, **kwargs: Any) -> Any
     if _HALF_GRID and grid:
         sizes = given.sizes()
         grid = tuple((size + 1) // 2 if axis == sizes.index(max(sizes)) else size for axis, size in enumerate(sizes))
+    if _IS_LIVE and grid:
+        with guarded():
+            given.remember()
     with Kernel(given) as call:
         if _WATCH.before_each_call:
             call.begin()
@@ -187,7 +156,7 @@ def add_stages(inner: Any, backend: Any, stages: dict[str, Any], options: Any, *
 def make_ir(inner: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
     if isinstance(call := current(), Kernel):
         launches = [partial(call.launch.source, False)] if call.launch else []
-        call.add(partial(_scripts, source.fn, *launches, partial(call.compilation, source)))
+        call.add(partial(scripts, source.fn, *launches, partial(call.compilation, source)))
     with untraced():
         return inner(source, *args, **kwargs)
 
