@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import PurePosixPath
+from textwrap import shorten
 from typing import Any, ClassVar
 
 from reducer.contracts import (
@@ -173,7 +174,9 @@ class PythonOracle(CommandOracle):
             if not first.signature:
                 return replace(seen, notes=(*seen.notes, "The input ends well, but a compiled call in it is wrong."))
             if not _is_a_compilers(first, self.watched(first)):
-                note = f"The input ends with `{first.signature.summary}`, but a compiled call in it failed before that."
+                note = (
+                    f"The input ends with `{shorten(first.signature.summary, 90)}`, but a compiled call failed first."
+                )
                 return replace(seen, notes=(*seen.notes, f"{note} To shrink the later failure, name it with --match."))
         return None
 

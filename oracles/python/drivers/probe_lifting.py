@@ -17,6 +17,7 @@ import inspect
 import itertools
 import os
 import sys
+import time
 from functools import lru_cache
 from importlib import metadata
 from types import CellType, CodeType, FrameType, FunctionType
@@ -27,6 +28,7 @@ from .probe_source import definition, is_program, source
 from .probe_values import Unwritable, Writer
 
 MOST_LIFTED = 5  # Further from the failure, a frame needs most of its library.
+LIFTING_SECONDS = 3  # The job waits meanwhile, so no further frame is begun after this.
 MOST_WRAPPERS = 20  # An object may answer every attribute with another one.
 MOST_DEFINITIONS = 300  # Code that needs more than this is no smaller than the library itself.
 _SYMBOLS = {"SymBool": False, "SymInt": 1, "SymFloat": 1.0}  # Each of torch's symbols, with a value that it may have.
@@ -53,7 +55,9 @@ def lifted(write: Callable[[Lifter], str]) -> Program | None:
 
 def innermost_lifted(frames: Iterable[Iterable[Callable[[Lifter], str]]]) -> Iterator[Program]:
     """The scripts of the first few frames that can be lifted. Each frame may be written in several ways."""
-    scripts = (list(filter(None, map(lifted, ways))) for ways in frames)
+    deadline = time.process_time() + LIFTING_SECONDS
+    in_time = itertools.takewhile(lambda _: time.process_time() < deadline, frames)
+    scripts = (list(filter(None, map(lifted, ways))) for ways in in_time)
     return itertools.chain.from_iterable(itertools.islice(filter(None, scripts), MOST_LIFTED))
 
 

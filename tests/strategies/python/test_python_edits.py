@@ -17,12 +17,12 @@ from reducer.strategies.python.script import Script
 from reducer.strategies.python.variants import variants
 
 from reducer.contracts import Case, Command, Signature
-from reducer.contracts.tracing import Call
+from reducer.contracts.tracing import Call, ScriptFacts
 
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 SAMPLES = sorted((Path(__file__).parents[3] / "samples/python").glob("*.py"))
 AWKWARD = Path(__file__).with_name("awkward.txt")
-SESSION = SimpleNamespace(oracle=None, signature=Signature("exception", "", ""))
+SESSION = SimpleNamespace(plan=SimpleNamespace(facts=None), signature=Signature("exception", "", ""))
 BY_NAME = {step.name: step for step in PASSES}
 # These copy a value or add a statement, so they may lengthen a program. The search drops such a candidate unrun.
 TRADES = {"constants", "unpackings", "classes", "slices", "blocks", "other branches", "stores", "helpers"}
@@ -229,16 +229,8 @@ def test_flattening_keeps_the_meaning(main, module):
 
 
 def test_protected_masks_and_inputs_are_not_offered_for_editing(samples):
-    class Holding:
-        trace = settle = script_command = print
-
-        def fails_in_compiler(self):
-            return False
-
-        def protected(self):
-            return frozenset({"inputs", "masks"})
-
-    session = SimpleNamespace(oracle=Holding(), signature=SESSION.signature)
+    plan = SimpleNamespace(facts=ScriptFacts(protected=frozenset({"inputs", "masks"})))
+    session = SimpleNamespace(plan=plan, signature=SESSION.signature)
     case = Case(Script((samples / "python/gpu_wrong_result.py").read_text()), Command(()))
     step = BY_NAME["keywords"]
     text = step.apply(case, step.edits(case, session), session).program.text
