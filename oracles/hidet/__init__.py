@@ -1,8 +1,11 @@
 """Hidet, through its ONNX importer."""
 
+from functools import partial
+
 from reducer.contracts import Backend
 from reducer.contracts.backend import for_each
 
+from ..common import hooks
 from .messages import failed_task
 
 BACKEND = Backend(
@@ -10,4 +13,5 @@ BACKEND = Backend(
     variables=("HIDET_",),
     tracker="https://github.com/hidet-org/hidet/issues",
     refine=for_each(failed_task),
+    hooks=partial(hooks.files, "hidet", "hidet/hooks"),
 )

@@ -24,7 +24,7 @@ FLAGS = {
     "--against --against-with --against-python --tolerance --slower --tries",
     "triage": f"{TOOLCHAIN} -o --output --known --junit --oracle --match --test --good-with --good-python --target --set "
     "--keep-command -j --jobs --budget --memory --sandbox --writable --ray --against --against-with --against-python "
-    "--tolerance --tries",
+    "--tolerance --slower --tries",
     "signature": "--json",
     "check": f"{TOOLCHAIN} --fixed --junit --oracle --match --test --against --against-with --against-python "
     "--tolerance --slower --tries --target --inputs --set --memory --sandbox --writable",

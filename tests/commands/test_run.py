@@ -141,3 +141,11 @@ def test_a_block_of_this_process_is_recorded_even_if_it_dies(tmp_path, toolchain
     code += "with reducer.record(): session.run(None, dict(x=x, y=x))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGFPE
     assert eventually((tmp_path / "run.reduced/repro.onnx").exists, 30) and not (tmp_path / "healthy").exists()
+
+
+def test_hidet_fails_where_the_job_catches_it(tmp_path, toolchain):
+    model = parse("g (float[2] x) => (float[2] y) { a = Neg(x) y = Hardmax(a) }", opset=13)
+    (tmp_path / "private.onnx").write_bytes(model.SerializeToString())
+    code = "import hidet\ntry: hidet.graph.frontend.from_onnx('private.onnx')(hidet.symbol([2]))\nexcept Exception: exit(9)"
+    recorded = reducer.run([toolchain("hidet-0.3"), "-c", code])
+    assert recorded.status == 9 and op_types(onnx.load(recorded.report.bundle / "repro.onnx")) == ["Hardmax"]
