@@ -10,6 +10,7 @@ PATIENCE_AGAIN = 3  # A candidate that timed out gets this many times longer whe
 # In the search for a hang, a candidate counts as hanging when it outlasts those that ended by this factor.
 OUTLASTS, SHORTEST_HANG_SECONDS = 8, 0.5
 SLOW_RUN_SECONDS = 1.0  # Beyond this, a run costs more than the bookkeeping that may save it.
+NOTABLY_SLOWER = 5  # Where two sides give equal results, so unequal a time is worth telling.
 BUDGET_GRACE = 0.05  # The last steps may overrun the budget by this share. Then all but the confirmation is cut off.
 
 # Flaky failures

@@ -32,10 +32,10 @@ class AgainstOracle(Oracle):
             raise ReducerError("--against does not name the input; put {} where it goes.")
         tolerance = ROUNDING["float32"] if options.tolerance is None else options.tolerance
         python = PYTHON if self.request.against_python else "python3"  # The toolchain may have no Python of its own.
-        script, limit = ("slower.py", options.slower) if options.slower else ("against.py", tolerance)
-        return Command(
-            (python, script, f"{limit:g}", options.against or "-"), drivers=drivers.files(f"common/{script}")
+        script, *own = (
+            ("slower.py", f"{options.slower:g}", INPUT) if options.slower else ("against.py", f"{tolerance:g}")
         )
+        return Command((python, script, *own, options.against or "-"), drivers=drivers.files(f"common/{script}"))
 
     def read(self, run: Run, found: Signature | None) -> Signature | None:
         if refusal := NoComparison.last_in(run.records):

@@ -12,6 +12,8 @@ from ..verdicts.judge import Judge
 def _basis(signature: Signature, places: int) -> str:
     if places > 1:
         return f"die of a bad pointer, which was seen to fault at {places} places"
+    if signature.has_hot_spot:
+        return "spend their time at the same place of the native stack"
     if signature.kind == "signal":
         return "die of the same signal" if signature.is_bare_signal else "die at the same place of the native stack"
     return {

@@ -83,7 +83,9 @@ def _proves_flaky(session: ShrinkSession) -> bool:
 def _go_back_to_confirmed(bench: Workbench, session: ShrinkSession) -> bool:
     """Returns whether the search is over, as one without shortcuts would only take the same false step again."""
     judge, was_cold = session.judge, session.judge.cold
-    if judge.calls.tasks.complete(judge.shows(judge.job(session.best), "confirmation")).reproduces is False:
+    was_cut_short = session.signature.kind == "hang"  # The search gave it less time than the confirmation did.
+    again = None if was_cut_short else judge.calls.tasks.complete(judge.shows(judge.job(session.best), "confirmation"))
+    if again and again.reproduces is False:
         raise Outage
     if was_cold and session.best.digest == bench.case.digest:
         raise DoesNotFail("The input does not fail through run.sh, though it did in the search; see crash.log.")

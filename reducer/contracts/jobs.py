@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .case import Files
-from .signature import Signature
+from .signature import Frame, Signature
 
 Accident = Literal["memory", "processes", "disk", "output", "lost worker", "budget"]
 # A driver tells the reducer facts by appending JSON objects, one a line and each with a `kind`, to the file that this
@@ -65,6 +65,8 @@ class Job:
     fixed_addresses: bool = False  # This switches address randomisation off.
     backtrace: bool = False  # If a signal ends one of its processes, add that thread's stack to the output.
     watch: Watch | None = None
+    # Sample all along the stacks of its processes that have the variable REDUCER_SAMPLED. A time-out samples any.
+    sampled: bool = False
     last: bool = False  # It confirms the result, so it runs to its end even when the budget is spent.
     cached: bool = False  # An equal job gets this run again. It saves a back end from remembering its own questions.
 
@@ -86,6 +88,7 @@ class Run:
     accident: Accident | None = None  # This says why the sandbox ended it.
     records: tuple[Mapping[str, Any], ...] = ()
     created: bool = False  # It left a new file or folder in the job's folder.
+    samples: tuple[tuple[Frame, ...], ...] = ()  # The stacks of its busy threads, each from the top.
     failure: Signature | None = None  # What the general rules make of it. A run that was cut short has none.
 
     def told(self, kind: str) -> list[Mapping[str, Any]]:

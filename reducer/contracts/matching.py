@@ -28,7 +28,7 @@ def matches(target: Signature, seen: Signature | None, within: Within = "search"
         seen = replace(seen, cause=target.cause)
     if within == "release":
         return _across_releases(target, seen) or _is_moved(target, seen)
-    has_one_place = target.kind in ("signal", "assertion") or target.raised == "AssertionError"
+    has_one_place = target.kind in ("signal", "assertion", "hang", "slow") or target.raised == "AssertionError"
     if within == "build" and not has_one_place:
         return (target.id, target.reason) == (seen.id, seen.reason)
     return _in_one_build(target, seen)
@@ -62,6 +62,8 @@ def _across_releases(target: Signature, seen: Signature) -> bool:
 
 
 def _in_one_build(target: Signature, seen: Signature) -> bool:
+    if target.has_hot_spot and seen.frames and target.frames[0] not in seen.frames:
+        return False
     if target.frames and seen.frames:
         if target.is_in_header and not _same_callers(target, seen):
             return False

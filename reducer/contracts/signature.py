@@ -46,6 +46,9 @@ class Frame:
     offset: int  # This is the address within its page, which address randomisation leaves alone.
 
 
+NOWHERE = Frame("", -1)  # It is the first frame of a hang or a slowdown whose time goes to no one place.
+
+
 @dataclass(frozen=True)
 class Signature:
     """Three ever stricter layers: `cause` holds across versions, `place` in one, `detail` in a search."""
@@ -80,6 +83,11 @@ class Signature:
     def is_comparison(self) -> bool:
         """Whether nothing fails, but two executions differ in their results or their times."""
         return self.kind in ("mismatch", "nonfinite", "slow")
+
+    @property
+    def has_hot_spot(self) -> bool:
+        """Whether it is a hang or a slowdown whose first frame is where the time goes."""
+        return self.kind in ("hang", "slow") and self.frames[:1] not in ((), (NOWHERE,))
 
     @property
     def is_bare_signal(self) -> bool:

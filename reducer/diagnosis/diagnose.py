@@ -1,6 +1,7 @@
 """Learns how the input fails, before anything is shrunk, and refuses a failure that is the set-up's."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from .. import thresholds
@@ -27,7 +28,10 @@ def diagnose(bench: Workbench) -> Diagnosis:
     # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
     beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
     first = FirstRuns(bench).best()
-    seen, tries = failing(first, bench.request.options.tries)
+    try:
+        seen, tries = failing(first, bench.request.options.tries)
+    except DoesNotFail as error:
+        raise DoesNotFail(_unequal_times(bench) or str(error)) from None
     source = first.bench if first.bench.request.input == bench.request.input else bench
     is_unchanged = source is first.bench and seen.case.command.line == bench.case.command.line
     bench = first.bench
@@ -75,6 +79,17 @@ def failing(first: FirstRun, asked: int | None) -> tuple[Observation, int]:
             f"status {first.seen.run.status} and no such failure. If the failure is flaky, raise --tries."
         )
     return replace(first.seen, run=run, signature=signature), tries
+
+
+def _unequal_times(bench: Workbench) -> str | None:
+    """Someone who compares two sides and finds equal results may well be after their times."""
+    request, factor = bench.request, thresholds.NOTABLY_SLOWER
+    if bench.is_new and (request.options.against or request.against_python) and not request.options.slower:
+        with suppress(ReducerError):
+            found = FirstRuns(bench.asked(slower=factor, tolerance=None), hasty=True).best().seen.signature
+            if found and found.kind == "slow":
+                return f"The results agree, but the command is {found.message}. To shrink that, add --slower {factor}."
+    return None
 
 
 def _require_good(bench: Workbench, judge: Judge, python: str) -> None:

@@ -77,6 +77,11 @@ class Workbench:
         """Another new input, on the same toolchain and workers."""
         return _opened(self.request_for(lowered, self.request.options), None, self.calls, self.scratch, lowered)
 
+    def asked(self, **changes: Any) -> "Workbench":
+        """The new input with other options."""
+        request = replace(self.request, options=replace(self.request.options, **changes))
+        return _opened(request, None, self.calls, self.scratch, None)
+
     def request_for(self, lowered: Lowered, options: Options) -> Request:
         return lowered_request(lowered, replace(options, python=self.request.python, with_=()), self.scratch())
 
@@ -125,6 +130,7 @@ def _opened(
     scratch: Callable[[], Path],
     lowered: Lowered | None,
 ) -> Workbench:
+    calls.sampled = bool(request.options.slower)
     name, strategy = strategy_for(request, stored[0].strategy if stored else None)
     program = strategy.load(request)
     if stored:

@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
+from ..contracts import Frame
 from .elf import Elf, Rule
 
 # DWARF's numbers of the registers, in the order in which ptrace gives them.
@@ -28,10 +29,7 @@ class _Frame(NamedTuple):
 
 def render(snapshot: Mapping[str, Any]) -> str:
     """The dump, or "" where the thread was in code that no file holds."""
-    frames: list[_Frame] = []
-    with suppress(OSError, ValueError, LookupError, StopIteration, RuntimeError, struct.error):
-        for frame in islice(_walk(snapshot), MOST_WALKED):
-            frames.append(frame)
+    frames = _walked(snapshot)
     # A stack overflows anywhere in a cycle of calls, so the dump starts at a fixed place of that cycle.
     cycle = [frame for frame, count in Counter(frames).items() if count >= RECURSION]
     if snapshot["overflow"] and cycle:
@@ -45,6 +43,20 @@ def render(snapshot: Mapping[str, Any]) -> str:
     ]
     heading = f"\nThe stack at {signal.Signals(snapshot['signal']).name}, as reducer read it:"
     return "\n".join([heading, *lines, ""]) if below else ""
+
+
+def sampled_stack(snapshot: Mapping[str, Any]) -> tuple[Frame, ...]:
+    """The stack of a sample. A frame is known by its function, or where that has no name by its address."""
+    walked = (frame for frame in _walked(snapshot) if not _is_libc(frame))
+    return tuple(Frame(_demangled(each.symbol), 0 if each.symbol else each.address) for each in walked)
+
+
+def _walked(snapshot: Mapping[str, Any]) -> list[_Frame]:
+    walked: list[_Frame] = []
+    with suppress(OSError, ValueError, LookupError, StopIteration, RuntimeError, struct.error):
+        for frame in islice(_walk(snapshot), MOST_WALKED):
+            walked.append(frame)
+    return walked
 
 
 def _is_libc(frame: _Frame) -> bool:

@@ -1,4 +1,4 @@
-"""Watches a job's processes with ptrace, and takes a snapshot of the thread that gets a fatal signal.
+"""Takes snapshots of a job's threads with ptrace: of one that gets a fatal signal, or of those that are busy.
 
 The server loads this file, so it runs under the toolchain's interpreter: Python 3.8+ and the standard library only.
 Where ptrace is forbidden, the job runs unwatched and there is no snapshot.
@@ -11,9 +11,11 @@ import contextlib
 import ctypes
 import os
 import signal
-from typing import Any
+from pathlib import Path
+from typing import Any, Iterator
 
 TRACEME, CONT, SETOPTIONS, GETSIGINFO, GETREGS = 0, 7, 0x4200, 0x4202, 12
+SEIZE, INTERRUPT, DETACH = 0x4206, 0x4207, 17
 FOLLOW_EVERYTHING = 0x10001E  # This follows forks, threads and execs, and ends them all if the server dies.
 ALL_CHILDREN = 0x40000000
 FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT, signal.SIGTRAP)
@@ -46,6 +48,38 @@ def snapshot(thread: int, number: int, address: int) -> dict[str, Any]:
             "start": start,
             "stack": base64.b64encode(b"".join(pages)).decode(),
         }
+
+
+def _running(process: str, mark: bytes) -> Iterator[int]:
+    """The threads of a process and of its descendants that are on a core or wait for one, and have this variable."""
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{process}/task").iterdir():
+            is_running = (task / "stat").read_bytes().rpartition(b")")[2].split()[0] == b"R"
+            if is_running and mark in (task / "environ").read_bytes():
+                yield int(task.name)
+            for child in (task / "children").read_text().split():
+                yield from _running(child, mark)
+
+
+def sample(child: int, mark: bytes = b"") -> list[dict[str, Any]]:
+    """A snapshot of one busy thread of the job, if it has any. The thread stops only for that moment."""
+    for thread in reversed(list(_running(str(child), mark))):
+        if not LIBC.ptrace(SEIZE, thread, None, None):
+            LIBC.ptrace(INTERRUPT, thread, None, None)
+            # It may have ended meanwhile. The job's own status is then left for the server to collect.
+            seen = os.waitid(os.P_PID, thread, os.WSTOPPED | os.WEXITED | os.WNOWAIT | ALL_CHILDREN)
+            if seen and seen.si_code != os.CLD_TRAPPED:
+                if thread != child:
+                    os.waitpid(thread, ALL_CHILDREN)
+                return []
+            status = os.waitpid(thread, ALL_CHILDREN)[1]
+            try:
+                return [snapshot(thread, 0, 0)]
+            except OSError:
+                return []
+            finally:
+                LIBC.ptrace(DETACH, thread, None, 0 if status >> 16 else os.WSTOPSIG(status))
+    return []
 
 
 class Debugger:

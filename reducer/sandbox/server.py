@@ -21,6 +21,9 @@ import types
 from typing import Any
 
 HEAD, TAIL = 1 << 20, 3 << 20  # The cause is near the start of the output or near its end.
+TIME_IS_UP = b"\t"  # It stops a job as an empty line does, but first samples where the job's time goes.
+MOST_SAMPLES, FIRST_SAMPLE_SECONDS = 12, 0.02  # The pauses grow, so that the samples span most of any run.
+LAST_SAMPLES, SAMPLE_PAUSE = 6, 0.015
 PR_SET_CHILD_SUBREAPER = 36
 ADDR_NO_RANDOMIZE = 0x40000
 LIBC = ctypes.CDLL(None)
@@ -157,14 +160,23 @@ def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[
     os.close(sink)
     calls = guard.listen() if guard else []
     output, watched, ended = Output(), [requests, exits, source], 0
+    samples: list[dict[str, Any]] = []
+    due = started + FIRST_SAMPLE_SECONDS if job["sampled"] and not debugger else None
     while not ended:
-        ready = select.select(watched + calls, [], [])[0]
+        ready = select.select(watched + calls, [], [], due and max(due - time.monotonic(), 0))[0]
+        if due and time.monotonic() >= due:
+            samples = [*samples, *sibling("debugger").sample(child, b"REDUCER_SAMPLED=")][-MOST_SAMPLES:]
+            due = time.monotonic() + max(FIRST_SAMPLE_SECONDS, (time.monotonic() - started) / MOST_SAMPLES)
         if guard and calls and calls[0] in ready and not guard.serve():
             calls = []
         if source in ready and not output.read(source):
             watched.remove(source)
         if exits in ready:
             os.read(exits, 4096)
+        if requests in ready and os.read(requests, 1) == TIME_IS_UP and job["native"] and not debugger:
+            for _ in range(LAST_SAMPLES):
+                samples += sibling("debugger").sample(child)
+                time.sleep(SAMPLE_PAUSE)
         if requests in ready or output.total > job["output"]:
             os.kill(child, signal.SIGKILL)
             ended, code = wait(child, 0)
@@ -183,6 +195,7 @@ def serve(job: dict[str, Any], requests: int, replies: int, exits: int) -> dict[
         "seconds": seconds,
         "flooded": output.total > job["output"],
         "snapshot": debugger and debugger.fatal,
+        "samples": samples,
         "records": guard.close() if guard else [],
     }
 

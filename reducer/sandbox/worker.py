@@ -29,6 +29,7 @@ ALWAYS = {
     "PYTHONUNBUFFERED": "1",  # What was printed before an abort must not be lost.
     "PYTHONHASHSEED": "0",
 }
+CAN_UNWIND = (sys.platform, platform.machine()) == ("linux", "x86_64")
 SUSPENDED_SECONDS = 1.0
 STOP_SECONDS = 5.0  # A server that does not answer a stop by then is itself stuck.
 
@@ -112,7 +113,9 @@ class Worker:
             "env": self._environment(job.env),
             "warm": bool(job.warm),
             "fixed_addresses": job.fixed_addresses,
-            "backtrace": job.backtrace and (sys.platform, platform.machine()) == ("linux", "x86_64"),
+            "backtrace": job.backtrace and CAN_UNWIND,
+            "sampled": job.sampled and CAN_UNWIND,
+            "native": CAN_UNWIND,
             "output": self.limits.output,
             "rules": self._rules,
             "watch": job.watch and asdict(job.watch),
@@ -131,7 +134,8 @@ class Worker:
         accident = "output" if reply["flooded"] else accident
         created = self.cwd.is_dir() and bool(set(os.listdir(self.cwd)) - {name.partition("/")[0] for name in job.files})
         records = (*self._records(), *reply["records"])
-        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, records, created)
+        samples = tuple(map(backtrace.sampled_stack, reply["samples"])) if reply["status"] else ()
+        return Run(reply["status"], output, reply["seconds"], files, timed_out, accident, records, created, samples)
 
     def _records(self) -> tuple[dict[str, Any], ...]:
         records = []
@@ -149,7 +153,7 @@ class Worker:
             elapsed, looked = time.monotonic() - looked, time.monotonic()
             left -= elapsed if elapsed < SUSPENDED_SECONDS else WATCH_SECONDS
             if accident or left <= 0:
-                self._stop()
+                self._send(b"\n" if accident else server.TIME_IS_UP)
                 return not accident, accident
         return False, None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..contracts import Run, Signature, clean_log, mask
 from ..contracts.signature import difference, slowdown
 from .hit import CAUSE_LENGTH, LONGEST_KEPT, is_reason, masked, one_line
+from .samples import where_time_goes
 from .scan import failures
 from .stacks import bare_signal, stack_summary
 
@@ -20,13 +21,14 @@ _SOUNDS_BAD = re.compile(r"(?i)error|fatal|fail|unknown|invalid|cannot|not found
 
 def of_run(run: Run) -> Signature | None:
     if run.timed_out or run.accident == "memory":
-        return HANG if run.timed_out else MEMORY
+        return where_time_goes(HANG, run.samples) if run.timed_out else MEMORY
     if run.status == 0:
         return None
     for told in run.told("difference"):
         return difference(told["sides"], told.get("detail", ""), told.get("excess", 0.0))
     for told in run.told("slowdown"):
-        return slowdown(told["summary"], told["detail"], told["excess"], told["place"])
+        slow = slowdown(told["summary"], told["detail"], told["excess"], told["place"])
+        return slow if told["place"] else where_time_goes(slow, run.samples)
     found, died = failures(run.output, pasted=False), _SIGNALS.get(run.status)
     if not found or any(each.kind == "signal" for each in found):
         died = died or _WRAPPED.get(run.status)

@@ -26,6 +26,7 @@ class Calls:
         self.accidents: Counter[str] = Counter()
         self.purpose = "start"  # The oracle's own questions are booked under this.
         self.backtraces = False  # Sanitizers refuse to be watched, so runs are watched only where a stack is missing.
+        self.sampled = False  # The failure that is sought is a slowdown.
         # Every job gets these unless it sets them itself. A variable of the command is unset here, so that dropping it
         # from the command really drops it.
         self.variables: dict[str, str | None] = {}
@@ -80,6 +81,7 @@ class Calls:
         if key in self._cache:
             return self._cache[key]
         cancel, env = cancel or Cancel(), {**self.variables, **job.env}
+        job = replace(job, sampled=job.sampled or self.sampled)
         if job.argv[0].startswith("./") and job.argv[0][2:] in self.scripts.keys() - job.files.keys():
             job = replace(job, files={**self.scripts, **job.files})
         job = replace(job, env=env, timeout=job.timeout or self.timeout, backtrace=job.backtrace or self.backtraces)

@@ -78,3 +78,9 @@ def test_a_comparison_with_stored_values_is_refused(tmp_path, monkeypatch, expec
     with pytest.raises(reducer.ReducerError, match=r"stored values.*--against"):
         shrink(tmp_path, script(tmp_path / "cc.sh", body))
     assert not (tmp_path / "out/repro.zip").exists()
+
+
+def test_a_result_that_is_merely_slow_is_no_hang(tmp_path):
+    (tmp_path / "log").mkdir()
+    tool = script(tmp_path / "cc.sh", f"{needing('line3')} || exit 0; {needing('line5')} && sleep 60; sleep 0.8")
+    assert shrink(tmp_path, tool, timeout=2.5)[1] == ["line3", "line5"]

@@ -11,6 +11,8 @@ from .runtime import Record
 
 # The first run also fills caches, so there are always two. More are made while they are cheap.
 FEWEST_RUNS, MOST_RUNS, SAMPLING_SECONDS = 2, 5, 0.5
+# A busy machine can make a run last this many times its CPU time, and can keep even a short one waiting this long.
+MOST_CROWDED, SHORTEST_WAIT = 10, 0.1
 CLOCK_TICK = 1e-6  # No run counts as shorter than this.
 
 
@@ -29,12 +31,17 @@ def _cpu_seconds() -> float:
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def cost(cpu: float, clock: float) -> float:
+    """What mostly waits by itself, as for a GPU, is timed by the clock."""
+    return max(clock if clock > MOST_CROWDED * cpu and clock > SHORTEST_WAIT else cpu, CLOCK_TICK)
+
+
 def samples(work: Callable[[], Any]) -> list[float]:
     seconds: list[float] = []
     while len(seconds) < FEWEST_RUNS or (len(seconds) < MOST_RUNS and sum(seconds) < SAMPLING_SECONDS):
-        started = _cpu_seconds()
+        cpu, clock = _cpu_seconds(), time.perf_counter()
         work()
-        seconds.append(max(_cpu_seconds() - started, CLOCK_TICK))
+        seconds.append(cost(_cpu_seconds() - cpu, time.perf_counter() - clock))
     return seconds
 
 
@@ -47,7 +54,7 @@ def slowdown(
     other = reference()
     ratio = min(main) / min(other)
     spread = " against ".join(f"{min(each):.3g} to {max(each):.3g} s" for each in (main, other))
-    detail = f"{ratio:.1f} times slower: {spread} of CPU time"
+    detail = f"{ratio:.1f} times slower: {spread}"
     return Slowdown(summary, detail, min(ratio / factor, min(main) / shortest)) if ratio >= factor else None
 
 

@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy
 import pytest
 from reducer.oracles.common.drivers import against
@@ -98,3 +100,36 @@ def test_a_slowdown_is_shrunk_while_it_stays_clear_of_the_noise(tmp_path):
 def test_sides_that_are_equally_slow_are_no_slowdown(tmp_path):
     with pytest.raises(reducer.DoesNotFail):
         shrink(tmp_path, *["awk 'BEGIN { while (n++ < 3e6); }'"] * 2, slower=3, tries=1)
+
+
+SPINS = """
+#include <stdio.h>
+#include <string.h>
+volatile long sink;
+__attribute__((noinline)) void fold_constants(long n) { while (n--) sink++; }
+__attribute__((noinline)) void tile_loops(long n) { while (n--) sink--; }
+int main(int argc, char **argv) {
+    char text[999] = "";
+    fread(text, 1, 998, fopen(argv[1], "r"));
+    if (strstr(text, "fold") && strstr(text, "constant")) fold_constants(TURNS);
+    else if (strstr(text, "fold") || strstr(text, "constant")) tile_loops(TURNS);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("turns", "options"), [(-1, {"timeout": 1}), (300_000_000, {"against": "true {}", "slower": 3})]
+)
+def test_a_candidate_whose_time_goes_elsewhere_is_refused(tmp_path, tool, turns, options):
+    (tmp_path / "cc.c").write_text(SPINS)
+    subprocess.run([tool("gcc"), f"-DTURNS={turns}", "-w", "cc.c", "-o", "cc"], cwd=tmp_path, check=True)
+    (tmp_path / "in.txt").write_text("a\nfold\nconstant\n")
+    report = reducer.shrink(tmp_path / "in.txt", [tmp_path / "cc", "{}"], output=tmp_path / "out", **options)
+    assert "mostly in fold_constants" in report.signature.summary
+    assert (report.bundle / "repro.txt").read_text().split() == ["fold", "constant"]
+    assert reducer.check(report.bundle).verdict == "same"
+
+
+def test_equal_results_in_unequal_times_name_the_flag(tmp_path):
+    with pytest.raises(reducer.DoesNotFail, match=r"results agree.*times slower.*--slower 5"):
+        shrink(tmp_path, 'test -s "$1" && sleep 2; echo 1', "echo 1", tries=1)
