@@ -4,12 +4,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from reducer.contracts import Alternative, Case, Culprit, Observation, Plan, Program, Request, Runner
+from reducer.contracts import (
+    Alternative,
+    Case,
+    Culprit,
+    DoesNotFail,
+    Observation,
+    Plan,
+    Program,
+    Request,
+    Rerun,
+    Runner,
+)
 from reducer.contracts.jobs import POISONED_HEAP
 
+from ..python.comparisons import all_clear, difference_in, failing_graph, if_it_differs, is_check, unless_rounding
+from ..python.drivers.records import Compare, Compared
 from ..python.oracle import Facts, PythonOracle, with_variables
-from ..python.programs import imports
+from ..python.programs import imports, is_recording
 from . import BACKEND, xla
+from .drivers.replay import Jaxpr, Replay
 
 _EAGERLY = with_variables(JAX_DISABLE_JIT="1")
 
@@ -34,9 +48,29 @@ class JaxOracle(PythonOracle):
         target = xla.platform(self.request)
         return super().environment() | ({"JAX_PLATFORMS": target} if target else {})
 
+    def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
+        if is_recording(first.case.program):
+            return if_it_differs(first, self.watched(first))
+        seen = super().diagnose(first, rerun)
+        options = self.request.options
+        if seen is not first or first.signature or first.case.command.wrapper or options.match or options.tries:
+            return seen
+        if found := difference_in(watched := self.watched(first)):
+            raise DoesNotFail(
+                f"Under jit, {found.detail}, but that could not be written as a script. Print the results, and add "
+                "--against 'JAX_DISABLE_JIT=1 python {}'."
+            )
+        if Compared.last_in(watched.records):
+            raise DoesNotFail(all_clear(watched, "running them op by op"))
+        return first
+
     def plan(self, first: Observation) -> Plan[Facts]:
         plan = super().plan(first)
-        eager = Alternative("with JAX_DISABLE_JIT=1", lambda case: plan.facts.probe(_EAGERLY(case)))
+        facts = plan.facts
+        eager = Alternative("with JAX_DISABLE_JIT=1", lambda case: facts.probe(_EAGERLY(case)))
+        if is_check(plan.target) and (found := failing_graph(facts.watched, Jaxpr)):
+            compared = facts.probe.having(Compare())
+            plan = replace(plan, facts=replace(facts, graph=Replay.whole(*found)), job=compared, read=unless_rounding)
         return replace(plan, alternatives=(eager,))
 
     def culprit(self, case: Case[Any]) -> Culprit | None:

@@ -1,6 +1,5 @@
 """torch.compile and torch.export: their crashes, and results that differ from those of eager mode."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -31,13 +30,15 @@ from reducer.contracts.tracing import Trace
 
 from ..common import drivers, gpu
 from ..common.command import starts_python
-from ..common.drivers.hooks import Gpu, Reached, Used, Watch
+from ..common.drivers.hooks import Gpu, Reached, Used
+from ..python.comparisons import all_clear, difference_in, failing_graph, if_it_differs, unless_rounding
+from ..python.drivers.records import Compare, Compared
 from ..python.oracle import Facts, PythonOracle, unwrapped, watching, with_variables
 from ..python.probe import SPOOL_FOLDER, Probe
 from ..python.programs import imports, is_recording, mentions
 from ..python.trace import trace_of
 from . import BACKEND, shared_setup, workarounds
-from .drivers.records import GRAPH_FILE, NOT_FINITE, OP_COUNTER, Compare, Compared, FindOp, Graph, HideGpu, Instead
+from .drivers.records import NOT_FINITE, OP_COUNTER, FindOp, Graph, HideGpu, Instead
 from .drivers.replay import Replay
 
 COMPARER, LOADER, SIDES = "compare_eager.py", "compile_exported.py", "compiled and eager"
@@ -106,7 +107,7 @@ class TorchOracle(PythonOracle):
     def watched(self, first: Observation) -> Run:
         """Comparing gradients changes how the backward pass is compiled, so it waits until nothing else is wrong."""
         shared_setup.keep(run := super().watched(first))
-        is_open = not _difference(run) and (not first.signature or first.signature.kind == "mismatch")
+        is_open = not difference_in(run) and (not first.signature or first.signature.kind == "mismatch")
         if is_open and any(each.has_gradients for each in Compared.all_in(run.records)):
             return self.ask(self.watching(first.case, gradients=True)(unwrapped(first.case)))
         return run
@@ -126,8 +127,8 @@ class TorchOracle(PythonOracle):
     def diagnose(self, first: Observation, rerun: Rerun) -> Observation:
         case, signature, options = first.case, first.signature, self.request.options
         is_mismatch = signature is not None and signature.kind == "mismatch"
-        if is_recording(case.program):  # On made-up values, rounding alone may fail its check.
-            return replace(first, signature=None) if is_mismatch and not _difference(self.watched(first)) else first
+        if is_recording(case.program):
+            return if_it_differs(first, self.watched(first)) if is_mismatch else first
         seen = super().diagnose(first, rerun)
         if seen is not first or case.command.wrapper or options.match or (signature and gpu.is_missed(signature)):
             return seen
@@ -136,17 +137,17 @@ class TorchOracle(PythonOracle):
         if is_mismatch:
             # A check that fails without the compiler too belongs to another back end, if the program used one.
             other = min(used - {"torch"}, default=None if used else "python")
-            is_ours = _difference(watched) or not other or options.oracle
+            is_ours = difference_in(watched) or not other or options.oracle
             if is_ours or ("torch" in used and self.ask(self._eager(first)(case)).ok):
                 return first
             return rerun.by(str(other))
         # A script may report a difference in its own way, with any exception or with a bare exit status.
         is_own = not signature or signature.origin.startswith("repro") or signature.kind == "diagnostic"
-        if _difference(watched) and is_own and starts_python(case.command):
+        if difference_in(watched) and is_own and starts_python(case.command):
             note = "Each compiled graph is compared with eager mode, and one of them differs."
             return replace(rerun.under(self._comparing(case.command)), notes=(note,))
         if not signature and Compared.last_in(watched.records) and not options.tries:
-            raise DoesNotFail(_healthy(watched))
+            raise DoesNotFail(all_clear(watched, "eager mode"))
         if signature and (gpu.is_fault(signature) or (not used and _may_be_one_op(signature))):
             return self._as_one_op(first, signature, rerun) or first
         return first
@@ -171,7 +172,7 @@ class TorchOracle(PythonOracle):
         if opened and not opened.peak and not mentions(first.case.program, b"cuda"):
             job = replace(job, needs_gpu=False).having(HideGpu())
         has_graphs, is_specific = Reached.last_in(facts.watched.records) is not None, signature.kind != "mismatch"
-        if signature.kind == "mismatch" and _difference(facts.watched):
+        if signature.kind == "mismatch" and difference_in(facts.watched):
             compare = Compare.last_in(facts.watched.records) or Compare()
             job, is_specific = job if COMPARER in first.case.command.words else job.having(compare), True
         elif signature.kind == "mismatch" and has_graphs and self.ask(self._eager(first)(first.case)).ok:
@@ -183,8 +184,9 @@ class TorchOracle(PythonOracle):
         if signature.is_weak and has_graphs:
             lighter = facts.probe.having(Instead("aot_eager", _enough_seconds(first)))
             alternatives.append(Alternative('with backend="aot_eager"', lighter, is_specific=is_specific))
-        facts = replace(facts, graph=None if COMPARER in first.case.command.words else _failing_graph(facts.watched))
-        return replace(plan, facts=facts, job=job, read=_unless_rounding, alternatives=tuple(alternatives))
+        found = None if COMPARER in first.case.command.words else failing_graph(facts.watched, Graph)
+        facts = replace(facts, graph=Replay.whole(*found) if found else None)
+        return replace(plan, facts=facts, job=job, read=unless_rounding, alternatives=tuple(alternatives))
 
     def trace(self, case: Case[Any], plan: Plan[Facts]) -> Trace:
         """Dynamo does not run the functions that it traces, so an eager run must show what they do."""
@@ -204,7 +206,7 @@ class TorchOracle(PythonOracle):
         is_vague = plan.target.kind == "mismatch" and not plan.alternatives[0].is_specific
         if is_vague and Compared.last_in(watched.records):
             run = self.run(self.watching(case, gradients=True)(unwrapped(case)))
-            if not _difference(run) and not all(each.is_exact for each in Compared.all_in(run.records)):
+            if not difference_in(run) and not all(each.is_exact for each in Compared.all_in(run.records)):
                 return replace(usual, input_valid=valid, user_fault=_ROUNDING)
         return replace(usual, input_valid=valid)
 
@@ -234,24 +236,6 @@ def _enough_seconds(first: Observation) -> float | None:
     return None if first.run.timed_out else OUTLIVES * first.run.seconds + OUTLIVES_SECONDS
 
 
-def _difference(run: Run) -> Compared | None:
-    return next((each for each in Compared.all_in(run.records) if each.differs), None)
-
-
-def _unless_rounding(run: Run, signature: Signature) -> Signature | None:
-    """A candidate's check may be stricter than rounding allows, or may compare unlike things."""
-    is_check = signature.kind == "mismatch" and signature.raised
-    was_compared = Compare.last_in(run.records) and not Watch.last_in(run.records)
-    return None if is_check and was_compared and not _difference(run) else signature
-
-
-def _failing_graph(watched: Run) -> Replay | None:
-    for files in (each.files for each in recordings(watched.files) if each.is_silent or each.is_shown_by(watched)):
-        if GRAPH_FILE in files:
-            return Replay.whole(Graph.all_in([json.loads(files[GRAPH_FILE])])[0], files)
-    return None
-
-
 def _compiles(case: Case[Any]) -> bool:
     return starts_python(case.command) and mentions(case.program, b"compile")
 
@@ -259,12 +243,3 @@ def _compiles(case: Case[Any]) -> bool:
 def _may_be_one_op(signature: Signature) -> bool:
     in_torch = signature.raised in ("RuntimeError", "IndexError", "NotImplementedError", "AcceleratorError")
     return in_torch or signature.kind in ("signal", "assertion")
-
-
-def _healthy(run: Run) -> str:
-    calls = Compared.all_in(run.records)
-    skipped = [each.detail for each in calls if each.verdict == "unknown"]
-    said = (
-        f"The input does not fail, and {len(calls) - len(skipped)} calls of its compiled graphs agree with eager mode."
-    )
-    return f"{said} The other {len(skipped)} could not be compared ({skipped[0]})." if skipped else said

@@ -1,14 +1,14 @@
-"""A hook in JAX, where it hands a module to XLA."""
+"""Hooks in JAX: where it hands a module to XLA and, in the sandbox, around each function that the program jits."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ...common.drivers.hooks import reach, untraced
-from ...common.drivers.recorder import Call, Program, Toolchain
+from ...common.drivers.hooks import Watch, reach, untraced
+from ...common.drivers.recorder import Call, Program
 from ...common.drivers.runtime import wrap
-
-JAX = Toolchain("jax", ("JAX_", "XLA_"))
+from ...python.drivers.records import Compare
+from .replay import JAX
 
 
 def install() -> None:
@@ -16,6 +16,10 @@ def install() -> None:
 
     name = "backend_compile_and_load" if hasattr(compiler, "backend_compile_and_load") else "backend_compile"
     wrap(compiler, name, compile_module)
+    if Watch.given() or Compare.given():
+        from .compare_ops import compare_jitted
+
+        compare_jitted()
 
 
 def compile_module(inner: Any, backend: Any, module: Any, *args: Any, **kwargs: Any) -> Any:

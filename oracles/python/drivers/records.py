@@ -25,6 +25,25 @@ class Checked(Record):
 
 
 @dataclass(frozen=True)
+class Compare(Record):
+    """Compare each call of each graph with the back end's reference. It is told back, to show that the run did so."""
+
+    gradients: bool = False
+    tolerance: float | None = None
+
+
+@dataclass(frozen=True)
+class Compared(Record):
+    """One call of a compiled graph."""
+
+    verdict: str  # This is the kind of the comparer's verdict.
+    detail: str
+    differs: bool
+    is_exact: bool
+    has_gradients: bool = False
+
+
+@dataclass(frozen=True)
 class Line(Record):
     file: str
     number: int

@@ -15,8 +15,9 @@ from ...common.drivers.hooks import Watch, guarded, reach, untraced
 from ...common.drivers.imports import on_import
 from ...common.drivers.recorder import Call, current, is_recording
 from ...common.drivers.runtime import SETTINGS, wrap
+from ...python.drivers.records import Compare, Compared
 from .compare_eager import Comparison, Finding, around_back_ends
-from .records import TORCH, Compare, Compared, FindOp, HideGpu, Instead
+from .records import TORCH, FindOp, HideGpu, Instead
 
 MOST_GRAPHS = 3  # A backward pass goes through many graphs. Each that is tried in vain costs a compilation.
 _CONSUMERS = (  # The first argument of these functions is an exported program.

@@ -13,9 +13,10 @@ from typing import Any
 
 import torch
 
+from ...python.drivers.graphs import Node
 from .probe_calls import FLEX_IMPORT, Unwritable, is_flex_attention, literal, node_source
 from .probe_tensors import Layout, concrete, described, span, view_of
-from .records import Graph, Node
+from .records import Graph
 
 # Dynamo puts these words around an input's own name, as in `l_self_modules_norm_parameters_weight_`.
 _HOLDER = re.compile(r"^[lg]_(?:.*_(?:modules|buffers|parameters)_)?(?:self_)?|_$")

@@ -16,10 +16,11 @@ import torch
 
 from ...common.drivers.imports import SPOOL
 from ...common.drivers.recorder import Call
+from ...python.drivers.graphs import Node
 from .probe_calls import Unwritable, call_source
 from .probe_settings import contexts
 from .probe_tensors import Recorder
-from .records import OP_COUNTER, TORCH, Graph, Node
+from .records import OP_COUNTER, TORCH, Graph
 from .replay import programs
 
 _ELEMENTS = {"__getitem__": operator.getitem, "__setitem__": operator.setitem}

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass
-from functools import lru_cache
 
 from ...common.drivers.recorder import Toolchain
 from ...common.drivers.runtime import Record
+from ...python.drivers.graphs import Node
 
 TORCH = Toolchain("torch", ("TORCHINDUCTOR_", "TORCHDYNAMO_", "TORCH_", "PYTORCH_"))
-GRAPH_FILE = "graph.json"  # A recording holds its Graph under this name.
 OP_COUNTER = "op-under-way"  # This file of the spool holds the number of the eager op that is under way, or 0.
 SETUP_FOLDER = "reducer_setup"  # See probe_setup.py.
 NOT_FINITE = "not finite"  # The script of an op that makes a NaN or an infinity fails in these words.
@@ -25,14 +23,6 @@ class Instead(Record):
 
 
 @dataclass(frozen=True)
-class Compare(Record):
-    """Compare each call of each graph with eager mode. It is told back, to show that the run did so."""
-
-    gradients: bool = False
-    tolerance: float | None = None
-
-
-@dataclass(frozen=True)
 class HideGpu(Record):
     """The driver starts one process at a time, and Dynamo would start it for a program that keeps nothing there."""
 
@@ -40,39 +30,6 @@ class HideGpu(Record):
 @dataclass(frozen=True)
 class FindOp(Record):
     number: int  # See probe_op.py.
-
-
-@dataclass(frozen=True)
-class Compared(Record):
-    """One call of a compiled graph."""
-
-    verdict: str  # This is the kind of the comparer's verdict.
-    detail: str
-    differs: bool
-    is_exact: bool
-    has_gradients: bool
-
-
-@dataclass(frozen=True)
-class Node(Record):
-    name: str
-    code: str  # The source that computes it from earlier nodes. It is empty for an input.
-    values: tuple[str, ...]  # Expressions that can stand for it, from the simplest to the truest.
-    view: str = ""  # This makes an input out of another one, whose memory it shares.
-    has_result: bool = True  # Otherwise `code` is a statement, such as the `def` of a function of this name.
-    is_tensor: bool = False
-    is_parameter: bool = False
-    dynamic: tuple[int, ...] = ()  # The dimensions whose sizes were symbolic.
-    gradient: bool = False  # It takes part in the backward pass.
-    mutates: bool = False  # It changes a tensor that it reads.
-    has_nan: bool = False
-    fx_name: str = ""
-    origin: str = ""  # The call in the user's code that it came from.
-    op: str = ""
-
-    @property
-    def reads(self) -> frozenset[str]:
-        return names_in(self.code)
 
 
 @dataclass(frozen=True)
@@ -95,8 +52,3 @@ class Graph(Record):
     is_wrong: bool = False  # It does not crash, but its results differ from those of eager mode.
     is_nonfinite: bool = False  # Its result is a NaN or an infinity, in eager mode too.
     calls: int = 1  # It was called so many times, and the last call failed.
-
-
-@lru_cache(maxsize=None)
-def names_in(code: str) -> frozenset[str]:
-    return frozenset(node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name))

@@ -18,6 +18,7 @@ from ..printing import render
 from ..protection import facts_of
 from ..script import Script, parse
 
+_RECORDED = (".pt", ".npy")  # The graph brings its own files of values.
 REACHES = (1, 4)  # After the suspects alone, the nodes within so many steps of the last group of them are tried.
 
 
@@ -48,7 +49,7 @@ def shrink_graph(session: Session) -> bool:
     command = session.oracle.script_command(start)
     if session.request.options.keep_command and command.words != start.words:
         return False
-    drivers = {name: data for name, data in command.drivers.items() if not name.endswith(".pt")}
+    drivers = {name: data for name, data in command.drivers.items() if not name.endswith(_RECORDED)}
     whole = _case(graph, replace(command, drivers=drivers, data={}))
     if not whole or not (session.probe([_guesses(graph)], whole) or session.attempt("captured graph", whole)):
         return False

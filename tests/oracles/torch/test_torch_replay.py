@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from reducer.oracles.torch.drivers.records import Graph, Node
+from reducer.oracles.python.drivers.graphs import Node
+from reducer.oracles.torch.drivers.records import Graph
 from reducer.oracles.torch.drivers.replay import Replay
 from reducer.strategies.python.passes.failing_lines import cut_to
 from reducer.strategies.python.script import Script

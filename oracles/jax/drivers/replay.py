@@ -1,0 +1,34 @@
+"""Writes a part of a jaxpr as a script that compares it under jit with itself, op by op."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...common.drivers.recorder import Toolchain
+from ...common.drivers.runtime import Record
+from ...python.drivers.graphs import Node, Part
+
+JAX = Toolchain("jax", ("JAX_", "XLA_"))
+
+
+@dataclass(frozen=True)
+class Jaxpr(Record):
+    nodes: tuple[Node, ...]
+    outputs: tuple[str, ...]
+    suspects: tuple[str, ...]  # These outputs are wrong.
+    settings: tuple[str, ...]  # Statements that set the flags which were in force.
+    tolerances: str  # These are the last arguments of `assert_allclose`.
+
+
+class Replay(Part):
+    graph: Jaxpr
+
+    def lines(self) -> list[str]:
+        results, check = [node.name for node in self.ends], "numpy.testing.assert_allclose"
+        sides = "jax.jit(forward)(*inputs), forward(*inputs)"
+        if len(results) == 1:
+            check = f"{check}({sides}, {self.graph.tolerances})"
+        else:
+            check = f"for actual, expected in zip({sides}):\n    {check}(actual, expected, {self.graph.tolerances})"
+        inputs = f"inputs = [{', '.join(map(self.value, self.inputs))}]"
+        return ["import jax", "import numpy", *self.graph.settings, *self.function(results), inputs, check]
