@@ -14,7 +14,9 @@ from reducer.contracts import (
     Program,
     Request,
     Rerun,
+    Run,
     Runner,
+    Signature,
 )
 from reducer.contracts.jobs import POISONED_HEAP
 
@@ -70,7 +72,7 @@ class JaxOracle(PythonOracle):
         eager = Alternative("with JAX_DISABLE_JIT=1", lambda case: facts.probe(_EAGERLY(case)))
         if is_check(plan.target) and (found := failing_graph(facts.watched, Jaxpr)):
             compared = facts.probe.having(Compare())
-            plan = replace(plan, facts=replace(facts, graph=Replay.whole(*found)), job=compared, read=unless_rounding)
+            plan = replace(plan, facts=replace(facts, graph=Replay.whole(*found)), job=compared, read=_as_difference)
         return replace(plan, alternatives=(eager,))
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
@@ -79,3 +81,8 @@ class JaxOracle(PythonOracle):
     def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
         yield self.varied("JAX_DISABLE_JIT=1", _EAGERLY)
         yield from xla.other_flags(self)
+
+
+def _as_difference(run: Run, signature: Signature) -> Signature | None:
+    named = replace(signature, summary="jit and op-by-op results differ") if is_check(signature) else signature
+    return unless_rounding(run, named)

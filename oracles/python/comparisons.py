@@ -52,4 +52,6 @@ def all_clear(run: Run, reference: str) -> str:
     said = (
         f"The input does not fail, and {len(calls) - len(skipped)} calls of its compiled graphs agree with {reference}."
     )
+    if run.timed_out or run.accident:
+        said = f"{said} The comparison was cut short there; raise --timeout to compare the later calls too."
     return f"{said} The other {len(skipped)} could not be compared ({skipped[0]})." if skipped else said

@@ -107,7 +107,8 @@ class TorchOracle(PythonOracle):
     def watched(self, first: Observation) -> Run:
         """Comparing gradients changes how the backward pass is compiled, so it waits until nothing else is wrong."""
         shared_setup.keep(run := super().watched(first))
-        is_open = not difference_in(run) and (not first.signature or first.signature.kind == "mismatch")
+        is_explained = difference_in(run) or (first.signature and recordings(run.files))
+        is_open = not is_explained and (not first.signature or first.signature.kind == "mismatch")
         if is_open and any(each.has_gradients for each in Compared.all_in(run.records)):
             return self.ask(self.watching(first.case, gradients=True)(unwrapped(first.case)))
         return run

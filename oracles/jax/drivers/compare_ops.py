@@ -88,7 +88,7 @@ def compared(closed: Any, inputs: list[Any], outputs: list[Any]) -> Verdict:
         return next((each for each in verdicts.values() if each.kind == "unknown"), AGREE)
     verdict = verdicts[wrong[0]]._replace(detail=f"output {wrong[0]} has {verdicts[wrong[0]].detail}")
     scripts = programs(reference.steps, reference.outputs, [reference.outputs[at] for at in wrong])
-    facts = (f"In the input, under jit, {verdict.detail}.",)
+    facts = (f"In the original program, under jit, {verdict.detail}.",)
     Call(JAX, lambda _: (each._replace(facts=(*facts, *each.facts)) for each in scripts)).fail(
         AssertionError(), is_silent=True
     )

@@ -62,6 +62,8 @@ def _source(step: Step, operands: list[str]) -> str:
     name, options = step.primitive.name, {key: value for key, value in step.options.items() if value is not None}
     if name in _METHODS:
         return f"{operands[0]}.{_METHODS[name]}({_axes(options['axes'])})"
+    if name == "convert_element_type":
+        return f"jax.lax.convert_element_type({operands[0]}, jax.numpy.{options['new_dtype']})"
     if name == "dot_general" and "precision" not in options and step.results[0].dtype == step.operands[0].dtype:
         contracted, (batch, _) = options["dimension_numbers"]
         if not batch:

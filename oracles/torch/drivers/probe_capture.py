@@ -47,7 +47,7 @@ class Captured:
             suspects.insert(0, nodes[first].name)
         use = "backward" if finding.part == "gradient" else "forward"
         for each in programs(replace(values.described, suspects=tuple(suspects), use=use, is_wrong=True), values.files):
-            yield each._replace(facts=(f"In the input, {finding}.", *each.facts))
+            yield each._replace(facts=(f"In the original program, {finding}.", *each.facts))
 
     def record_nonfinite(self, outputs: Any, inputs: Any, is_compared: bool) -> None:
         """Some outputs are not finite. That is the compiler's doing unless eager mode makes such values too."""
@@ -118,6 +118,7 @@ class Values(Eager):
         replay = Replay.whole(Graph((*inputs, entry), compiler="none", is_nonfinite=True), recorder.files)
         places = re.findall(r'File "(.*)", line (\d+)', node.meta.get("stack_trace") or "")
         place = "".join(f" on line {line} of {os.path.basename(file)}" for file, line in places[-1:])
+        place = place.replace(" of repro.py", " of the input")  # The sandbox knows a script by that name.
         fact = f"The first NaN or infinity comes from `{entry.op}`{place}, in eager mode too, with these values."
         return Program(replay.source or "", files=replay.files, facts=(fact,))
 

@@ -13,6 +13,33 @@ TWO_REPLICAS = """module attributes {mhlo.num_replicas = 2 : i32, mhlo.num_parti
   }
 }
 """
+HEALTHY = """import functools, jax, jax.numpy as jnp
+
+class Net:
+    @functools.partial(jax.jit, static_argnums=0)
+    def apply(self, x):
+        return jax.nn.softmax(jnp.where(x > 1, -jnp.inf, x).astype(jnp.bfloat16)) @ x
+
+@functools.partial(jax.jit, donate_argnums=0, static_argnames="turns")
+def step(weights, key, rate, turns):
+    x = jax.random.normal(key, (32, 32))
+    slope = jax.grad(lambda w: jnp.tanh(jax.nn.relu(x @ w)).var())(weights)
+    return jax.lax.fori_loop(0, turns, lambda _, w: w - rate * slope, weights), jax.random.split(key)[0]
+
+weights, key = jnp.eye(32), jax.random.key(0)
+for _ in range(2):
+    weights, key = step(weights, key, 0.1, turns=3)
+Net().apply(weights)
+jax.jit(lambda x: ((x + 1000) ** 2).mean(0) - (x + 1000).mean(0) ** 2)(weights)
+jax.vmap(jax.jit(jnp.sin))(weights)
+assert "stablehlo" in step.lower(weights, key, 0.1, turns=1).as_text()
+"""
+# jaxlib 0.10.2 gets a fused product and sum wrong past row 32,768.
+WRONG_ROWS = """import jax, numpy
+points, basis = (numpy.random.RandomState(1).randn(rows, 3) for rows in (33000, 3))
+energy = jax.jit(lambda basis, points: jax.numpy.tanh(jax.numpy.square(basis @ points.T).sum(0) / 9))
+print(energy(basis, points)[-1])
+"""
 HLO = """\
 HloModule step
 
@@ -45,6 +72,22 @@ def test_a_module_for_several_devices_is_compiled_for_as_many(toolchain, tmp_pat
     (tmp_path / "in.mlir").write_text(TWO_REPLICAS)
     with pytest.raises(reducer.DoesNotFail, match="does not fail"):
         reducer.shrink(tmp_path / "in.mlir", python=toolchain("jax-0.8"), output=tmp_path / "out")
+
+
+def test_healthy_jitted_calls_of_many_kinds_agree_with_their_ops(toolchain, tmp_path):
+    (tmp_path / "in.py").write_text(HEALTHY)
+    with pytest.raises(
+        reducer.DoesNotFail, match=r"and 4 calls of its compiled graphs agree with running them op by op\.$"
+    ):
+        reducer.shrink(tmp_path / "in.py", python=toolchain("jax-0.8"), output=tmp_path / "out")
+
+
+def test_a_result_that_is_wrong_only_under_jit_ends_as_its_ops(toolchain, tmp_path):
+    (tmp_path / "in.py").write_text(WRONG_ROWS)
+    report = reducer.shrink(tmp_path / "in.py", python=toolchain("jax-0.10"), output=tmp_path / "out")
+    text = (report.bundle / "repro.py").read_text()
+    assert report.signature.summary == "jit and op-by-op results differ"
+    assert "tensordot" in text and "assert_allclose" in text and "tanh" not in text and "load" not in text
 
 
 def test_an_unknown_platform(tmp_path):
