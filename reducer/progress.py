@@ -9,6 +9,9 @@ Activity = Callable[[], list[tuple[str, float]]]  # It gives the purpose of each
 
 
 class Progress:
+    def begin(self, unit: str, deadline: float) -> None:
+        """A shrink starts. Its sizes count this unit, and its budget ends at this time of the monotonic clock."""
+
     def status(self, doing: str, size: Stats, calls: int) -> None:
         pass
 

@@ -1,5 +1,7 @@
 """`issue.md`, ready to paste."""
 
+import itertools
+import os
 import re
 import shlex
 
@@ -12,7 +14,7 @@ from .report import Report
 
 ISSUE_LIMIT = 65_536  # The body of a GitHub issue holds this many characters.
 INLINE_LIMIT = 40_000
-INLINE_DRIVER = 900  # A longer driver would bury the reproducer; it is in the archive.
+PASTED_LIMIT = 3000  # The steps make files of so many bytes themselves. Larger ones come from the archive.
 SECTION_LIMIT = 4000
 MOST_PACKAGES = 10
 SECTION_ORDER = ("Compiler IR", "Bisection", "Pass at fault", "Nearest variants", "Verification")
@@ -38,13 +40,11 @@ def render(report: Report, listing: tuple[str, str]) -> str:
         f"{markdown.code(report.repro)}{':' if inline else ' is too long to show; see the archive.'}",
     ]
     parts += [markdown.block(text, language)] if inline else []
-    for name in (*report.data[:3], *report.drivers[:3]):
-        path = report.bundle / name
-        is_small = name not in report.withheld and path.is_file() and path.stat().st_size <= INLINE_DRIVER
-        if is_small and (driver := sharing.public(name, path)) is not None and b"\0" not in driver:
-            kind = "python" if name.endswith(".py") else ""
-            parts += [f"{markdown.code(name)}:", markdown.block(driver.decode(errors="replace"), kind)]
-    parts += ["## To reproduce", markdown.block(_commands(report)[:SECTION_LIMIT], "sh"), *_facts(report)]
+    parts += [
+        "## To reproduce",
+        markdown.block(_commands(report)[: PASTED_LIMIT + SECTION_LIMIT], "sh"),
+        *_facts(report),
+    ]
     error = re.sub(r'(?<=File ")[^"]*/(?:site|dist)-packages/', "", report.signature.excerpt) or summary
     parts += ["## Error", markdown.block("\n".join(line[:600] for line in error.splitlines()[:14])[:2500])]
     issue = "\n\n".join([*parts, *_sections(report)]) + "\n"
@@ -93,9 +93,24 @@ def _set_up(environment: Environment, folder: str) -> str:
     return f"python{release} -m venv {folder} && {folder}/bin/pip install {shlex.join(wanted)}"
 
 
+def _written_out(report: Report) -> list[str]:
+    """Commands that make the result's files in an empty folder, if those are a few short texts."""
+    own = [name for name in report.files if name.startswith("repro")]
+    lines, room = [], PASTED_LIMIT
+    for name in (*own, *report.data, *report.drivers):
+        path = report.bundle / name
+        room -= path.stat().st_size if path.is_file() else PASTED_LIMIT + 1
+        if room < 0 or name in report.withheld or not re.fullmatch(rb"[\t\n -~]*", data := path.read_bytes()):
+            return []
+        text, quoted = data.decode().removesuffix("\n"), shlex.quote(name)
+        end = next(word for word in ("EOF" + "_" * count for count in itertools.count()) if word not in text)
+        lines += [f"mkdir -p {shlex.quote(os.path.dirname(name))}"] if "/" in name else []
+        lines += [f"cat > {quoted} <<'{end}'", text, end, *([f"chmod +x {quoted}"] if text.startswith("#!") else [])]
+    return lines
+
+
 def _commands(report: Report) -> str:
-    is_text = report.after.bytes <= INLINE_LIMIT and report.repro.endswith((".py", "ir", ".ll", ".txt"))
-    lines = [] if is_text and not report.drivers and not report.data else ["unzip repro.zip -d repro && cd repro"]
+    lines = _written_out(report) or ["unzip repro.zip -d repro && cd repro"]
     python, settings = "python3", "".join(f"{name}={shlex.quote(value)} " for name, value in report.env.items())
     if report.environment.packages:
         runs_tools = report.command[report.wrapper_words] != PYTHON
@@ -116,6 +131,8 @@ def _facts(report: Report) -> list[str]:
     if report.withheld:
         names = ", ".join(map(markdown.code, report.withheld))
         facts.append(f"To run it you must supply your own {names}, as the original is private or too large.")
+    if report.test:
+        facts.append(f"The archive's {markdown.code(report.test)} is a regression test.")
     if sharing.lower_level(report):
         facts.append("The archive's `ir/` holds the same crash as compiler IR.")
     return [" ".join(facts)] if facts else []

@@ -58,6 +58,8 @@ class Report:
     evidence: str = ""  # Why this is the input's bug, or what is weak about that.
     # The failure needs these files and variables (`$NAME`), but they are private, so a recipient must supply them.
     withheld: list[str] = field(default_factory=list)
+    test: str | None = None  # This file among `files` is a regression test.
+    unit: str = "line"  # What `before.units` and `after.units` count.
 
     @property
     def is_finished(self) -> bool:

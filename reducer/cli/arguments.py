@@ -24,7 +24,7 @@ Timeout = Annotated[float | None, Option(metavar="S", help="Limit of one run; lo
 Budget = Annotated[float | None, Option(metavar="S", help="Limit of the whole job.")]
 Releases = Annotated[str | None, Option(metavar="PKG", help="Bisect the releases of this package.")]
 Git = Annotated[str | None, Option(metavar="REPO", help="Bisect the commits of this repository.")]
-Old = Annotated[str | None, Option(metavar="V|REV", help="The older end. Default for releases: found by galloping.")]
+Old = Annotated[str | None, Option(metavar="V|REV", help="The older end. Default for releases: sought backwards.")]
 New = Annotated[str | None, Option(metavar="V|REV", help="The newer end. Default: the bundle's release, or HEAD.")]
 Build = Annotated[str | None, Option(metavar="CMD", help="Shell command that builds a commit; a failure skips it.")]
 Passes = Annotated[bool, Option("--passes", help="Find the compiler pass or optimiser at fault.")]

@@ -1,5 +1,6 @@
 """Progress as plain lines, for a log."""
 
+import math
 import sys
 import threading
 import time
@@ -23,15 +24,22 @@ class Lines(Progress):
         self.best: Callable[[], Program] | None = None
         self.state = "starting"
         self._bytes: int | None = None
+        self._unit, self._deadline = "line", math.inf
 
     def line(self) -> str:
-        return f"[{time.monotonic() - self.started:5.1f}s] {self.state}"
+        now = time.monotonic()
+        left = f", {max(self._deadline - now, 0):.0f}s left" if self._deadline < math.inf else ""
+        return f"[{now - self.started:5.1f}s{left}] {self.state}"
+
+    def begin(self, unit: str, deadline: float) -> None:
+        self._unit, self._deadline = unit, deadline
 
     def follow(self, activity: Activity, best: Callable[[], Program] | None) -> None:
         self.activity, self.best = activity, best
 
     def status(self, doing: str, size: Stats, calls: int) -> None:
-        self.state = f"{counted(size.lines, 'line')}, {counted(size.units, 'unit')}, {counted(calls, 'call')}: {doing}"
+        runs = f" after {counted(calls, 'run')}" if calls else ""
+        self.state = f"{counted(size.lines if self._unit == 'line' else size.units, self._unit)}{runs}: {doing}"
         self.sized(size)
 
     def stage(self, sentence: str) -> None:

@@ -41,7 +41,7 @@ class LiveView(Lines):
             self._sizes.append((time.monotonic(), size.bytes))
 
     def note(self, sentence: str) -> None:
-        self._console.print(Text(sentence), soft_wrap=True)
+        self._console.print(Text(sentence))
 
     def _render(self) -> RenderableType:
         by_purpose = defaultdict(list)
@@ -53,7 +53,7 @@ class LiveView(Lines):
 
     def _plot(self) -> list[Text]:
         """The size over the whole time so far, on a logarithmic scale."""
-        if not (sizes := list(self._sizes)):
+        if len(sizes := list(self._sizes)) < 2:
             return []
         start, span = sizes[0][0], time.monotonic() - sizes[0][0]
         moments = (start + span * (column + 1) / PLOT_WIDTH for column in range(PLOT_WIDTH))

@@ -3,6 +3,9 @@
 import os
 import re
 import shlex
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 
 from ..bundle import script
@@ -27,25 +30,26 @@ def summary(report: Report) -> str:
     lines += [*_listing(report), "", report.signature.summary]
     lines.append(f"  $ {script.shell_line(report.command, report.repro, 'python')}")
     ending = {"budget": "; the budget ran out", "incomplete": "; some edits got no answer"}.get(report.status, "")
-    lines.append(
-        f"  {counted(before.lines, 'line')} -> {after.lines:,}, {counted(before.units, 'unit')} -> {after.units:,}, "
-        f"in {counted(report.calls, 'call')} and {report.seconds:.1f} s{ending}"
-    )
-    if report.rate_after < 1:
-        lines.append(f"  {report.rate_sentence}")
-    lines += [f"  {report.evidence}"] if report.evidence else []
+    sizes = [f"{counted(before.units, report.unit)} -> {after.units:,}"] if report.unit != "line" else []
+    if not sizes or (before.lines, after.lines) != (before.units, after.units):  # A binary program has no lines.
+        sizes.insert(0, f"{counted(before.lines, 'line')} -> {after.lines:,}")
+    said = [
+        f"{', '.join(sizes)}, in {counted(report.calls, 'run')} and {report.seconds:.1f} s{ending}",
+        report.evidence,
+    ]
+    said += [report.rate_sentence] if report.rate_after < 1 else []
     if shared := [name for name in report.data if name not in report.withheld and report.is_finished]:
-        names = ", ".join(shared[:MOST_NAMED]) + (", ..." if len(shared) > MOST_NAMED else "")
-        lines.append(f"  The result needs these files of yours, so repro.zip holds them: {names}")
+        said.append(f"The result needs these files of yours, so repro.zip holds them: {_listed(shared)}")
     if report.withheld:
-        names = ", ".join(report.withheld[:MOST_NAMED])
-        lines.append(f"  The failure needs what is private in {names}. That is not shared; a recipient must supply it.")
+        said.append(f"A recipient must supply {_listed(report.withheld)}, as yours is private and is not shared.")
+    lines += map(_wrapped, filter(None, said))
     steps = [("See it fail", f"{bundle}/run.sh")]
     steps += [] if report.status == "minimal" else [("Go on", f"reducer shrink {bundle}")]
     steps += [("The same as IR", f"{bundle}/ir")] if (report.bundle / "ir").is_dir() else []
     is_to_report = report.is_finished and not report.user_fault
     steps += [("Find a workaround", f"reducer explain {bundle}")]
     steps += [("Report it", f"paste {bundle}/issue.md, attach repro.zip")] if is_to_report else []
+    steps += [("Regression test", f"{bundle}/{report.test}")] if report.test and report.is_finished else []
     steps += [("Another crash", f"{bundle}/other/{key}: {text[:90]}") for key, text in report.others.items()]
     return "\n".join([*lines, "", *(f"{title + ':':19}{action}" for title, action in steps)])
 
@@ -57,11 +61,21 @@ def triage_summary(bugs: Triage, folder: Path) -> str:
     return "\n".join([*rows, "", bugs.headline, f"The table is in {short_path(folder / 'index.md')}."])
 
 
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + (", ..." if len(names) > MOST_NAMED else "")
+
+
+def _wrapped(sentence: str) -> str:
+    """A terminal would break it in the middle of a word. In a log it stays one line."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    return textwrap.fill(sentence, width, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+
+
 def _listing(report: Report) -> list[str]:
     """A binary reproducer has a text form among its files."""
     for name in sorted(report.files, key=lambda name: name != report.repro):
         path = report.bundle / name
-        if name.startswith("repro.") and path.stat().st_size < 1 << 16:
+        if name.startswith(("repro.", "model.txt")) and name not in report.data and path.stat().st_size < 1 << 16:
             text = hide_secrets(path.read_bytes().decode(errors="replace")).rstrip()  # A CI log is public too.
             if not re.search(r"[\x00-\x08]", text):
                 lines = text.splitlines()

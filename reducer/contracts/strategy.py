@@ -29,6 +29,7 @@ class Provenance:
 
 class Strategy(ABC):
     flags: ClassVar[tuple[str, ...]] = PARTICULAR  # The particular options that it honours.
+    unit: ClassVar[str] = "line"  # What a program's `units` counts, for the display.
 
     @abstractmethod
     def claims(self, request: Request) -> int:
@@ -54,6 +55,10 @@ class Strategy(ABC):
     def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
         """Further files for the finished bundle, which no run needs."""
         return {}
+
+    def regression_test(self, case: Case[Any]) -> tuple[str, bytes] | None:
+        """The name and the text of a test in the upstream project's style, which fails until the bug is fixed."""
+        return None
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         """Neighbours of the result for `reducer explain`, the most telling first."""

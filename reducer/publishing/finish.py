@@ -30,6 +30,8 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
     }.get(session.signature.kind, [])
     found = pins.describe(session.run, case.command, request.python, list(findings.versions), bench.calls.run)
     files = {**bench.strategy.companions(case), "requirements.txt": found.requirements}
+    test = None if findings.user_fault else bench.strategy.regression_test(case)
+    files |= [test] if test and test[0] not in case.files else []
     against = None
     if request.against_python:
         against = pins.describe(session.run, case.command, request.against_python, [], bench.calls.run)
@@ -56,5 +58,6 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
         environment=found,
         against=against,
         sections=sections,
+        test=test[0] if test and test[0] not in case.files else None,
         withheld=[*sharing.withheld(case), *variables] if session.complete else variables,
     )

@@ -28,6 +28,9 @@ class Relay(Progress):
     def __init__(self) -> None:
         self.told: SimpleQueue[Callable[[Progress], None] | None] = SimpleQueue()
 
+    def begin(self, unit: str, deadline: float) -> None:
+        self.told.put(methodcaller("begin", unit, deadline))
+
     def status(self, doing: str, size: Stats, calls: int) -> None:
         self.told.put(methodcaller("status", doing, size, calls))
 

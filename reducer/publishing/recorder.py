@@ -59,6 +59,7 @@ class Recorder:
         self._others: dict[str, tuple[Case[Any], Signature]] = {}
         self._copied: dict[str, Path] = {}
         self._unsaved: set[str] = set()
+        self._unit = bench.strategy.unit if source.strategy.unit == bench.strategy.unit else "line"
         self._before = earlier.before if earlier else source.case.program.stats
         self._rate = earlier.rate_before if earlier else session.judge.target.rate
         self._written = {*_OF_AN_EARLIER_RESULT, *(() if earlier else _OF_AN_EARLIER_INPUT)}
@@ -131,6 +132,7 @@ class Recorder:
             **described(case),
             signature=signature,
             before=self._before,
+            unit=self._unit,
             calls=calls.total(),
             seconds=round(time.monotonic() - self._started + (earlier.seconds if earlier else 0), 2),
             strategy=bench.choices.strategy,

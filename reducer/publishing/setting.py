@@ -35,7 +35,8 @@ class Setting:
             self.progress.note(
                 "Neither bubblewrap nor Landlock works here: candidates can write files and use the network."
             )
-        self.progress.status("first run", bench.case.program.stats, 0)
+        self.progress.begin(bench.strategy.unit, self.deadline)
+        self.progress.status("running the input", bench.case.program.stats, 0)
         self.progress.follow(bench.calls.activity, None)
         with self.cancel.through(bench.calls.ended.request):
             yield
@@ -49,7 +50,8 @@ class Setting:
             require_stored(stored.report, judge.target)
         for note in judge.plan.first.notes:
             session.note(note)
-        progress.note(f"The failure: {session.signature.summary}")
+        progress.begin(diagnosis.bench.strategy.unit, self.deadline)  # A recording may be in another format.
+        progress.note(f"The failure, after {session.run.seconds:.2g} s: {session.signature.summary}")
         if (rate := judge.target.rate) < 1:
             progress.note(
                 f"It shows in {share(rate)} of runs, so a candidate takes about {tries_to_see(judge.target)} runs."

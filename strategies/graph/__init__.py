@@ -23,7 +23,7 @@ def _head(path: Path) -> bytes:
 
 
 class GraphStrategy(Strategy):
-    flags = ("target",)
+    flags, unit = ("target",), "op"
 
     def claims(self, request: Request) -> int:
         if request.suffix == ".json" and request.input.is_file():

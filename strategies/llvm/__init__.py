@@ -3,10 +3,12 @@
 import re
 import subprocess
 from pathlib import Path
+from typing import Any
 
-from reducer.contracts import Program, ReducerError, Request, Session, Strategy, read_text
+from reducer.contracts import Case, Program, ReducerError, Request, Session, Strategy, read_text
 
 from ..common.flags import FLAGS
+from ..common.lit import lit_test
 from ..text import BYTE_ORDER_MARK, PASSES, refuse_if_huge
 from . import llvm_reduce
 from .polish import POLISH
@@ -37,6 +39,9 @@ class LlvmStrategy(Strategy):
             raise ReducerError(f"{request.input} is no LLVM bitcode; if it is textual IR, name it .ll.")
         refuse_if_huge(request)
         return Assembly(read_text(request.input, exact=True).removeprefix(BYTE_ORDER_MARK), ".ll")
+
+    def regression_test(self, case: Case[Any]) -> tuple[str, bytes] | None:
+        return lit_test(case, ";")
 
     def empty(self, program: Program) -> Program | None:
         """The target stays, since a build may lack it. LLVM sets a target up only once it has a function for it."""

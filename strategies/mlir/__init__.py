@@ -1,11 +1,12 @@
 """MLIR of any dialect, with no MLIR build of our own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from reducer.contracts import Case, Program, Provenance, Request, Session, Strategy, Variant, read_text
 
+from ..common.lit import lit_test
 from .dialects import HLO_START, HLO_SUFFIX
 
 SUFFIXES = (".mlir", ".ttir", ".ttgir", ".mlirbc")
@@ -29,7 +30,7 @@ def _is_hlo(request: Request) -> bool:
 
 
 class MlirStrategy(Strategy):
-    flags = ()
+    flags, unit = (), "op"
 
     def claims(self, request: Request) -> int:
         if not request.input.is_file():
@@ -68,10 +69,8 @@ class MlirStrategy(Strategy):
 
         shrink(session)
 
-    def companions(self, case: Case[Any]) -> Mapping[str, bytes]:
-        from .lit import lit_test
-
-        return lit_test(case)
+    def regression_test(self, case: Case[Any]) -> tuple[str, bytes] | None:
+        return lit_test(case, "//")
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         from .module import Source

@@ -8,7 +8,7 @@ from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
 
 
 class OnnxStrategy(Strategy):
-    flags = ("inputs",)
+    flags, unit = ("inputs",), "node"
 
     def claims(self, request: Request) -> int:
         return 10 if request.suffix == ".onnx" and not request.input.is_dir() else 0

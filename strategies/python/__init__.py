@@ -7,7 +7,7 @@ from reducer.contracts import Case, Program, Request, Session, Strategy, Variant
 
 
 class PythonStrategy(Strategy):
-    flags = ()
+    flags, unit = (), "statement"
 
     def claims(self, request: Request) -> int:
         return 10 if request.suffix in (".py", ".ipynb") or request.input.is_dir() else 0
@@ -29,6 +29,11 @@ class PythonStrategy(Strategy):
         if isinstance(program, Project):
             return program.changing(dict.fromkeys(program.scripts, Script("")))
         return Script("")
+
+    def regression_test(self, case: Case[Any]) -> tuple[str, bytes] | None:
+        from .regression_test import as_a_test
+
+        return as_a_test(case)
 
     def variants(self, case: Case[Any]) -> Iterable[Variant]:
         from .variants import variants

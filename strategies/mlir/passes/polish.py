@@ -82,7 +82,7 @@ def chunks(text: str) -> Iterator[Span]:
 
 
 ATTRIBUTES = replace(text_pass("attributes", attributes), changes=Constraint.MEANING)
-INERT_ATTRIBUTES = text_pass("inert attributes", inert_attributes)
+INERT_ATTRIBUTES = text_pass("attributes with no effect", inert_attributes)
 LITERALS = text_pass("literals", suffixes)
 EXTRAS = text_pass("locations, comments and blobs", extras)
 KEYWORDS = replace(text_pass("keywords", keywords), changes=Constraint.MEANING)
