@@ -15,13 +15,12 @@ from reducer.contracts import (
     Case,
     Command,
     Job,
+    Oracle,
     Program,
     ReducerError,
     Request,
     Warm,
 )
-
-from .legacy import LegacyOracle
 
 
 @cache  # Several oracles ask about each file of a project.
@@ -63,7 +62,7 @@ def starts_python(command: Command) -> bool:
     )
 
 
-class CommandOracle(LegacyOracle):
+class CommandOracle(Oracle):
     backend = Backend(variables=("ASAN_", "UBSAN_"))
     flags: ClassVar[tuple[str, ...]] = ()
 

@@ -70,7 +70,6 @@ class Workbench:
         found = {name: path for name, path in found.items() if name not in case.command.drivers}
         case = case.with_command(data={**side_files.loaded(found), **case.command.data})
         bench = replace(self, case=case, side_files={**self.side_files, **found})
-        vars(bench)["oracle"] = self.oracle
         return bench
 
     def instead(self, lowered: Lowered) -> "Workbench":
