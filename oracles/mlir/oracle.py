@@ -84,6 +84,11 @@ class MlirOracle(ToolOracle):
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         return _text(self.run(self._printing(case, self._steps(case.command).first(count), form)))
 
+    def simplified(self, case: Case[Any]) -> str | None:
+        opt, flags = self._opt(case.command), filter(NEEDED_TO_PARSE.match, self.reader(case.command))
+        folding = [(opt or "", INPUT, *flags, "--canonicalize", "--cse")]
+        return _text(self.run(self._printing(case, folding, "explicit"))) if opt else None
+
     def failing_step(self, case: Case[Any], timeout: float | None = None) -> int | None:
         """The tool verifies after each pass, so the shortest prefix that fails ends in that step."""
         counts = range(1, len(self.steps(case.command)))

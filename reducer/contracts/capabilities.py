@@ -26,5 +26,8 @@ class Pipeline(Protocol):
     def advance(self, case: Case[Any], count: int, form: Form) -> str | None:
         """The program after the first `count` steps, or None if they fail."""
 
+    def simplified(self, case: Case[Any]) -> str | None:
+        """The program in the explicit form after the tool's own folding, which keeps its meaning."""
+
     def failing_step(self, case: Case[Any]) -> int | None:
         """The position of the first step that the program does not get through, or None if that is not known."""

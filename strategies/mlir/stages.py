@@ -70,6 +70,8 @@ FINE = (
     shapes.TYPES,
     shapes.NUMBERS,
     shapes.CONSTANTS,
+    hoist.LAST_ITERATION,
+    pipeline.SIMPLIFY,
 )
 POLISH = (
     polish.ATTRIBUTES,

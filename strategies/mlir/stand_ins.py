@@ -14,6 +14,10 @@ def stand_in(name: str, kind: str, function: Op) -> Op:
     literal = _literal(kind)
     if not literal:
         return Generic.of(fresh_uid(name), dialects.PLACEHOLDER, [], [(name, kind)])
+    return constant(name, kind, literal, function)
+
+
+def constant(name: str, kind: str, literal: str, function: Op) -> Op:
     op, template = _constant_op(function)
     return Generic.of(fresh_uid(name), op, [], [(name, kind)]).but(parts=(template % f"{literal} : {kind}", ""))
 

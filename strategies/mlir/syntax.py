@@ -11,6 +11,7 @@ VALUE = re.compile(r"%[\w.$-]+(?:#\d+)?")
 LABEL = re.compile(r"\^[\w.$-]+")
 SYMBOL = re.compile(rf"@(?:[\w.$-]+|{STRING})")
 ALIAS = re.compile(r"[#!](?<![\w.$-]#)[\w.$-]+")  # `#0` may be one, but not in `%v#0`
+BOUND = re.compile(r"(?<=value = )\d+(?= :)|(?<=\(\) -> \()\d+(?=\)>)")  # This is a constant, or a constant map.
 _MARK = re.compile(rf"{STRING}|->|>=|<=|[(\[{{<>}}\]),]")
 CODE = re.compile(rf'(?>(?:{STRING}|[^"/]++|/(?!/))*)')  # This matches a line up to its comment.
 _VALUE_OR_STRING = re.compile(rf"{STRING}|({VALUE.pattern})")

@@ -62,12 +62,17 @@ def instructions(text: str) -> Iterator[Span]:
 
 
 def declarations(text: str) -> Iterator[Span]:
-    """Those that nothing names. `%r<9>` declares `%r0` to `%r8`, and gives way to the one of them that is used."""
+    """Those that nothing names, or whose name another scope declares too.
+
+    `%r<9>` declares `%r0` to `%r8`, and gives way to the one of them that is used.
+    """
     for start, end, _ in (*functions(text), Span(0, len(text))):
         mentions = Counter(re.findall(_NAME, text[start:end]))
-        for hit in (hit for kind in (_LABEL, _VARIABLE, _PARAMETER) for hit in kind.finditer(text, start, end)):
+        hits = [hit for kind in (_LABEL, _VARIABLE, _PARAMETER) for hit in kind.finditer(text, start, end)]
+        declared = Counter(hit["name"] for hit in hits)
+        for hit in hits:
             if not hit.groupdict().get("count"):
-                if mentions[hit["name"]] == 1:
+                if mentions[hit["name"]] == 1 or declared[hit["name"]] > 1:
                     yield Span(*hit.span())
                 continue
             used = [name for name in mentions if name != hit["name"] == name.rstrip("0123456789")]

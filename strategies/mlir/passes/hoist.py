@@ -10,6 +10,8 @@ from ..functions import is_function
 from ..ir import Block, Generic, Op, defined_in, inputs, is_container, is_terminator, outputs, rewrite, walk
 from ..mend import Fill, alias, mended
 from ..module import Module
+from ..stand_ins import constant
+from ..syntax import BOUND
 
 Place = tuple[int, int]  # This is an op, and the number of one of its regions.
 
@@ -63,6 +65,30 @@ def hoist(module: Module, places: Sequence[Place], keep_alive: bool = False) -> 
     return mended(module, rewrite(module.root, lifted), Fill.NEAREST, yielded)
 
 
+def last_iterations(module: Module) -> Iterator[tuple[int, int]]:
+    """Each loop with the last index that it may have. A program that runs often shows a wrong value only there."""
+    ops = list(walk([module.root])) if module.runs else []
+    definitions = {name: op for op in ops if not op.regions for name in op.results}
+    for op in ops:
+        if len(op.regions) == 1 and len(op.regions[0]) == 1 and not is_function(op) and op.regions[0][0].arguments:
+            texts = [*op.parts, *(definitions[name].parts[0] for name in op.operands if name in definitions)]
+            if (bound := max(map(int, BOUND.findall(" ".join(texts))), default=0)) > 1:
+                yield op.uid, bound - 1
+
+
+def one_iteration(module: Module, edits: Sequence[tuple[int, int]]) -> Module:
+    indices = dict(edits)
+
+    def fixed(op: Op) -> list[Op] | None:
+        if op.uid not in indices:
+            return None
+        [[block]] = op.regions
+        index = constant(*block.arguments[0], str(indices[op.uid]), module.root)
+        return [op.but(regions=((Block("", block.arguments[1:], (index, *block.ops)),),))]
+
+    return hoist(module.with_root(rewrite(module.root, fixed)), [(uid, 0) for uid in indices])
+
+
 def optional_regions(module: Module) -> Iterator[Place]:
     """Such as the `else` of an op that yields nothing."""
     for op in walk([module.root]):
@@ -80,4 +106,5 @@ def empty(module: Module, places: Sequence[Place]) -> Module:
 
 HOIST = module_pass("hoist", bodies, hoist)
 HOIST_ALIVE = module_pass("hoist and keep alive", bodies, partial(hoist, keep_alive=True), Pace.EACH, fine=True)
+LAST_ITERATION = module_pass("last iteration", last_iterations, one_iteration, Pace.EACH, fine=True)
 REGIONS = module_pass("regions", optional_regions, empty, fine=True)

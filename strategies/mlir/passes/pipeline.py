@@ -87,6 +87,17 @@ def keep_alone(case: Case[Module], chosen: Sequence[bool], session: Session) -> 
     return None if at is None else _after(case, at if is_prepared else 0, [at], session)
 
 
+def list_simplifying(case: Case[Module], session: Session) -> list[bool]:
+    """Folding keeps what a program prints, but it would fold away most ops that a compiler crashes on."""
+    return [True] if case.program.runs and isinstance(session.oracle, Pipeline) else []
+
+
+def simplify(case: Case[Module], chosen: Sequence[bool], session: Session) -> Case[Module] | None:
+    assert isinstance(session.oracle, Pipeline)
+    text = session.oracle.simplified(case)
+    return case.with_program(reparsed(case.program, text)) if text else None
+
+
 def options(case: Case[Module], session: Session) -> list[tuple[str, str]]:
     """Each is a pass with its options, and one of those."""
     texts = dict.fromkeys(text for text, _ in steps(case, session)[::-1] if _WITH_OPTIONS.match(text))
@@ -108,3 +119,4 @@ STEPS = Pass("passes", steps, drop_steps)
 FAILING_STEP = Pass("failing pass", list_alone, keep_alone, Pace.CHOOSE, shortcut=True, costly=True)
 PREFIX = Pass("passing prefix", prefixes, skip_prefix, Pace.CHOOSE, costly=True)
 OPTIONS = Pass("pass options", options, drop_options, changes=Constraint.MEANING)
+SIMPLIFY = Pass("canonical form", list_simplifying, simplify, Pace.CHOOSE, costly=True)

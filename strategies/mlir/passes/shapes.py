@@ -14,7 +14,6 @@ from .drop_operands import without_operands
 
 _SHAPED = re.compile(r"\b(tensor|memref|vector)<((?:(?:\d+|\?|\[\d+\])x)*)")
 _DIMENSION = re.compile(r"(?<=[<x])\d+(?=x)")
-_CONSTANT = re.compile(r"(?<=value = )\d+(?= :)|(?<=\(\) -> \()\d+(?=\)>)")
 _DENSE = re.compile(r'(?<=dense<)(?:\[[^<>]*\]|"0x\w+"|-?\d[\d.]*e[+-]\d+)(?=> : \w+<[\dx]*(\w))')
 Change = tuple[str, str]
 
@@ -81,7 +80,7 @@ def retype(module: Module, edits: Sequence[tuple[Change, ...]]) -> Module:
 
 def numbers(module: Module) -> Iterator[tuple[frozenset[str], str]]:
     dimensions = sorted({int(size) for size in _DIMENSION.findall(module.body)} - {0, 1}, reverse=True)
-    bounds = sorted({int(value) for value in _CONSTANT.findall(module.text)} - {0, 1, *dimensions}, reverse=True)
+    bounds = sorted({int(value) for value in syntax.BOUND.findall(module.text)} - {0, 1, *dimensions}, reverse=True)
     if len(dimensions + bounds) > 1:
         yield frozenset(map(str, dimensions + bounds)), "1"
     for value in dimensions + bounds:
@@ -92,10 +91,10 @@ def numbers(module: Module) -> Iterator[tuple[frozenset[str], str]]:
 
 def renumber(module: Module, edits: Sequence[tuple[frozenset[str], str]]) -> Module:
     [(values, smaller)] = edits
-    standing = re.compile(rf"{_DIMENSION.pattern}|{_CONSTANT.pattern}|(?<=end = )\d+|(?<=[\[ ])\d+(?=[,\]>])")
+    standing = re.compile(rf"{_DIMENSION.pattern}|{syntax.BOUND.pattern}|(?<=end = )\d+|(?<=[\[ ])\d+(?=[,\]>])")
 
     def line_of(line: str) -> str:
-        pattern = _CONSTANT if line.startswith("#") else standing  # A layout's numbers are no sizes.
+        pattern = syntax.BOUND if line.startswith("#") else standing  # A layout's numbers are no sizes.
         parts = re.split(r"(egmentSizes = array<[^>]*>)", line)
         return "".join(
             p if at % 2 else pattern.sub(lambda n: smaller if n[0] in values else n[0], p) for at, p in enumerate(parts)

@@ -28,6 +28,9 @@ MODULE = """\
 	@%p1 bra done;
 	{
 	.param .b32 result;
+	}
+	{
+	.param .b32 result;
 	ld.param.b32 %r7, [result+0];
 	}
 	st.global.v2.u32 [%rd1], {%r1, %r7};
