@@ -12,6 +12,7 @@ from ..onnx.oracle import OnnxFacts
 from ..onnx.runtime import RuntimeOracle, driver_files
 from ..onnx.settings import COMPARING, MODEL, SEEDING, as_words, is_own, settings_of
 from . import BACKEND
+from .lowering import fails_alike
 
 
 class IreeOnnxOracle(RuntimeOracle):
@@ -42,11 +43,7 @@ class IreeOnnxOracle(RuntimeOracle):
     def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
         """Where the compiler is what fails, the imported MLIR is a reproducer too."""
         imported = None if plan.target.is_comparison or case.command.wrapper else self._imported(case)
-        if not imported or not imported.words:
-            return None
-        argv = tuple(word.replace(INPUT, imported.name) for word in imported.words)
-        run = self.run(Job(argv, {imported.name: imported.data}, case.command.env))
-        return imported if run.failure and run.failure.kind == plan.target.kind else None
+        return imported if imported and imported.words and fails_alike(self, case, imported, plan.target) else None
 
     def _imported(self, case: Case[Any]) -> Lowered | None:
         """The model as MLIR, with the command that compiles that."""

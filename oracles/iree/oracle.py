@@ -28,7 +28,7 @@ from ..mlir import shell
 from ..mlir.oracle import MlirOracle
 from ..mlir.run_lines import RunLine
 from . import BACKEND, flags
-from .descent import Descent
+from .lowering import Lowering
 from .reproducers import for_iree
 
 _PHASE_FILE = re.compile(r"\.\d+\.([\w-]+)\.mlir$")
@@ -88,10 +88,10 @@ class IreeOracle(MlirOracle):
         return case.with_program(Text(_ONE_DISPATCH, ".mlir")) if is_text else None
 
     def culprit(self, case: Case[Any]) -> Culprit | None:
-        return Descent(self, case).culprit if _compiles(case.command) else super().culprit(case)
+        return Lowering(self, case).culprit if _compiles(case.command) else super().culprit(case)
 
     def lower(self, case: Case[Any], plan: Plan[Any]) -> Lowered | None:
-        return Descent(self, case).lowered() if _compiles(case.command) else super().lower(case, plan)
+        return Lowering(self, case).lowered(plan.target) if _compiles(case.command) else super().lower(case, plan)
 
     def workarounds(self, plan: Plan[Any]) -> Iterator[Alternative]:
         yield from super().workarounds(plan)

@@ -43,7 +43,7 @@ def suspects(log: str) -> list[str]:
 
 def blamed(cures: Sequence[Cure]) -> tuple[str, str]:
     """The name of what is at fault, and a sentence. Of several that the failure needs, any may have the bug."""
-    names, ways = [cure[-1] for cure in cures], " or ".join(", ".join(cure) for cure in cures)
+    names, choices = [cure[-1] for cure in cures], " or ".join(", ".join(cure) for cure in cures)
     if not cures:
         return "", "The model passes with graph optimisation off."
     if len(cures) > 1:
@@ -51,7 +51,7 @@ def blamed(cures: Sequence[Cure]) -> tuple[str, str]:
     else:
         how = "is at fault" if len(cures[0]) == 1 else "causes the failure, but others must be off as well"
         said = f"The optimiser {names[0]} {how}"
-    return " + ".join(names), f"{said}: the model passes with {ways} switched off."
+    return " + ".join(names), f"{said}: the model passes with {choices} switched off."
 
 
 def find_cures(names: Sequence[str], passes_without: Callable[[Sequence[str]], bool]) -> list[Cure]:

@@ -110,12 +110,14 @@ def rare(case: Case[Any], nodes: Sequence[Node], session: Session) -> list[Node]
 def named(case: Case[Any], nodes: Sequence[Node], session: Session) -> list[Node]:
     """The ops that the failure names, by a message that says `Conv` or `tt.scan`, or by a frame that says `ScanOp`."""
     frames = re.findall(r"^ *#\d+ 0x.*", session.output, re.MULTILINE)[:TOP_FRAMES]
-    evidence = "\n".join([session.signature.summary, session.signature.excerpt, *frames])
-    words = set(re.findall(r"[a-z0-9]+", session.signature.summary.lower().replace("_", "")))
+    failure = session.signature
+    evidence = "\n".join([failure.message, failure.excerpt, *frames])
+    said = " ".join([failure.message, failure.detail, *(frame.symbol for frame in failure.frames[:1])])
+    words = set(re.findall(r"[a-z0-9]+", said.lower().replace("_", "")))
     classes = {name.lower() for name in re.findall(r"([A-Z][A-Za-z0-9]+?)Op(?![a-z])", evidence)}
 
     def is_named(kind: str) -> bool:
-        """A name without a dialect is a common word, so it counts only in the summary."""
+        """A name without a dialect is a common word, so it counts only in the failure's own words."""
         dialect, _, name = kind.lower().replace("_", "").rpartition(".")
         return (kind in evidence or name in classes) if dialect else name in words
 

@@ -68,5 +68,5 @@ def without(case: Case[Model], keys: Iterable[str], session: Session, constant: 
     inner = written.difference(exposed)
     graph.value_info.extend(info for info in source.value_info if info.name in inner)
     result = model.revised(draft, values)
-    result.learnt["facts"] = known
+    result.cache.facts = known
     return case.with_program(result)

@@ -46,7 +46,7 @@ class Facts:
 def constant_values(model: Model) -> set[str]:
     graph = model.proto.graph
     fixed = all(protos.is_static(port.type) for port in protos.fed(graph))
-    constant = set(protos.stored(graph)).difference(model.learnt.get("defaults", ()))
+    constant = set(protos.stored(graph)).difference(model.cache.defaults)
     for node in model.nodes:
         kind = node.proto.op_type
         if (fixed and kind in _OF_SHAPE) or (constant.issuperset(node.reads) and not kind.startswith(_RANDOM)):
@@ -57,19 +57,17 @@ def constant_values(model: Model) -> set[str]:
 def feeds(case: Case[Model], session: Session) -> dict[str, Array]:
     """The values of the inputs in a run, as far as they are known and an `.npz` can hold them."""
     model = case.program
-    if "feeds" not in model.learnt:
+    if model.cache.feeds is None:
         values = session.oracle.feeds(case, session.plan) if isinstance(session.oracle, Evaluator) else model.values
         native = {port.name for port in protos.fed(model.proto.graph) if _can_be_fed(port.type)}
-        model.learnt["feeds"] = {
-            name: value for name, value in values.items() if name in native or name in model.values
-        }
-    return dict(model.learnt["feeds"])
+        model.cache.feeds = {name: value for name, value in values.items() if name in native or name in model.values}
+    return dict(model.cache.feeds)
 
 
 def facts(case: Case[Model], session: Session) -> Facts:
     """Learnt once for a model, and handed down to those that are cut from it."""
     model = case.program
-    if "facts" not in model.learnt:
+    if model.cache.facts is None:
         inputs = protos.fed(model.proto.graph)
         found = Facts(dict(inferred(model, session).types), constant_values(model))
         found.fixed = all(protos.is_static(port.type) for port in inputs)
@@ -80,8 +78,8 @@ def facts(case: Case[Model], session: Session) -> Facts:
                 _remember(found, {} if array is None else {node.key: array})
         if isinstance(session.oracle, Evaluator):
             _trace(case, found, session.oracle)
-        model.learnt["facts"] = found
-    result: Facts = model.learnt["facts"]
+        model.cache.facts = found
+    result: Facts = model.cache.facts
     return result
 
 
@@ -116,8 +114,8 @@ def _pieces(nodes: Sequence[Node], length: int, found: Facts) -> Iterator[list[N
     last_read = {name: at for at, node in enumerate(nodes) for name in node.reads}
     start = earliest_end = 0
     for at, node in enumerate(nodes):
-        doubtful = (name for name in node.writes if length > 1 or name in found.types)
-        untyped = (name for name in doubtful if not _can_be_fed(found.types.get(name)))
+        checked = (name for name in node.writes if length > 1 or name in found.types)
+        untyped = (name for name in checked if not _can_be_fed(found.types.get(name)))
         earliest_end = max([earliest_end, *(last_read.get(name, at) for name in untyped)])
         if (at >= earliest_end and at + 1 - start >= length) or at + 1 == len(nodes):
             yield list(nodes[start : at + 1])

@@ -39,13 +39,13 @@ def _is_known(type: TypeProto) -> bool:
 
 
 def inferred(model: Model, session: Session) -> Inferred:
-    if "inferred" not in model.learnt:
+    if model.cache.inferred is None:
         found, graph = _infer(model.data, session), model.proto.graph
         ports = (*graph.input, *graph.output, *graph.value_info)
         declared = {port.name: port.type for port in ports if _is_known(port.type)}
         stored = {tensor.name: helper.make_tensor_type_proto(tensor.data_type, tensor.dims) for tensor in model.weights}
-        model.learnt["inferred"] = Inferred({**declared, **stored, **found.types}, found.consistent)
-    result: Inferred = model.learnt["inferred"]
+        model.cache.inferred = Inferred({**declared, **stored, **found.types}, found.consistent)
+    result: Inferred = model.cache.inferred
     return result
 
 

@@ -65,8 +65,8 @@ class Interface:
         graph.output.extend(map(ValueInfoProto.FromString, outputs.values()))
 
         result = model.revised(draft, {name: array for name, array in model.values.items() if name in known})
-        result.learnt["defaults"] = ports.keys() - known
-        result.learnt.update({"facts": model.learnt["facts"]} if "facts" in model.learnt else {})
+        result.cache.defaults = ports.keys() - known
+        result.cache.facts = model.cache.facts
         return case.with_program(result)
 
 

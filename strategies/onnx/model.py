@@ -1,7 +1,8 @@
 """An ONNX model as a program: its message, the values of its inputs, and the files that hold its external data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cached_property, total_ordering
 from typing import Any
 
@@ -17,12 +18,22 @@ LISTED_ELEMENTS = 64  # A longer constant is left out of the text form.
 INPUTS_APART = 4  # From this IR version on, an initializer need not also be an input.
 
 
+@dataclass
+class Cache:
+    """What it has taken runs to find out about a model. `facts.py` and `inference.py` fill it in."""
+
+    feeds: dict[str, Array] | None = None
+    facts: Any = None
+    inferred: Any = None
+    defaults: Collection[str] = ()  # These initializers only stand in for inputs that a script does not feed.
+
+
 class Model(Program):
     """Never changed once made: edit a `draft()`, and pass that to `revised()`."""
 
     def __init__(self, proto: ModelProto, values: Mapping[str, Array], links: Files) -> None:
         self.proto, self.values, self.links = proto, values, links
-        self.learnt: dict[str, Any] = {}  # This keeps what `facts` has found out about the model.
+        self.cache = Cache()
 
     @property
     def name(self) -> str:

@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from .model_io import DTYPES, PARAMETER_ELEMENTS, Message
+from .model_io import DTYPES, Message
 
 ROUNDING_ULPS = 4
 QUANTISED_ERROR = 2.0**-8  # This relative error moves an 8-bit value by up to one step.
 NUDGED_BYTES = 16 << 20  # The smallest weights are nudged, up to this total.
+ROUND_STEP = 2.0**-8  # A constant that holds only multiples of this, such as a grid or a mask, is exact on purpose.
 FACTORS = 1009  # The random factors repeat after so many elements. It is a prime, so that no two rows get the same.
 EXACT_FROM = {"Resize": 1, "Upsample": 1, "Pow": 1, "OneHot": 0, "Range": 0}  # Later operands are never rounded.
 RANDOM_OPS = ("Random", "Bernoulli", "Multinomial", "Dropout", "BiasDropout", "Bitmask", "Sampling")
@@ -75,9 +76,7 @@ def nudged(path: str, feeds: dict[str, Any], seed: int, sign: int) -> tuple[byte
     room = NUDGED_BYTES
     for name, tensor, array in sorted(arrays, key=lambda each: each[2].nbytes):
         room -= array.nbytes
-        # A parameter that holds round numbers is exact on purpose.
-        is_round = array.size <= PARAMETER_ELEMENTS and name not in scales and not (array % 2.0**-8).any()
-        if array.size and room >= 0 and not is_round:
+        if array.size and room >= 0 and (name in scales or (array % ROUND_STEP).any()):
             for field in ("float_data", "double_data", "external_data", "data_location"):
                 tensor[field].clear()
             tensor["raw_data"][:] = [nudge(name, array).tobytes()]

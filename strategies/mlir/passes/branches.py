@@ -12,7 +12,7 @@ from ..mend import alias
 from ..module import Module
 
 
-def ways(module: Module) -> Iterator[tuple[int, int, int]]:
+def successors(module: Module) -> Iterator[tuple[int, int, int]]:
     for op, region in graphs(module):
         for branch in (block.ops[-1] for block in region if len(block.ops[-1].successors) > 1):
             yield from ((op.uid, branch.uid, at) for at in range(len(branch.successors)))
@@ -77,6 +77,6 @@ def drop_arguments(module: Module, edits: Sequence[tuple[int, str]]) -> Module:
     return with_graphs(module, {uid for uid, _ in edits}, change)
 
 
-BRANCHES = module_pass("branches", ways, straighten, Pace.EACH, fine=True)
+BRANCHES = module_pass("branches", successors, straighten, Pace.EACH, fine=True)
 MERGE = module_pass("merge blocks", chains, merge, fine=True)
 BLOCK_ARGUMENTS = module_pass("block arguments", arguments, drop_arguments, fine=True)

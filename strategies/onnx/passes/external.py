@@ -11,21 +11,23 @@ PACKED_BYTES = 128 << 20  # At most this much is held in memory to spare the bun
 ALIGNMENT = 64
 
 
-def list_ways(case: Case[Model], session: Session) -> list[str]:
+def list_methods(case: Case[Model], session: Session) -> list[str]:
     model = case.program
     external = filter(tensors.is_external, protos.all_tensors(model.proto)) if model.linked else ()
     size = sum(map(tensors.byte_size, external))
-    return [way for way, limit in (("embed", tensors.PORTABLE_BYTES), ("pack", PACKED_BYTES)) if 0 < size <= limit]
+    return [
+        method for method, limit in (("embed", tensors.PORTABLE_BYTES), ("pack", PACKED_BYTES)) if 0 < size <= limit
+    ]
 
 
 def list_embedding(case: Case[Model], session: Session) -> list[str]:
-    return [way for way in list_ways(case, session) if way == "embed"]
+    return [method for method in list_methods(case, session) if method == "embed"]
 
 
-def detach(case: Case[Model], ways: Sequence[str], session: Session) -> Case[Model]:
+def detach(case: Case[Model], methods: Sequence[str], session: Session) -> Case[Model]:
     model, draft, packed = case.program, case.program.draft(), bytearray()
     for tensor in filter(tensors.is_external, protos.all_tensors(draft)):
-        if ways[0] == "embed":
+        if methods[0] == "embed":
             tensors.embed(tensor, model.links)
         else:
             data = tensors.external_bytes(tensor, model.links)
@@ -36,4 +38,4 @@ def detach(case: Case[Model], ways: Sequence[str], session: Session) -> Case[Mod
 
 
 EMBED = Pass("external data", list_embedding, detach, Pace.CHOOSE, shortcut=True)
-PACK = Pass("external data", list_ways, detach, Pace.CHOOSE)
+PACK = Pass("external data", list_methods, detach, Pace.CHOOSE)

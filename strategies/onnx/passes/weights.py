@@ -12,7 +12,7 @@ from ..roles import meaningful
 
 
 def list_weights(case: Case[Model], session: Session) -> list[str]:
-    kept = meaningful(case.program).union(case.program.learnt.get("defaults", ()))
+    kept = meaningful(case.program).union(case.program.cache.defaults)
     weights = (each for name, each in case.program.initializers.items() if name not in kept)
     return [each.name for each in weights if tensors.is_native(each.data_type) and not tensors.is_structure(each)]
 
