@@ -9,6 +9,7 @@ from reducer.contracts import Case, Form, Pass, Printer, ReducerError, Session
 
 from .. import text
 from ..common.flags import REPORTING_FLAGS, WORKING_FLAGS
+from .clues import suspected_op
 from .dialects import HLO_SUFFIX
 from .guilty import Guilty
 from .locations import without_locations
@@ -129,7 +130,8 @@ def _enter_generic_form(session: Session) -> bool:
     if not (start := _parsed(session, _reprinted(session.best, session.oracle, "explicit"))):
         return False
     has_location = session.signature.kind == "diagnostic" and _LOCATION.search(session.signature.excerpt)
-    if not has_location or Guilty(session, start.program).op:
+    ran = session.best.program
+    if not has_location or (isinstance(ran, Source) and suspected_op(start.program, ran, session.output)):
         return _probe(session, [GUESS, *COARSE], start) or session.attempt("generic form", start)
     if entered := session.attempt("generic form", start):
         _probe(session, [GUESS], start)

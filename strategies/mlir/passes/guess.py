@@ -20,7 +20,7 @@ WORTH_GUESSING = 60  # Many of a module's ops are constants and terminators, whi
 
 def located(case: Case[Module], ops: Sequence[Op], session: Session) -> list[Op]:
     ran = session.best.program
-    blamed = clues.located_op(case.program, ran, session.output) if isinstance(ran, TextProgram) else None
+    blamed = clues.suspected_op(case.program, ran, session.output) if isinstance(ran, TextProgram) else None
     uids = constants_of(case.program, blamed.uid) if blamed and needs_constants(session) else ()
     return [op for op in ops if op is blamed or op.uid in uids]
 

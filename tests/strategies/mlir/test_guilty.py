@@ -51,6 +51,11 @@ def test_a_line_of_the_custom_form_is_found_in_the_generic_form(module):
     assert "nnan" in clues.located_op(module, Source(CALLS, ".mlir"), OUTPUT).text
 
 
+def test_after_an_error_on_a_function_the_next_one_names_the_suspect(module):
+    output = f"repro.mlir:6:1: error: {REFUSAL}\nrepro.mlir:9:8: error: failed to translate\n"
+    assert clues.suspected_op(module, Source(CALLS, ".mlir"), output).name == "vector.extract"
+
+
 def test_under_a_refusal_no_edit_changes_what_the_guilty_op_means(module):
     best, signature = Case(Source(CALLS, ".mlir"), Command(("tool",))), Signature("diagnostic", "", "", message=REFUSAL)
     guilty = Guilty(SimpleNamespace(best=best, output=OUTPUT, signature=signature, careful=True), module)
