@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from ..contracts import Signature
 from .hit import LONGEST_KEPT, Hit, element_types, is_reason, masked, one_line, without_echo
@@ -23,14 +24,16 @@ _OPERATION = re.compile(r"""(?:see current operation:\s*|: (?=%|"))(?:%[\w:#, %]
 _CARET = re.compile(r"[ |~]*\^[ ~]*")
 # Most notes only point at a place, and come and go as the input shrinks.
 _TELLING_NOTE = re.compile(r"note: (?!see |called from|in |declared|.*\b(?:here|defined|trace)\b)(.+)")
+_LINE = re.compile(r"\n(.*)")
 FOLLOWING_LINES = 9
+LONGEST_LINE = 12_000  # Each line is cut alone, so that a long quotation of the source hides no note after it.
 
 
 def find(text: str) -> Iterator[Hit]:
     if "error" not in text and "fatal" not in text:
         return
     for hit in filter(None, (_ERROR.match(text, *line.span()) for line in _MENTION.finditer(text))):
-        following = text[hit.end() : hit.end() + 12000].split("\n", FOLLOWING_LINES + 1)[1 : FOLLOWING_LINES + 1]
+        following = [line[1][:LONGEST_LINE] for line in islice(_LINE.finditer(text, hit.end()), FOLLOWING_LINES)]
         shown, reasons = [hit[0]], []
         for line, below in zip(following, [*following[1:], ""], strict=False):
             is_source = _CARET.fullmatch(line) or _CARET.fullmatch(below)

@@ -130,3 +130,11 @@ def test_two_bugs_have_two_ids(one, other):
 def test_one_bug_has_one_id_and_no_address_in_its_title(text):
     one, other = read(text.format(3)), read(text.format(6))
     assert one.id == other.id and "55d0" not in one.summary
+
+
+def test_a_long_quotation_of_the_source_does_not_change_a_diagnostic():
+    def failure(source):
+        note = 'note: see current operation: %1 = "a.cast"(%0) : (f32) -> bf16'
+        return of_run(Run(1, f"m.mlir:1:1: error: failed to legalize\n{source}\n^\nm.mlir:1:1: {note}\n", 0))
+
+    assert matches(failure("func @f(" + "%a: f32, " * 3000), failure("func @f("))
