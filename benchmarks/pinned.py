@@ -31,6 +31,7 @@ PINS = {
     ],
     "ptxas-13.0": ["setuptools"],
     "jax-0.8": ["jax==0.8.0", "jaxlib==0.8.0"],
+    "jax-0.10": ["jax==0.10.2", "jaxlib==0.10.2"],
     "hidet-0.3": ["hidet==0.3.0", "onnx==1.15.0", "numpy==1.26.4", "cuda-python==12.2.0"],
 }
 # These are installed without their dependencies. OpenVINO's include a package that sends usage reports.

@@ -73,6 +73,7 @@ class JaxOracle(PythonOracle):
         if is_check(plan.target) and (found := failing_graph(facts.watched, Jaxpr)):
             compared = facts.probe.having(Compare())
             plan = replace(plan, facts=replace(facts, graph=Replay.whole(*found)), job=compared, read=_as_difference)
+            eager = replace(eager, always=True)  # An edit may leave the check comparing unlike things.
         return replace(plan, alternatives=(eager,))
 
     def culprit(self, case: Case[Any]) -> Culprit | None:

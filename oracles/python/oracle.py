@@ -174,9 +174,8 @@ class PythonOracle(CommandOracle):
             if not first.signature:
                 return replace(seen, notes=(*seen.notes, "The input ends well, but a compiled call in it is wrong."))
             if not _is_a_compilers(first, self.watched(first)):
-                note = (
-                    f"The input ends with `{shorten(first.signature.summary, 90)}`, but a compiled call failed first."
-                )
+                ending = shorten((first.run.failure or first.signature).summary, 90)
+                note = f"The input ends with `{ending}`, but a compiled call in it failed before that."
                 return replace(seen, notes=(*seen.notes, f"{note} To shrink the later failure, name it with --match."))
         return None
 
