@@ -34,6 +34,7 @@ APPROXIMATION = {"float64": Tolerance(1e-3, 1e-4), "float32": Tolerance(1e-2, 1e
 SAME_VALUE = 0.05
 NOISE_MARGIN = 4  # A few samples of the noise seldom show its worst.
 JUMP_MARGIN = 2  # Noise that makes some elements jump might as well have made twice as many jump twice as far.
+MASK_SIZE = 1e4  # Programs mask an element by adding at least this much.
 CLEAR_EXCESS = 10  # Further samples of the noise do not explain away an error this many times the allowance.
 HUGE = 1e300  # An excess stays finite, because it travels as JSON.
 DIFFERENCES = ("values", "shape", "emptiness", "finiteness", "absence")  # The most telling comes first.
@@ -138,8 +139,11 @@ def compare(
     if not sound.any():
         return Verdict("unknown", "the reference or its noise is not finite")
     worst = float(spread[sound].max())
+    # An element gets the mean noise on top of its own. That of a mask's huge values would excuse anything beside them.
+    ordinary = sound & (size < MASK_SIZE)
+    mean = library.where(ordinary, spread[ordinary if ordinary.any() else sound].mean(), spread[sound].mean())
     # A quantiser flips a few elements by chance, so there each element is allowed the noise of the worst.
-    allowed = tolerated + (JUMP_MARGIN * worst if quantised else NOISE_MARGIN * (spread + spread[sound].mean()))
+    allowed = tolerated + (JUMP_MARGIN * worst if quantised else NOISE_MARGIN * (spread + mean))
 
     def said(where: Any) -> str:
         got, wanted = (each.reshape(-1)[int(where.argmax())] for each in (actual, expected))
