@@ -119,6 +119,9 @@ class TritonOracle(PythonOracle):
         guessed = "triton" not in imports(first.case.program) and not self.request.options.oracle
         if guessed and first.signature and first.signature.message.startswith("No module named 'triton'"):
             return rerun.by("cute")  # The target alone chose this back end, and it is not installed.
+        failure = first.signature if NO_GPU in first.case.command.drivers else None
+        if failure and (gpu.is_missed(failure) or failure.origin.endswith(NO_GPU)):
+            raise ReducerError(f"The input needs more of a GPU than --target stands in for ({failure.summary}).")
         seen = super().diagnose(first, rerun)
         if seen is first and first.signature and not is_recording(first.case.program) and self._is_wrong(first):
             alone = map(rerun.instead, runtime.guilty_kernels(self, first) if self.may_replace(first) else ())
@@ -135,8 +138,6 @@ class TritonOracle(PythonOracle):
     def plan(self, first: Observation) -> Plan[Facts]:
         case, signature = first.case, first.signature
         assert signature
-        if NO_GPU in case.command.drivers and (gpu.is_missed(signature) or signature.origin.endswith(NO_GPU)):
-            raise ReducerError(f"The input needs more of a GPU than --target stands in for ({signature.summary}).")
         plan = super().plan(first)
         if not _runs_kernels(case) and signature.kind == "exception" and not plan.facts.fails_in_compiler:
             raise ReducerError(

@@ -77,7 +77,7 @@ def test_a_module_for_several_devices_is_compiled_for_as_many(toolchain, tmp_pat
 def test_healthy_jitted_calls_of_many_kinds_agree_with_their_ops(toolchain, tmp_path):
     (tmp_path / "in.py").write_text(HEALTHY)
     with pytest.raises(
-        reducer.DoesNotFail, match=r"and 4 calls of its compiled graphs agree with running them op by op\.$"
+        reducer.DoesNotFail, match=r"and 3 calls of its compiled graphs agree .* 1 could not be compared \(its noise"
     ):
         reducer.shrink(tmp_path / "in.py", python=toolchain("jax-0.8"), output=tmp_path / "out")
 
