@@ -118,7 +118,7 @@ def of_a_script(job: Job, folder: Path) -> Iterator[Fault]:
 
 
 def of_a_model(job: Job, folder: Path, device: str) -> Iterator[Fault]:
-    yield "no such device", job.plus("--set", device), device.partition("=")[2]
+    yield "no such device", job.plus("--set", device), f"(?i){device.partition('=')[2]}"
     yield "a wrong flag", job.plus("--set", "nosuch=1"), "nosuch"
     yield "no file", job.plus("--inputs", "gone.npz"), "gone.npz"
     yield no_package(job, folder)
@@ -157,7 +157,7 @@ def faults(back_end: str, folder: Path) -> Iterator[Fault]:
         yield "no tool", replace(job, env={"TRITON_PTXAS_PATH": "/usr/bin/true"}), "ptxas|cubin"
     elif back_end == "triton-ir":
         yield no_package(job := Job("in.ttir", TTIR, on("triton-3.6", "--target", "cuda:90")), folder)
-        yield "no such device", job.plus("--target", "cuda:1"), "cuda:1|sm_1|capability"
+        yield "no such device", job.plus("--target", "cuda:1"), "--target"
         yield no_library(job, folder)
     elif back_end == "cute":
         yield from of_a_script(job := Job("in.py", CUTE, on("cute-4.2", "--target", "cuda:90")), folder)

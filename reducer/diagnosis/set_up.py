@@ -35,8 +35,10 @@ def refuse_if_canary_fails(bench: Workbench, judge: Judge, run: Run) -> None:
         return
     # A tool that can read and print the input is well set up. If it then dies on any input, that is a pass's bug.
     if not (signature.kind == "signal" and isinstance(oracle, Printer) and oracle.reprint(bench.case, "readable")):
+        variables = "".join(f" {name}={value}," for name, value in bench.request.variables.items())
         raise ReducerError(
-            f"A trivial program fails the same way, so check the command, its flags and the set-up: {signature.summary}"
+            f"A trivial program fails the same way, so check the command, its flags{variables and ','}{variables} "
+            f"and the set-up: {signature.summary}"
         )
 
 
@@ -55,7 +57,7 @@ def refuse_if_not_the_toolchains(bench: Workbench, seen: Observation) -> None:
     if "failure in name resolution" in signature.message:
         advice = _ADVICE[errno.ENETUNREACH,]
     if signature.raised == "FileNotFoundError":
-        advice = "start reducer in the folder from which that path leads to the file, or use an absolute path"
+        advice = "supply what is missing, or start reducer in the folder from which that path leads to it"
     if seen.run.status in (126, 127) and signature.kind == "diagnostic":  # A shell could not start something.
         advice = "install what it lacks, or put that on PATH"
     if advice:
