@@ -13,6 +13,8 @@ from . import set_up, side_files
 from .first_runs import FirstRun, FirstRuns
 from .workbench import Workbench
 
+_ALWAYS_COLD = "The test or comparison starts the command itself, so each run has to import the toolchain anew."
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -38,6 +40,8 @@ def diagnose(bench: Workbench) -> Diagnosis:
     set_up.refuse_if_not_the_toolchains(bench, seen)
     if bench.criterion.wrapper:
         bench.criterion.wrapper.plan(seen)  # It refuses a failure that is no ground for its criterion.
+        if bench.oracle.job(seen.case.with_command(wrapper=())).warm:
+            seen = replace(seen, notes=(*seen.notes, _ALWAYS_COLD))
     judge = Judge(bench.oracle.plan(seen), bench.criterion, calls, first.cold or tries > 1)
     if beside and is_unchanged:
         set_up.refuse_if_canary_fails(bench, judge, calls.tasks.result(beside))

@@ -5,7 +5,7 @@ A pass removes what it likes and calls `mended`. Each use that lost its value ge
 
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -45,24 +45,22 @@ def alias(pairs: Sequence[tuple[tuple[str, str], str]]) -> list[Op]:
     return [Generic.of(-1, _ALIAS, [*operands, (_UNSETTLED, "none")], [old for old, _ in pairs])]
 
 
-def mended(
-    module: Module, root: Op, fill: Fill = Fill.ARGUMENT, alive: Collection[str] = (), old: Op | None = None
-) -> Module:
-    """`root` is `old` (by default `module.root`) after an edit. Values in `alive` get a use if they have none."""
-    return module.with_root(_symbols(root, old or module.root, module, fill, frozenset(alive)))
+def mended(module: Module, root: Op, fill: Fill = Fill.ARGUMENT, old: Op | None = None) -> Module:
+    """`root` is `old` (by default `module.root`) after an edit."""
+    return module.with_root(_symbols(root, old or module.root, module, fill))
 
 
-def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
+def _symbols(op: Op, old: Op | None, module: Module, fill: Fill) -> Op:
     """Each function is mended alone, and only if it changed."""
     if op is old:
         return op
     if functions.is_function(op):
-        return _function(op, old or op, module, fill, alive)
+        return _function(op, old or op, module, fill)
     if not is_container(op):
         return op
     before = {child.uid: child for child in old.children()} if old else {}
     regions = tuple(
-        tuple(b._replace(ops=tuple(_symbols(c, before.get(c.uid), module, fill, alive) for c in b.ops)) for b in region)
+        tuple(b._replace(ops=tuple(_symbols(c, before.get(c.uid), module, fill) for c in b.ops)) for b in region)
         for region in op.regions
     )
     op = op.but(regions=regions)
@@ -72,16 +70,17 @@ def _symbols(op: Op, old: Op | None, module: Module, fill: Fill, alive: frozense
     return _Mender(old or op, fill, can_add=False).op(op, set(), ChainMap(), {}) if loose else op
 
 
-def _function(op: Op, old: Op, module: Module, fill: Fill, alive: frozenset[str]) -> Op:
+def _function(op: Op, old: Op, module: Module, fill: Fill) -> Op:
     free = not module.is_used(old)  # Otherwise its callers fix its signature.
     may_return = free and not (module.runs and isinstance(old, Generic) and not functions.function_type(old)[1])
-    if fill is Fill.ORPHAN and may_return:
-        op, alive = keep_alive.without_lost_uses(op), alive | _uses(old)
+    keeps_alive = fill is Fill.ORPHAN and may_return
+    if keeps_alive:
+        op = keep_alive.without_lost_uses(op)
     mender = _Mender(old, fill, can_add=free and not module.runs)
     op = op.but(regions=tuple(mender.region(r, op, set(op.binds), ChainMap(), {}) for r in op.regions))
     if mender.arguments:
         op = functions.with_arguments(op, None, [(name, kind) for (_, kind), name in mender.arguments.items()])
-    return keep_alive.with_uses(op, alive) if alive and may_return else op
+    return keep_alive.with_uses(op, _uses(old)) if keeps_alive else op
 
 
 @lru_cache(maxsize=4)

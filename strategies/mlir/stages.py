@@ -42,8 +42,6 @@ COARSE = (
     drop_symbols.FUNCTIONS,
     BLOCKS,
     custom_blocks.STRAIGHTEN,
-    custom_blocks.ARGUMENTS,
-    custom_blocks.BLOCKS,
     drop_ops.OPS,
 )
 FINE = (
@@ -57,13 +55,11 @@ FINE = (
     branches.BLOCK_ARGUMENTS,
     drop_operands.YIELDS,
     hoist.HOIST,
-    hoist.HOIST_ALIVE,
     hoist.REGIONS,
     INLINE,
     signatures.RESULTS,
     drop_ops.OPS_FOR_ARGUMENTS,
     BYPASS,
-    drop_symbols.BODIES,
     drop_operands.OPERANDS,
     signatures.ARGUMENTS,
     drop_ops.OPS_FOR_VALUES,

@@ -1,7 +1,6 @@
 """Replace an op by the body of one of its regions, or empty that region."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from reducer.contracts import Pace
 
@@ -45,8 +44,8 @@ def with_unique_names(op: Op, block: Block) -> Block:
     return Block("", tuple((names[name], kind) for name, kind in block.arguments), ops)
 
 
-def hoist(module: Module, places: Sequence[Place], keep_alive: bool = False) -> Module:
-    chosen, yielded = dict(reversed(places)), set[str]()
+def hoist(module: Module, places: Sequence[Place]) -> Module:
+    chosen = dict(reversed(places))
 
     def lifted(op: Op) -> list[Op] | None:
         if op.uid not in chosen:
@@ -58,11 +57,10 @@ def hoist(module: Module, places: Sequence[Place], keep_alive: bool = False) -> 
             (a, name) for a, (name, kind) in zip(block.arguments[::-1], inputs(op)[::-1], strict=False) if a[1] == kind
         ]
         yields = zip(outputs(op)[::-1], inputs(block.ops[-1])[::-1] if ends else [], strict=False)
-        yielded.update(block.ops[-1].operands if ends and keep_alive else ())
         body = [new for each in block.ops[: -1 if ends else None] for new in lifted(each) or [each]]
         return [*alias(starts), *body, *alias([(result, name) for result, (name, kind) in yields if result[1] == kind])]
 
-    return mended(module, rewrite(module.root, lifted), Fill.NEAREST, yielded)
+    return mended(module, rewrite(module.root, lifted), Fill.NEAREST)
 
 
 def last_iterations(module: Module) -> Iterator[tuple[int, int]]:
@@ -105,6 +103,5 @@ def empty(module: Module, places: Sequence[Place]) -> Module:
 
 
 HOIST = module_pass("hoist", bodies, hoist)
-HOIST_ALIVE = module_pass("hoist and keep alive", bodies, partial(hoist, keep_alive=True), Pace.EACH, fine=True)
 LAST_ITERATION = module_pass("last iteration", last_iterations, one_iteration, Pace.EACH, fine=True)
 REGIONS = module_pass("regions", optional_regions, empty, fine=True)
