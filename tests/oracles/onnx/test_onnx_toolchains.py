@@ -310,7 +310,9 @@ def test_a_slowdown_between_releases_names_its_op(shrink, toolchain):
 def test_the_tracker_is_that_of_the_package_that_raises(shrink, tmp_path):
     site = tmp_path / "site-packages"
     (site / "lowering-1.0.dist-info").mkdir(parents=True)
-    (site / "lowering-1.0.dist-info/METADATA").write_text("Name: lowering\nHome-page: https://github.com/a/lowering\n")
+    (site / "lowering-1.0.dist-info/METADATA").write_text(
+        "Name: lowering\nVersion: 1.0\nHome-page: https://github.com/a/lowering\n"
+    )
     (site / "lowering-1.0.dist-info/RECORD").write_text("lowering/__init__.py,,\n")
     (site / "lowering").mkdir()
     (site / "lowering/__init__.py").write_text(
