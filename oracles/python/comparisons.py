@@ -1,10 +1,9 @@
 """Reads what the hooks found when they compared each compiled call with its back end's own reference."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
-from reducer.contracts import Observation, Run, Signature
+from reducer.contracts import DoesNotFail, Observation, Run, Signature
 from reducer.contracts.recording import recordings
 
 from ..common.drivers.hooks import Watch
@@ -30,12 +29,10 @@ def unless_rounding(run: Run, signature: Signature) -> Signature | None:
 
 
 def if_it_differs(recording: Observation, watched: Run) -> Observation:
-    """On made-up values, rounding alone may fail the check of a recording."""
-    return (
-        replace(recording, signature=None)
-        if is_check(recording.signature) and not difference_in(watched)
-        else recording
-    )
+    """On other values than the job's, rounding or a NaN on both sides may fail the check of a recording."""
+    if is_check(recording.signature) and not difference_in(watched):
+        raise DoesNotFail("Its check fails, but its compiled results agree with the reference.")
+    return recording
 
 
 def failing_graph(watched: Run, kind: type[Record]) -> tuple[Any, Any] | None:

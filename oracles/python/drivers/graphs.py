@@ -159,9 +159,13 @@ class Part:
 
 
 def recorded(wholes: Sequence[Part], graph: Record) -> Iterator[Program]:
-    """The scripts of a graph. Real values come last, so that they are kept only if made-up ones do not fail."""
+    """The scripts of a graph. For a crash, real values are kept only if made-up ones do not fail.
+
+    A whole graph may go wrong on made-up values in some other place, so there the search replaces them later.
+    """
+    made_up = [each.made_up() for each in wholes]
     files, written = {**wholes[0].tensors, GRAPH_FILE: graph.encode().encode()}, set()
-    for part in (*(each.made_up() for each in wholes), *wholes):
+    for part in (*wholes, *made_up) if wholes[0].is_wrong else (*made_up, *wholes):
         if part.source and part.source not in written:
             written.add(part.source)
             yield Program(part.source, files=files, facts=(_REAL_VALUES,) if part.files else ())

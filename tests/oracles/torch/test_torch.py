@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from reducer.oracles.torch.oracle import TorchOracle
 
 import reducer
@@ -96,6 +97,13 @@ def test_a_function_in_which_dynamo_stops_is_lifted_with_the_number_that_it_did_
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"), prepend=":")
     report, text = shrink(tmp_path / "input.py", python)
     assert "item()" in text and "gates" not in text and report.after.lines == 3
+
+
+def test_a_missing_cxx_compiler_is_no_bug(tmp_path, python, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-c++")
+    (tmp_path / "input.py").write_text("import torch\ntorch.compile(torch.sin)(torch.ones(3))\n")
+    with pytest.raises(reducer.ReducerError, match=r"trivial program.*C\+\+ compiler"):
+        shrink(tmp_path / "input.py", python)
 
 
 def test_a_hook_that_does_not_fit_gives_a_note_and_a_true_result(tmp_path, python, monkeypatch):

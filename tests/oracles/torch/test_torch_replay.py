@@ -214,6 +214,12 @@ def test_a_nan_of_the_programs_own_ends_as_its_op_and_value_and_goes_to_no_track
     assert "`sqrt` on line 3" in plan.facts.findings.facts[0]
 
 
+def test_a_recording_whose_check_fails_on_equal_results_is_refused(bench):
+    both_nan = 'torch.testing.assert_close(torch.compile(torch.log, backend="eager")(x), x.log())'
+    with pytest.raises(DoesNotFail, match="agree with the reference"):
+        offered(bench, f"# Recorded by reducer.\nimport torch\nx = -torch.ones(2)\n{both_nan}\n")
+
+
 def test_a_failure_that_the_program_has_dynamo_suppress_is_not_recorded(bench):
     assert recordings(observed(bench, SUPPRESSED).run.files) == []
 
