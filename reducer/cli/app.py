@@ -1,6 +1,6 @@
 """The commands and their flags."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -37,41 +37,11 @@ def root(version: Annotated[bool, Option("--version", callback=_version, help="P
 
 
 @app.command()
+@a.with_flags(*a.FLAGS)
 def shrink(
     context: typer.Context,
     input: Annotated[str, Argument(metavar="INPUT [-- COMMAND...]", help="A program, a folder, a log or a bundle.")],
-    output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: <stem>.reduced/")] = None,
-    python: a.Python = None,
-    with_: a.With = None,
-    oracle: a.Oracle = None,
-    match: a.Match = None,
-    test: a.Test = None,
-    good_with: a.GoodWith = None,
-    good_python: a.GoodPython = None,
-    against: a.Against = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    tolerance: a.Tolerance = None,
-    slower: a.Slower = None,
-    tries: a.Tries = None,
-    target: a.Target = None,
-    inputs: a.Inputs = None,
-    set_: a.Set = None,
-    keep_command: a.KeepCommand = False,
-    jobs: a.Jobs = None,
-    timeout: a.Timeout = None,
-    budget: a.Budget = None,
-    memory: a.Memory = None,
-    sandbox: a.Sandbox = "auto",
-    writable: a.Writable = None,
-    ray: a.Ray = None,
-    releases: a.Releases = None,
-    git: a.Git = None,
-    old: a.Old = None,
-    new: a.New = None,
-    build: a.Build = None,
-    passes: a.Passes = False,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Shrink a crashing program, or go on with a bundle.
 
@@ -86,45 +56,16 @@ def shrink(
     """
     from . import commands
 
-    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
-    commands.shrink(input, context.obj, context.params, bisection, json)
+    commands.shrink(input, context.obj, context.params)
 
 
 @app.command(context_settings={"allow_extra_args": True}, options_metavar="[OPTIONS] -- COMMAND...")
+@a.with_flags(*a.all_but("output", "inputs"))
 def run(
     context: typer.Context,
     output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: run.reduced/")] = None,
     record_only: Annotated[bool, Option("--record-only", help="Stop at the recording.")] = False,
-    python: a.Python = None,
-    with_: a.With = None,
-    oracle: a.Oracle = None,
-    match: a.Match = None,
-    test: a.Test = None,
-    good_with: a.GoodWith = None,
-    good_python: a.GoodPython = None,
-    against: a.Against = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    tolerance: a.Tolerance = None,
-    slower: a.Slower = None,
-    tries: a.Tries = None,
-    target: a.Target = None,
-    set_: a.Set = None,
-    keep_command: a.KeepCommand = False,
-    jobs: a.Jobs = None,
-    timeout: a.Timeout = None,
-    budget: a.Budget = None,
-    memory: a.Memory = None,
-    sandbox: a.Sandbox = "auto",
-    writable: a.Writable = None,
-    ray: a.Ray = None,
-    releases: a.Releases = None,
-    git: a.Git = None,
-    old: a.Old = None,
-    new: a.New = None,
-    build: a.Build = None,
-    passes: a.Passes = False,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Run a job once, record the compiler's call that fails, and shrink that.
 
@@ -136,41 +77,18 @@ def run(
     """
     from . import commands
 
-    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
-    commands.run([] if context.args else context.obj, context.params, bisection, json)
+    commands.run([] if context.args else context.obj, context.params)
 
 
 @app.command()
+@a.with_flags(*a.all_but("output", "inputs", *a.BISECTION))
 def triage(
     context: typer.Context,
     files: Annotated[list[str], Argument(metavar="INPUT... [-- COMMAND...]", help="Files, folders or bundles.")],
     output: Annotated[str, Option("-o", "--output", metavar="DIR", help="Where the bundles and index.md go.")],
     known: Annotated[str | None, Option(metavar="DIR", help="An earlier triage, whose bugs are only marked.")] = None,
     junit: Annotated[str | None, Option(metavar="FILE", help="Write a JUnit report, one test a bug.")] = None,
-    python: a.Python = None,
-    with_: a.With = None,
-    oracle: a.Oracle = None,
-    match: a.Match = None,
-    test: a.Test = None,
-    good_with: a.GoodWith = None,
-    good_python: a.GoodPython = None,
-    against: a.Against = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    tolerance: a.Tolerance = None,
-    tries: a.Tries = None,
-    slower: a.Slower = None,
-    target: a.Target = None,
-    set_: a.Set = None,
-    keep_command: a.KeepCommand = False,
-    jobs: a.Jobs = None,
-    timeout: a.Timeout = None,
-    budget: a.Budget = None,
-    memory: a.Memory = None,
-    sandbox: a.Sandbox = "auto",
-    writable: a.Writable = None,
-    ray: a.Ray = None,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Group many failing files by bug, and shrink one file of each.
 
@@ -182,13 +100,14 @@ def triage(
     """
     from . import commands
 
-    commands.triage(files, context.obj, context.params, known, junit, json)
+    commands.triage(files, context.obj, context.params, known, junit, flags["json"])
 
 
 @app.command()
+@a.with_flags("json")
 def signature(
     logs: Annotated[list[str], Argument(metavar="LOG...", help="Files, folders, or - for standard input.")],
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Name the failure in each log, and group the logs by bug.
 
@@ -198,36 +117,19 @@ def signature(
     """
     from . import commands
 
-    commands.signature(logs, json)
+    commands.signature(logs, flags["json"])
 
 
 @app.command()
+@a.with_flags(*a.all_but("output", "good_with", "good_python", "keep_command", "jobs", "budget", "ray", *a.BISECTION))
 def check(
     context: typer.Context,
     bundles: Annotated[
         list[str], Argument(metavar="INPUT... [-- COMMAND...]", help="Bundles, or what `shrink` takes.")
     ],
-    python: a.Python = None,
-    with_: a.With = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    oracle: a.Oracle = None,
-    match: a.Match = None,
-    test: a.Test = None,
-    against: a.Against = None,
-    tolerance: a.Tolerance = None,
-    slower: a.Slower = None,
-    tries: a.Tries = None,
-    target: a.Target = None,
-    inputs: a.Inputs = None,
-    set_: a.Set = None,
-    memory: a.Memory = None,
-    sandbox: a.Sandbox = "auto",
-    writable: a.Writable = None,
     fixed: Annotated[bool, Option("--fixed", help="Swap 0 and 1, to find the commit that fixed it.")] = False,
     junit: Annotated[str | None, Option(metavar="FILE", help="Write a JUnit report, one test a bundle.")] = None,
-    timeout: a.Timeout = None,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Say whether a toolchain still has the bug.
 
@@ -240,44 +142,15 @@ def check(
     """
     from . import commands
 
-    commands.check(bundles, context.obj, context.params, fixed, junit, json)
+    commands.check(bundles, context.obj, context.params, fixed, junit, flags["json"])
 
 
 @app.command()
+@a.with_flags(*a.all_but("ray"))
 def bisect(
     context: typer.Context,
     bundle: Annotated[str, Argument(metavar="INPUT [-- COMMAND...]", help="A bundle, or an input to shrink first.")],
-    releases: a.Releases = None,
-    git: a.Git = None,
-    old: a.Old = None,
-    new: a.New = None,
-    build: a.Build = None,
-    passes: a.Passes = False,
-    python: a.Python = None,
-    with_: a.With = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    oracle: a.Oracle = None,
-    match: a.Match = None,
-    test: a.Test = None,
-    against: a.Against = None,
-    tolerance: a.Tolerance = None,
-    slower: a.Slower = None,
-    tries: a.Tries = None,
-    target: a.Target = None,
-    inputs: a.Inputs = None,
-    set_: a.Set = None,
-    memory: a.Memory = None,
-    sandbox: a.Sandbox = "auto",
-    writable: a.Writable = None,
-    good_with: a.GoodWith = None,
-    good_python: a.GoodPython = None,
-    keep_command: a.KeepCommand = False,
-    output: Annotated[str | None, Option("-o", "--output", metavar="DIR", help="Default: <stem>.reduced/")] = None,
-    jobs: a.Jobs = None,
-    timeout: a.Timeout = None,
-    budget: a.Budget = None,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Find the release, commit or pass that broke it, or fixed it.
 
@@ -288,22 +161,15 @@ def bisect(
     """
     from . import commands
 
-    bisection = {"releases": releases, "git": git, "old": old, "new": new, "build": build, "passes": passes}
-    commands.bisect(bundle, context.obj, context.params, bisection, json)
+    commands.bisect(bundle, context.obj, context.params)
 
 
 @app.command()
+@a.with_flags(*a.TOOLCHAIN, "against_with", "against_python", "jobs", "budget")
 def explain(
     context: typer.Context,
     bundle: a.Bundle,
-    python: a.Python = None,
-    with_: a.With = None,
-    against_with: a.AgainstWith = None,
-    against_python: a.AgainstPython = None,
-    jobs: a.Jobs = None,
-    timeout: a.Timeout = None,
-    budget: a.Budget = None,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Find the nearest variants that pass, one change each.
 
@@ -312,18 +178,16 @@ def explain(
     """
     from . import commands
 
-    commands.explain(bundle, context.params, json)
+    commands.explain(bundle, context.params, flags["json"])
 
 
 @app.command()
+@a.with_flags(*a.TOOLCHAIN)
 def verify(
     context: typer.Context,
     bundle: a.Bundle,
     latest: Annotated[bool, Option("--latest", help="Also try the newest release.")] = False,
-    python: a.Python = None,
-    with_: a.With = None,
-    timeout: a.Timeout = None,
-    json: a.Json = False,
+    **flags: Any,
 ) -> None:
     """Reproduce the crash in a fresh environment built from the bundle's pins.
 
@@ -334,4 +198,4 @@ def verify(
     """
     from . import commands
 
-    commands.verify(bundle, latest, context.params, json)
+    commands.verify(bundle, latest, context.params, flags["json"])

@@ -15,7 +15,7 @@ import reducer
 
 from ..contracts import Options, ReducerError
 from . import display, streams
-from .arguments import CANNOT_TELL, INTERRUPTED, WRONG_USAGE
+from .arguments import BISECTION, CANNOT_TELL, INTERRUPTED, WRONG_USAGE
 
 
 @contextmanager
@@ -46,12 +46,17 @@ def _options(flags: dict[str, Any]) -> dict[str, Any]:
     return given | {"settings": dict(setting.split("=", 1) for setting in settings)}
 
 
-def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+def _bisection(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: flags[name] for name in BISECTION}
+
+
+def shrink(input: str, words: list[str], flags: dict[str, Any]) -> None:
     from ..bundle.layout import bundle_for
     from ..bundle.report import Report
     from . import github
     from .summary import short_path, summary
 
+    bisection, as_json = _bisection(flags), flags["json"]
     started, bisects, found = time.monotonic(), any(bisection.values()), None
     with _errors():
         options = _options(flags)
@@ -83,11 +88,12 @@ def shrink(input: str, words: list[str], flags: dict[str, Any], bisection: dict[
         _show(as_json, record, summary(report) + (f"\n\n{found.sentence}" if found else ""))
 
 
-def run(words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+def run(words: list[str], flags: dict[str, Any]) -> None:
     from ..commands.bisect import check_options
     from . import github
     from .summary import short_path
 
+    bisection, as_json = _bisection(flags), flags["json"]
     with _errors():
         if any(bisection.values()):
             check_options(**bisection)
@@ -102,10 +108,8 @@ def run(words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_j
             text += f"Go on with `reducer shrink {short_path(report.bundle)}`."
             _show(as_json, report.to_json() | {"bundle": str(report.bundle)}, text)
         else:
-            streams.write(
-                sys.stderr, f"reducer: a compiler failed in the job; its call is in {short_path(report.bundle)}."
-            )
-            shrink(str(report.bundle), [], flags, bisection, as_json)
+            streams.write(sys.stderr, f"reducer: the compiler's call is recorded in {short_path(report.bundle)}.")
+            shrink(str(report.bundle), [], flags)
     sys.exit(recorded.status)
 
 
@@ -167,7 +171,7 @@ def check(
     sys.exit(1 if 1 in codes else max(codes))
 
 
-def bisect(bundle: str, words: list[str], flags: dict[str, Any], bisection: dict[str, Any], as_json: bool) -> None:
+def bisect(bundle: str, words: list[str], flags: dict[str, Any]) -> None:
     from ..bundle.layout import bundle_for
     from ..bundle.report import Report
     from . import github
@@ -176,11 +180,11 @@ def bisect(bundle: str, words: list[str], flags: dict[str, Any], bisection: dict
     with _errors(), display.progress() as progress:
         folder = bundle_for(bundle, flags["output"])
         try:
-            found = reducer.bisect(bundle, words, progress=progress, **bisection, **_options(flags))
+            found = reducer.bisect(bundle, words, progress=progress, **_bisection(flags), **_options(flags))
         finally:
             with suppress(ReducerError):  # A reproducer is worth having even without a bisection.
                 github.announce(Report.read(folder), found)
-    _show(as_json, asdict(found), found.sentence)
+    _show(flags["json"], asdict(found), found.sentence)
 
 
 def explain(bundle: str, flags: dict[str, Any], as_json: bool) -> None:

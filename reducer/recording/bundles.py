@@ -89,7 +89,9 @@ def is_recording(bundle: Path) -> bool:
 
 
 def saved_in(bundle: Path) -> list[Recording]:
-    return spool.read(bundle / RECORDING) if is_recording(bundle) else []
+    """A recording may be anyone's, so it may not name an interpreter."""
+    found = spool.read(bundle / RECORDING) if is_recording(bundle) else []
+    return [replace(each, files={**each.files, PYTHON_FILE: b""}) for each in found]
 
 
 def shrink_recording(folder: Folder, options: Options, pipeline: Pipeline) -> Report:

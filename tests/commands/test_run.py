@@ -1,5 +1,6 @@
 """`reducer run`, with a stand-in for a compiler that is named as a real one is."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import onnx
 import pytest
 from support.onnx_models import op_types, parse
-from support.standins import compiler, eventually, numbers
+from support.standins import compiler, eventually, numbers, script
 
 import reducer
 
@@ -67,6 +68,16 @@ def test_a_recording_that_does_not_replay_is_kept(tmp_path):
     with pytest.raises(reducer.DoesNotFail, match="as it did in the job"):
         reducer.shrink("run.reduced", tries=1)
     assert reducer.Report.read(tmp_path / "run.reduced").status == "recorded"
+
+
+def test_a_received_recording_can_ask_for_no_package_and_no_interpreter(tmp_path):
+    reducer.run(["./ptxas", "source"], record_only=True)
+    index = tmp_path / "run.reduced/recording/0/0/recording.json"
+    facts = json.loads(index.read_text())
+    facts["programs"][0]["options"] = {"with_": ["./no-such-package"]}
+    index.write_text(json.dumps(facts))
+    index.with_name("python").write_text(str(script(tmp_path / "other", f"touch {tmp_path}/ran")))
+    assert reducer.shrink("run.reduced").status == "minimal" and not (tmp_path / "ran").exists()
 
 
 def test_an_error_that_the_job_went_on_from_is_not_its_failure(tmp_path):
