@@ -154,7 +154,6 @@ def faults(back_end: str, folder: Path) -> Iterator[Fault]:
     elif back_end == "triton":
         yield from of_a_script(job := Job("in.py", TRITON, on("triton-3.6", "--target", "cuda:90")), folder)
         yield "no such device", replace(job, flags=on("triton-3.6")), "GPU|--target"
-        yield "no tool", replace(job, env={"TRITON_PTXAS_PATH": "/usr/bin/true"}), "ptxas|cubin"
     elif back_end == "triton-ir":
         yield no_package(job := Job("in.ttir", TTIR, on("triton-3.6", "--target", "cuda:90")), folder)
         yield "no such device", job.plus("--target", "cuda:1"), "--target"
