@@ -128,19 +128,18 @@ def reference_of(line: str, command: list[str]) -> tuple[list[str], dict[str, st
 def main(tolerance: float, line: str, command: list[str]) -> None:
     reference, env = reference_of(line, command)
 
-    def poisoned(byte: int) -> dict[str, bytes]:
-        """glibc fills new memory with this byte, so a reference that reads it unwritten gives another result."""
-        poison = {"MALLOC_PERTURB_": str(byte), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
-        return results("reference", reference, {**env, **poison})
+    def poison(byte: int) -> dict[str, str]:
+        """glibc fills new memory by this byte, so what a side reads unwritten does not depend on the heap's past."""
+        return {"MALLOC_PERTURB_": str(byte), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
-    wanted = poisoned(165)
-    found = verdict_on(results("command", command, dict(os.environ)), wanted, tolerance)
+    wanted = results("reference", reference, {**env, **poison(165)})
+    found = verdict_on(results("command", command, {**os.environ, **poison(165)}), wanted, tolerance)
     if found == EMPTY:
         refuse("the reference prints and writes nothing")
     if not found.differs:
         print("The results agree.")
         return
-    noise = verdict_on(poisoned(63), wanted, tolerance)
+    noise = verdict_on(results("reference", reference, {**env, **poison(63)}), wanted, tolerance)
     if noise.differs:
         refuse(f"the reference gives another result each time it runs, {noise.detail}")
     print(f"main and reference results differ {found.detail}")

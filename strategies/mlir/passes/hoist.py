@@ -10,7 +10,7 @@ from ..ir import Block, Generic, Op, defined_in, inputs, is_container, is_termin
 from ..mend import Fill, alias, mended
 from ..module import Module
 from ..stand_ins import constant
-from ..syntax import BOUND
+from ..syntax import ALIAS, BOUND
 
 Place = tuple[int, int]  # This is an op, and the number of one of its regions.
 
@@ -67,9 +67,10 @@ def last_iterations(module: Module) -> Iterator[tuple[int, int]]:
     """Each loop with the last index that it may have. A program that runs often shows a wrong value only there."""
     ops = list(walk([module.root])) if module.runs else []
     definitions = {name: op for op in ops if not op.regions for name in op.results}
-    for op in ops:
+    for op in reversed(ops):  # The last loops tend only to read the result out.
         if len(op.regions) == 1 and len(op.regions[0]) == 1 and not is_function(op) and op.regions[0][0].arguments:
             texts = [*op.parts, *(definitions[name].parts[0] for name in op.operands if name in definitions)]
+            texts += [module.aliases.get(name, "") for name in ALIAS.findall(" ".join(op.parts))]
             if (bound := max(map(int, BOUND.findall(" ".join(texts))), default=0)) > 1:
                 yield op.uid, bound - 1
 

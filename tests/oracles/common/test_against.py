@@ -61,6 +61,11 @@ def test_the_reference_stays_defined(tmp_path):
     assert report.signature.kind == "mismatch" and reducer.verify(report.bundle).reproduces
 
 
+def test_a_read_of_unwritten_memory_on_the_main_side_always_differs(tmp_path):
+    report = shrink(tmp_path, 'grep -qx line5 "$1" && echo "${MALLOC_PERTURB_:-0}" || echo 0', "echo 0")
+    assert (report.bundle / "repro.txt").read_text().split() == ["line5"]
+
+
 def test_both_sides_get_the_files_that_they_name_and_no_others(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "expected").write_text("1\n")
@@ -92,14 +97,14 @@ def test_a_reference_that_is_no_good_is_named(tmp_path, reference, says):
 
 
 def test_a_slowdown_is_shrunk_while_it_stays_clear_of_the_noise(tmp_path):
-    main = "grep -qx line5 \"$1\" || exit 0; awk 'BEGIN { while (n++ < 6e6); }'"
+    main = "grep -qx line5 \"$1\" || exit 0; awk 'BEGIN { while (n++ < 3e7); }'"
     report = shrink(tmp_path, main, "true", slower=3)
     assert (report.signature.kind, (report.bundle / "repro.txt").read_text().split()) == ("slow", ["line5"])
 
 
 def test_sides_that_are_equally_slow_are_no_slowdown(tmp_path):
     with pytest.raises(reducer.DoesNotFail):
-        shrink(tmp_path, *["awk 'BEGIN { while (n++ < 3e6); }'"] * 2, slower=3, tries=1)
+        shrink(tmp_path, *["awk 'BEGIN { while (n++ < 2e7); }'"] * 2, slower=3, tries=1)
 
 
 SPINS = """

@@ -1,6 +1,7 @@
 """What a search may not do to the op that an error points at, and what stands in for a lost value."""
 
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ from reducer.strategies.mlir.guilty import Guilty
 from reducer.strategies.mlir.ir import walk
 from reducer.strategies.mlir.module import Source
 from reducer.strategies.mlir.parser import parse
-from reducer.strategies.mlir.passes import drop_ops, drop_symbols, inline
+from reducer.strategies.mlir.passes import drop_ops, drop_symbols, hoist, inline
 from reducer.strategies.mlir.stages import COARSE, FINE
 from support.mlir_programs import SESSION, candidates, refused, through
 
@@ -81,6 +82,21 @@ def test_a_function_outlives_its_caller_or_moves_into_it(opt, module):
     inlined = inline.inline(module, list(inline.called_once(module))).text
     ours, theirs = (sorted(through(opt, text, "--inline").splitlines()) for text in (inlined, CALLS))
     assert ours == theirs and "call" not in inlined
+
+
+@pytest.mark.parametrize("loop", ["affine.for %i = 0 to 5", "scf.for %i = %one to %five step %one"])
+def test_a_loop_that_runs_gives_way_to_its_last_iteration(opt, loop):
+    source = f"""func.func @main() {{
+      %one = arith.constant 1 : index
+      %five = arith.constant 5 : index
+      {loop} {{
+        vector.print %i : index
+      }}
+      return
+    }}"""
+    module = replace(parse(through(opt, source, "--mlir-print-op-generic")), runs=True)
+    result = through(opt, hoist.one_iteration(module, list(hoist.last_iterations(module))).text)
+    assert "vector.print %c4" in result and ".for" not in result
 
 
 def test_flags_that_choose_the_target_stay():
