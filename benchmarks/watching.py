@@ -1,7 +1,6 @@
 """What `reducer run` costs a healthy job: python -m benchmarks.watching TORCH_PYTHON"""
 
 import json
-import statistics
 import subprocess
 import sys
 
@@ -16,6 +15,7 @@ def once():
     return time.perf_counter() - started
 print(json.dumps([[once() for _ in range(60)], ""]))
 """
+# The hooks work in the job's own process, so its CPU time shows their cost, even on a busy machine.
 TRAINING = """
 import hashlib, json, time, torch
 torch.manual_seed(0)
@@ -23,25 +23,25 @@ torch.set_num_threads(1)
 model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.GELU(), torch.nn.Linear(512, 256))
 step, optimiser, x = torch.compile(model), torch.optim.SGD(model.parameters(), 0.01), torch.randn(128, 256)
 def once():
-    started = time.perf_counter()
+    started = time.process_time()
     optimiser.zero_grad()
     step(x).square().mean().backward()
     optimiser.step()
-    return time.perf_counter() - started
+    return time.process_time() - started
 seconds = [once() for _ in range(1000)]
 print(json.dumps([seconds[100:], hashlib.sha1(model[0].weight.detach().numpy().tobytes()).hexdigest()]))
 """
 JOBS = {
     "a Python process with no toolchain": STARTS.format(command="[sys.executable, '-c', 'pass']"),
     "any other process": STARTS.format(command="['true']"),
-    "a step of a compiled training loop": TRAINING,
+    "a step of a compiled training loop, in CPU time": TRAINING,
 }
 
 
 def measure(command: list[str]) -> tuple[float, str]:
-    """The median in milliseconds, and a digest of the results."""
+    """The shortest time in milliseconds, and a digest of the results."""
     seconds, digest = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    return 1000 * statistics.median(seconds), digest
+    return 1000 * min(seconds), digest
 
 
 def main(python: str) -> None:
