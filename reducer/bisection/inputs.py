@@ -42,7 +42,7 @@ def bundle_of(
 ) -> Path:
     """The same request again finds its bundle, and with it the answers so far."""
     bundle, newest = bundle_for(input, options.output), commits and commits.resolve(new or "HEAD")
-    state = tools.fingerprint(environments.interpreter(options.python), [*command, os.fspath(input)])
+    state = tools.fingerprint(environments.interpreter(options.python), [*command, os.fspath(input)], options.writable)
     mark = f"{LOCAL}/bisect/of-{digest({}, (state, list(command), newest, replace(options, budget=None)))[:12]}"
     if (bundle / mark).exists():
         return bundle

@@ -37,7 +37,7 @@ _OF_THE_FAILURE = {
 def toolchain_fingerprint(request: Request, command: Command) -> str:
     """A digest of what may change a verdict from one session to the next."""
     found = [
-        tools.fingerprint(python, command.line)
+        tools.fingerprint(python, command.line, request.options.writable)
         for python in filter(None, (request.python, request.good_python, request.against_python))
     ]
     return hashlib.sha1(repr((found, request.options.timeout, request.options.memory)).encode()).hexdigest()[:12]

@@ -21,10 +21,11 @@ FOLDER_FILES = 20_000  # A larger folder that a command names holds data, and wo
 _NAME = re.compile(r"[\w.+/~-]+")
 
 
-def fingerprint(python: str, words: Sequence[str]) -> str:
+def fingerprint(python: str, words: Sequence[str], writable: Sequence[str | Path] = ()) -> str:
     """This changes with the interpreter, its packages, and all that the words or the scripts among them name.
 
     A file counts by its size and time, as it does for `make`, so the fingerprint may change when no answer has.
+    What runs may write, such as a log or a cache, is left out.
     """
     named = _named(words, search_path(python))
     files = {python, *(file for path in named for file in islice(files_under(Path(path)), FOLDER_FILES))}
@@ -34,7 +35,8 @@ def fingerprint(python: str, words: Sequence[str]) -> str:
     if not words or PYTHON in words or any(Path(path).parent == Path(python).parent for path in named):
         files.update(_modules(python))
     state = hashlib.sha1()
-    for file in sorted(files):
+    written = tuple(f"{os.path.abspath(path)}/" for path in writable)
+    for file in sorted(file for file in files if file == python or not f"{file}/".startswith(written)):
         with suppress(OSError):
             status = os.stat(file)
             state.update(repr((file, status.st_size, status.st_mtime_ns, status.st_mode)).encode())

@@ -63,7 +63,9 @@ class Survey:
         self._executor, self._deadline, self._lock = executor, deadline, threading.Lock()
         self._backtraces = False
         request = make_request(__file__, command, options)  # A wrong command is refused once, and not for each input.
-        toolchain = tools.fingerprint(request.python, (*request.words, options.against or "", str(options.test or "")))
+        toolchain = tools.fingerprint(
+            request.python, (*request.words, options.against or "", str(options.test or "")), options.writable
+        )
         self._question = repr((command, toolchain, replace(options, budget=None, jobs=None, output=None, ray=None)))
         self._seen: dict[str, Sighting] = {}
         for line in folder.read(JOURNAL).splitlines():

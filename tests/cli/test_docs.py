@@ -36,7 +36,7 @@ def test_the_commands_work(language, code, tmp_path, tool):
 def test_the_other_commands_parse_and_the_links_lead_somewhere(page):
     commands = typer.main.get_command(app).commands
     for name, rest in re.findall(r"^reducer (\w+) (.*)", page.read_text(), re.M):
-        own = re.sub(r"'.*?'|\".*?\"", "", rest).partition(" -- ")[0].partition(" #")[0]
+        own = re.sub(r"'.*?'|\".*?\"", "", f" {rest}").partition(" -- ")[0].partition(" #")[0]
         assert set(re.findall(r"(?<= )--?[a-z-]+", own)) <= {
             flag for each in commands[name].params for flag in each.opts
         }
