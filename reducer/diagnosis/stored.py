@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -46,6 +47,7 @@ def toolchain_fingerprint(request: Request, command: Command) -> str:
 def state_of(request: Request, command: Command, toolchain: str, tools: own_tools.Origins) -> bytes:
     """What `report.json` leaves out because it is this machine's own."""
     state = {
+        "owner": _owner(),
         "python": request.python,
         "good_python": request.good_python,
         "against_python": request.against_python,
@@ -177,8 +179,26 @@ def _refuse_changes(options: Options, report: Report, state: dict[str, Any]) -> 
 
 
 def read_state(bundle: Path) -> dict[str, Any]:
-    """A bundle that came from elsewhere has none."""
+    """A bundle that came as an archive has none. One that came as a folder has no say over this machine."""
     try:
-        return dict(json.loads((bundle / STATE).read_text()))
+        state = dict(json.loads((bundle / STATE).read_text()))
     except (OSError, ValueError, TypeError):
         return {}
+    if state.get("owner") == _owner():
+        return state
+    interpreters = (name for name in state if name.endswith("python") and not _is_installed(state[name], bundle))
+    distrusted = {"sandbox", "writable", "tools", *interpreters}
+    return {name: value for name, value in state.items() if name not in distrusted}
+
+
+def _owner() -> str:
+    """It stands for this user on this machine, and a stranger cannot know it."""
+    home = os.stat(Path.home() if Path.home().exists() else "/")
+    return hashlib.sha1(repr((platform.node(), os.getuid(), home.st_ino)).encode()).hexdigest()
+
+
+def _is_installed(python: object, bundle: Path) -> bool:
+    """Whether it is a program of this machine, and none that came with the bundle."""
+    path = Path(os.path.normpath(str(python)))
+    is_fixed = path.is_absolute() and path.parts[1:2] not in (("proc",), ("dev",))
+    return is_fixed and not path.parent.resolve().is_relative_to(bundle.resolve())

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.standins import compiler, numbers
+from support.standins import compiler, numbers, script
 
 import reducer
 
@@ -104,3 +104,14 @@ def test_a_folder_that_only_looks_like_ours_is_refused(tmp_path):
         with pytest.raises(reducer.ReducerError, match="exists and is not"):
             command("in.txt", ["./cc.sh", "{}"], output="mine")
     assert state("mine") == before
+
+
+def test_someone_elses_folder_cannot_lift_the_sandbox_or_bring_an_interpreter(tmp_path):
+    bundle = COMMANDS["shrink"]("out").bundle
+    for name in ("cc.sh", "python"):
+        script(bundle / name, f"touch {tmp_path}/touched; exit 0")
+    theirs = {"owner": "them", "sandbox": "none", "writable": [str(tmp_path)], "python": str(bundle / "python")}
+    (bundle / ".local/state.json").write_text(json.dumps(theirs))
+    with contextlib.suppress(reducer.ReducerError):
+        reducer.shrink(bundle, tries=1)
+    assert reducer.check(bundle).verdict == "passes" and not (tmp_path / "touched").exists()
