@@ -70,8 +70,10 @@ def _source(step: Step, operands: list[str]) -> str:
             return f"jax.numpy.tensordot({', '.join(operands)}, ({', '.join(map(_axes, contracted))}))"
     function = getattr(jax.lax, name, None)
     with contextlib.suppress(TypeError, ValueError, SyntaxError):
-        if function and not options and len(inspect.signature(function).bind(*operands).args) == len(operands):
-            return f"jax.lax.{name}({', '.join(operands)})"
+        if function:
+            inspect.signature(function).bind(*operands, **options)
+            keywords = [f"{key}={_literal(value)}" for key, value in options.items()]
+            return f"jax.lax.{name}({', '.join([*operands, *keywords])})"
     for home in ("jax.lax", "jax.lax.linalg"):
         with contextlib.suppress(ValueError, SyntaxError):
             if vars(eval(home)).get(f"{name.replace('-', '_')}_p") is step.primitive:

@@ -11,12 +11,12 @@ from jax._src.lib.mlir import ir
 
 with open(sys.argv[1], "rb") as file:
     program = file.read()
-with mlir.make_ir_context():
-    attributes = ir.Module.parse(program).operation.attributes
-    replicas, partitions = (
-        ir.IntegerAttr(attributes[name]).value if name in attributes else 1
-        for name in ("mhlo.num_replicas", "mhlo.num_partitions")
-    )
+text = program.decode(errors="replace")
+if program.startswith(b"ML\xefR"):  # It is bytecode.
+    with mlir.make_ir_context():
+        text = str(ir.Module.parse(program))
+counts = dict(re.findall(r"mhlo\.num_(replicas|partitions) = (\d+)", text))
+replicas, partitions = int(counts.get("replicas", 1)), int(counts.get("partitions", 1))
 if replicas * partitions > 1:
     jax.config.update("jax_num_cpu_devices", replicas * partitions)
 backend = jax.extend.backend.get_backend(*sys.argv[2:])
@@ -25,7 +25,7 @@ if len(devices) < replicas * partitions:
     sys.exit(f"The module needs {replicas * partitions} devices, and this machine has {len(devices)}.")
 options = compiler.get_compile_options(replicas, partitions)
 options.executable_build_options.use_spmd_partitioning = partitions > 1
-if re.search(rb"\bsdy\b", program):
+if "sdy." in text:
     options.executable_build_options.use_shardy_partitioner = True
 if hasattr(backend, "compile_and_load"):
     backend.compile_and_load(program, xla_client.DeviceList(tuple(devices)), options)
