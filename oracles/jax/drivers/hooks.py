@@ -24,7 +24,10 @@ def install() -> None:
 
 def compile_module(inner: Any, backend: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
     reach("compiling")
-    with Call(JAX, lambda error: [Program(str(module), ".mlir")]) as call, untraced():
+    # Locations decide where a stray read lands, but those of a live job would name its files and functions.
+    located = bool(Watch.given())
+    call = Call(JAX, lambda error: [Program(module.operation.get_asm(enable_debug_info=located), ".mlir")])
+    with call, untraced():
         call.begin()
         compiled = inner(backend, module, *args, **kwargs)
     reach("compiled")
