@@ -63,16 +63,21 @@ def hoist(module: Module, places: Sequence[Place]) -> Module:
     return mended(module, rewrite(module.root, lifted), Fill.NEAREST)
 
 
-def last_iterations(module: Module) -> Iterator[tuple[int, int]]:
-    """Each loop with the last index that it may have. A program that runs often shows a wrong value only there."""
+def last_iterations(module: Module) -> list[tuple[int, int]]:
+    """Each loop with the last index that it may have. A wrong value often shows only there.
+
+    Loops that yield tend only to read the result out, and may need the others as they are, so they go first.
+    """
     ops = list(walk([module.root])) if module.runs else []
     definitions = {name: op for op in ops if not op.regions for name in op.results}
-    for op in reversed(ops):  # The last loops tend only to read the result out.
+    loops = []
+    for op in ops:
         if len(op.regions) == 1 and len(op.regions[0]) == 1 and not is_function(op) and op.regions[0][0].arguments:
             texts = [*op.parts, *(definitions[name].parts[0] for name in op.operands if name in definitions)]
             texts += [module.aliases.get(name, "") for name in ALIAS.findall(" ".join(op.parts))]
             if (bound := max(map(int, BOUND.findall(" ".join(texts))), default=0)) > 1:
-                yield op.uid, bound - 1
+                loops.append((op, bound - 1))
+    return [(op.uid, index) for op, index in [each for each in loops if each[0].results] or loops]
 
 
 def one_iteration(module: Module, edits: Sequence[tuple[int, int]]) -> Module:

@@ -89,9 +89,10 @@ def test_a_loop_that_runs_gives_way_to_its_last_iteration(opt, loop):
     source = f"""func.func @main() {{
       %one = arith.constant 1 : index
       %five = arith.constant 5 : index
-      {loop} {{
-        vector.print %i : index
+      %last = {loop} iter_args(%before = %one) -> index {{
+        {loop.partition(".")[0]}.yield %i : index
       }}
+      vector.print %last : index
       return
     }}"""
     module = replace(parse(through(opt, source, "--mlir-print-op-generic")), runs=True)
