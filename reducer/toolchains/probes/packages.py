@@ -27,7 +27,7 @@ def describe(distribution: metadata.Distribution) -> dict[str, Any]:
     needs = [need for need in distribution.requires or () if "extra" not in need.partition(";")[2]]
     return {
         "name": canonical(distribution.metadata["Name"]),
-        "version": distribution.version,
+        "version": distribution.metadata["Version"] or "0",
         "build": f"commit {commit}" if commit else "local build" if is_local else "",
         "requires": [canonical(re.split(r"[^\w.-]", need)[0]) for need in needs],
     }
