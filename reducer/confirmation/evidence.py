@@ -33,7 +33,8 @@ def refuse_if_unproved(bench: Workbench, session: ShrinkSession) -> None:
     if best.program.files == bench.case.program.files or signature.kind == "custom":
         return
     if all(isinstance(each, bytes) and not each.strip() for each in best.program.files.values()):
-        why = f"An empty program fails the same way, so check the command and its set-up: {signature.summary}"
+        said = f"{signature.summary} {signature.message}" if signature.is_comparison else signature.summary
+        why = f"An empty program fails the same way, so check the command and its set-up: {said}"
     elif not judge.has_passed and not judge.controls.all and _compares_with_stored_values(session):
         why = (
             "No smaller program passes this command, so it seems to compare with stored values, which any edit makes "

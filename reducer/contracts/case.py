@@ -114,7 +114,7 @@ def read_text(path: Path, exact: bool = False) -> str:
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise ReducerError(f"{path} is binary or UTF-16, not UTF-8 text; save it as UTF-8.")
-    if not text or text.isspace():
+    if not text.removeprefix("\ufeff").strip():
         raise ReducerError(f"{path} is empty.")
     return text
 

@@ -42,6 +42,8 @@ COARSE = (
     drop_symbols.FUNCTIONS,
     BLOCKS,
     custom_blocks.STRAIGHTEN,
+    custom_blocks.ARGUMENTS,
+    custom_blocks.BLOCKS,
     drop_ops.OPS,
 )
 FINE = (
@@ -60,6 +62,7 @@ FINE = (
     signatures.RESULTS,
     drop_ops.OPS_FOR_ARGUMENTS,
     BYPASS,
+    drop_symbols.BODIES,
     drop_operands.OPERANDS,
     signatures.ARGUMENTS,
     drop_ops.OPS_FOR_VALUES,

@@ -1,11 +1,13 @@
-"""Drop functions and other symbols, with every op that names them."""
+"""Drop functions and other symbols, with every op that names them; or only a function's body."""
 
 from collections.abc import Iterator, Sequence
+
+from reducer.contracts import Constraint
 
 from .. import syntax
 from ..editing import module_pass
 from ..functions import is_function
-from ..ir import Op, is_container, rewrite
+from ..ir import Generic, Op, is_container, rewrite, walk
 from ..keep_alive import with_orphans_public
 from ..mend import mended
 from ..module import Module
@@ -69,6 +71,23 @@ def callers(module: Module) -> list[int]:
     return [op.uid for op in roots if "private" in module.body and set(syntax.SYMBOL.findall(op.text)) - {op.symbol}]
 
 
+def bodies(module: Module) -> list[int]:
+    return [op.uid for op in walk([module.root]) if isinstance(op, Generic) and is_function(op) and op.regions[0]]
+
+
+def declare(module: Module, uids: Sequence[int]) -> Module:
+    def emptied(op: Op) -> list[Op] | None:
+        if op.uid not in uids or not isinstance(op, Generic):
+            return None
+        # A declaration cannot be public, except in LLVM's dialect, where linkage says that.
+        if not op.attribute("sym_visibility") and not op.attribute("linkage"):
+            op = op.with_attribute("sym_name", f'{op.attribute("sym_name")}, sym_visibility = "private"')
+        return [op.with_attribute("sym_visibility", '"private"').but(regions=((),))]
+
+    return module.with_root(rewrite(module.root, emptied))
+
+
 CALLERS = module_pass("callers", callers, drop_callers)
 FUNCTIONS = module_pass("functions", definitions, drop)
 DECLARATIONS = module_pass("declarations", declarations, lambda module, edits: drop(module, [uid for uid, _ in edits]))
+BODIES = module_pass("function bodies", bodies, declare, fine=True, changes=Constraint.MEANING)
