@@ -25,7 +25,8 @@ def here(tmp_path, monkeypatch):
 
 
 def start(*words, **options):
-    command = [sys.executable, "-m", "reducer", "run", *map(str, words)]
+    # A test run that was started in the background ignores SIGINT, and so would the job.
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "reducer", "run", *map(str, words)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
