@@ -101,7 +101,7 @@ def no_compiler(job: Job, folder: Path) -> Fault:
 def of_a_tool(job: Job, folder: Path, reads: str, device: str = "") -> Iterator[Fault]:
     yield "no tool", replace(job, command=(f"{job.command[0]}-0", *job.command[1:])), "not found"
     yield "a wrong flag", job.plus("--no-such-flag"), "no-such-flag"
-    yield "no file", job.plus(f"{reads}=gone.txt"), "gone.txt"
+    yield "no file", job.plus(f"{reads}=gone.txt"), "gone.txt|file: No such file"
     yield "no permission", job.plus("-o", "/usr/out.o"), "/usr|Read-only"
     yield "a full disk", job.plus("-o", "/dev/full"), "space"
     if device:

@@ -35,10 +35,12 @@ def refuse_if_canary_fails(bench: Workbench, judge: Judge, run: Run) -> None:
         return
     # A tool that can read and print the input is well set up. If it then dies on any input, that is a pass's bug.
     if not (signature.kind == "signal" and isinstance(oracle, Printer) and oracle.reprint(bench.case, "readable")):
+        # A tool that dies of a wrong flag often complains of it first.
+        first_line = run.output.strip().partition("\n")[0][:200] if signature.kind == "signal" else ""
         variables = "".join(f" {name}={value}," for name, value in bench.request.variables.items())
         raise ReducerError(
             f"A trivial program fails the same way, so check the command, its flags{variables and ','}{variables} "
-            f"and the set-up: {signature.summary}"
+            f"and the set-up: {signature.summary}{first_line and ', after: '}{first_line}"
         )
 
 
