@@ -120,7 +120,8 @@ class TritonOracle(PythonOracle):
         if guessed and first.signature and first.signature.message.startswith("No module named 'triton'"):
             return rerun.by("cute")  # The target alone chose this back end, and it is not installed.
         failure = first.signature if NO_GPU in first.case.command.drivers else None
-        if failure and (gpu.is_missed(failure) or failure.origin.endswith(NO_GPU)):
+        is_installed = failure and failure.raised not in ("ModuleNotFoundError", "ImportError")
+        if failure and is_installed and (gpu.is_missed(failure) or failure.origin.endswith(NO_GPU)):
             raise ReducerError(f"The input needs more of a GPU than --target stands in for ({failure.summary}).")
         seen = super().diagnose(first, rerun)
         if seen is first and first.signature and not is_recording(first.case.program) and self._is_wrong(first):

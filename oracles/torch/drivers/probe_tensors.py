@@ -11,6 +11,7 @@ import torch
 FEW_NUMBERS = 8  # A tensor up to this size is written out, and a larger one is saved to a file.
 MOST_BYTES = 64 << 20  # This is for all the files of one run. Tensors beyond it are only described.
 LARGE_VALUE = 1e4  # A failure on a tensor with such an element may well need only that element's size.
+TINY_SHARE = 1e-4  # So may one with an element that is this much nearer to zero than chance would put any.
 _DRAWN = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 
@@ -81,6 +82,9 @@ class Recorder:
             extreme = wide[wide.abs().nan_to_num(math.inf, math.inf).argmax()].item()
             if not abs(extreme) < LARGE_VALUE or bool((wide == extreme).all()):
                 ways.append(layout.full(extreme))
+            sizes = wide.abs()[wide != 0]
+            if len(sizes) and sizes.min() * len(sizes) < TINY_SHARE * sizes.median():
+                ways.append(layout.full(wide[wide != 0][sizes.argmin()].item()))
             is_constant = bool((wide == extreme).all() or wide.isnan().all())
         elif not tensor.is_complex():
             low, high = int(tensor.min()), int(tensor.max())
