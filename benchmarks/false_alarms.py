@@ -16,8 +16,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from oracles.common import drivers
+from oracles.onnx.runtime import ORT_DRIVER, driver_files
+
 from . import pinned
-from .measuring import QUIET, ROOT, SHRINK, measure, print_table
+from .measuring import QUIET, SHRINK, measure, print_table
 
 WORKER = Path(__file__).with_name("false_alarms_worker.py")
 DOES_NOT_FAIL = 3
@@ -30,10 +33,8 @@ def main() -> None:
     for part in sys.argv[1:] or ("backend", "real"):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            for script in ("compare.py", "model_io.py", "noise_model.py"):
-                shutil.copy(ROOT / "oracles/onnx/drivers" / script, folder)
-            shutil.copy(ROOT / "oracles/onnxruntime/drivers/ort_run.py", folder / "run_model.py")
-            shutil.copy(ROOT / "oracles/common/drivers/comparer.py", folder)
+            for file, content in {**driver_files(ORT_DRIVER), **drivers.files("onnx/compare.py")}.items():
+                (folder / file).write_bytes(content)
             shutil.copy(WORKER, folder)
             subprocess.run([python, WORKER.name, part, data], cwd=folder, env=os.environ | QUIET, check=True)
             for group, (count, failing) in json.loads((folder / "results.json").read_text()).items():
