@@ -18,6 +18,7 @@ import onnx
 import onnxruntime as ort
 
 compare = importlib.import_module("compare")
+model_io = importlib.import_module("model_io")
 INPUTS = 10
 LANGUAGE_MODEL = "Xenova/all-MiniLM-L6-v2"
 Try = tuple[str, str, Path, dict[str, Any]]  # These are its group, its name, the model, and the values of its inputs.
@@ -38,10 +39,10 @@ def backend(data: Path) -> Iterator[Try]:
             given = {
                 name: array for name, array in stored(path.parent, "input", fed).items() if array.dtype.isbuiltin == 1
             }
-            feeds = compare.model_io.completed(path.read_bytes(), given, {})
+            feeds = model_io.completed(path.read_bytes(), given, {})
             results = compare.run_model.runner(str(path), {})(feeds)
             # A random model, or one with an input that was made up, is healthy if it runs.
-            comparable = len(given) == len(fed) and not compare.noise_model.may_be_random(path.read_bytes())
+            comparable = len(given) == len(fed) and not compare.may_be_random(path.read_bytes())
             for name, expected in stored(path.parent, "output", graph.output).items() if comparable else ():
                 if name in results and expected.dtype.kind in "biuf":
                     np.testing.assert_allclose(results[name], expected, rtol=1e-2, atol=1e-3)
