@@ -8,6 +8,10 @@ from .contracts import Program, Stats
 Activity = Callable[[], list[tuple[str, float]]]  # It gives the purpose of each run under way, and its seconds so far.
 
 
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 class Progress:
     def begin(self, unit: str, deadline: float) -> None:
         """A shrink starts. Its sizes count this unit, and its budget ends at this time of the monotonic clock."""

@@ -85,12 +85,15 @@ class Folder:
         with hold(path, progress) as folder:
             yield folder
 
-    def move_to(self, other: Path) -> None:
-        """Move the bundle into a new folder. This one stays, empty and locked."""
+    def move_aside(self) -> Path:
+        """Move the bundle into a new, numbered folder, which is returned. This one stays, empty and locked."""
+        names = (self.path.with_stem(f"{self.path.stem}-{number}") for number in itertools.count(1))
+        other = next(name for name in names if not name.exists())
         (other / LOCAL).mkdir(parents=True)
         for path in (*self.path.iterdir(), *(self.path / LOCAL).iterdir()):
             if (name := str(path.relative_to(self.path))) not in (LOCAL, BUNDLE_MARK):
                 shutil.move(path, other / name)
+        return other
 
     def _make_way(self, name: str, made: dict[str, str], source: Path) -> Path:
         """The place for a new file: its parents are real folders, and at most a file of our own is there."""

@@ -7,14 +7,10 @@ import time
 from collections.abc import Callable
 
 from ..contracts import Program, Stats
-from ..progress import Activity, Progress
+from ..progress import Activity, Progress, counted
 from . import streams
 
 QUIET_SECONDS = 10  # A plain line comes at least this often, so that CI sees life.
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 class Lines(Progress):

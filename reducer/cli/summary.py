@@ -12,7 +12,7 @@ from ..bundle import script
 from ..bundle.report import Report
 from ..commands.triage import Triage
 from ..contracts.privacy import hide_secrets
-from .lines import counted
+from ..progress import counted
 
 SHOWN_LINES = 60
 MOST_NAMED = 10

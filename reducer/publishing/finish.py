@@ -31,7 +31,9 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
     found = pins.describe(session.run, case.command, request.python, list(findings.versions), bench.calls.run)
     files = {**bench.strategy.companions(case), "requirements.txt": found.requirements}
     test = None if findings.user_fault else bench.strategy.regression_test(case)
-    files |= [test] if test and test[0] not in case.files else []
+    if test and test[0] in case.files:
+        test = None
+    files |= [test] if test else []
     against = None
     if request.against_python:
         against = pins.describe(session.run, case.command, request.against_python, [], bench.calls.run)
@@ -58,6 +60,6 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
         environment=found,
         against=against,
         sections=sections,
-        test=test[0] if test and test[0] not in case.files else None,
+        test=test[0] if test else None,
         withheld=[*sharing.withheld(case), *variables] if session.complete else variables,
     )

@@ -1,7 +1,6 @@
 """Remembers which input a bundle came from, so that a later finding can be tried on that input too."""
 
 import hashlib
-import itertools
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -93,7 +92,4 @@ def set_aside_if_another(folder: Folder, bench: Workbench, signature: Signature)
     is_edited = facts.get("path", str(source)) == str(source) and report.signature.id == signature.id
     if is_edited or facts.get("digest") == _digest(source):
         return None
-    names = (folder.path.with_stem(f"{folder.path.stem}-{number}") for number in itertools.count(1))
-    aside = next(name for name in names if not name.exists())
-    folder.move_to(aside)
-    return aside
+    return folder.move_aside()

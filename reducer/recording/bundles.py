@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from ..bundle import script
@@ -44,8 +43,7 @@ def save(folder: Folder, found: Sequence[Recording], options: Options, since: fl
     ):
         return Report.read(folder.path)
     if (folder.path / "report.json").exists() and not of_this_job:
-        names = (folder.path.with_stem(f"{folder.path.stem}-{number}") for number in count(1))
-        folder.move_to(next(name for name in names if not name.exists()))
+        folder.move_aside()
     files: dict[str, bytes | Path] = {}
     for number, each in enumerate(found):
         shared = {name: data for name, data in each.files.items() if name != PYTHON_FILE}

@@ -6,13 +6,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..bundle import markdown
+from ..progress import counted
 from .groups import Group, says_nothing
 
 MOST_LISTED = 200
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _cell(text: str) -> str:
@@ -23,7 +20,7 @@ def _row(group: Group, folder: Path) -> str:
     report, size, link = group.report, "none", markdown.plain(group.problem or "The budget ran out first.")
     if report:
         lines = report.after.lines
-        size = _counted(lines, "line") + ("" if report.status == "minimal" else " (not minimal)")
+        size = counted(lines, "line") + ("" if report.status == "minimal" else " (not minimal)")
         page = "issue.md" if (report.bundle / "issue.md").exists() else "report.json"
         link = f"[{group.id}]({quote(os.fsencode(os.path.relpath(report.bundle / page, folder)))})"
     elif group.known:
@@ -45,7 +42,7 @@ def _listed(title: str, inputs: Mapping[str, str]) -> list[str]:
 
 def headline(groups: Sequence[Group], others: Mapping[str, Mapping[str, str]]) -> str:
     failing, new = sum(len(group.inputs) for group in groups), sum(not group.known for group in groups)
-    bugs = f"{_counted(failing, 'failing input')}: {_counted(len(groups), 'bug')}, {new} new."
+    bugs = f"{counted(failing, 'failing input')}: {counted(len(groups), 'bug')}, {new} new."
     return " ".join([bugs, *(f"{title}: {len(inputs):,}." for title, inputs in others.items() if inputs)])
 
 
