@@ -58,6 +58,7 @@ class LlvmStrategy(Strategy):
         if not (tool := llvm_reduce.find_tool("llvm-reduce", session)):
             trouble = "it was not found beside the command's tool or on PATH"
         else:
+            llvm_reduce.run(tool, session, _read, *llvm_reduce.COARSE)
             trouble = "" if llvm_reduce.run(tool, session, _read) else f"{tool} failed on this module"
         if trouble:
             session.left_out("llvm-reduce", trouble)

@@ -22,6 +22,8 @@ _OF_LLVM = re.compile(r"(?:^|/)(?:ll[ci]|opt|clang|llvm-|mlir-)[^/]*$")
 RELEASES = range(40, 11, -1)  # The newest is tried first. Releases before 12 are not looked for.
 POLL_SECONDS = 0.5  # The budget is looked at this often while llvm-reduce works.
 _RELEASE = re.compile(r"-\d+$")
+# Left to itself, llvm-reduce tries fine edits of every block and operand before it deletes the first instruction.
+COARSE = ("--delta-passes=functions,function-bodies,instructions", "--max-pass-iterations=1")
 
 
 def find_tool(name: str, session: Session) -> str | None:
@@ -34,7 +36,7 @@ def find_tool(name: str, session: Session) -> str | None:
     return next(filter(None, map(request.which, [*places, name, *(f"{name}-{n}" for n in RELEASES)])), None)
 
 
-def run(tool: str, session: Session, read: Callable[[bytes], Program]) -> bool:
+def run(tool: str, session: Session, read: Callable[[bytes], Program], *options: str) -> bool:
     """Shrink the session's best case. Whether llvm-reduce came to its end without a fault."""
     start = session.best
     with tempfile.TemporaryDirectory(prefix="reducer-llvm-") as folder:
@@ -42,7 +44,7 @@ def run(tool: str, session: Session, read: Callable[[bytes], Program]) -> bool:
         Path(folder, start.program.name).write_bytes(bytes(content))
         test = ("--test=/bin/sh", "--test-arg=-c", f"--test-arg={_TEST}")
         with subprocess.Popen(
-            ("/bin/sh", "-c", _START, "sh", tool, *test, start.program.name),
+            ("/bin/sh", "-c", _START, "sh", tool, *options, *test, start.program.name),
             cwd=folder,
             env={**os.environ, "TMPDIR": folder},
             stdin=subprocess.PIPE,
