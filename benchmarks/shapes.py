@@ -24,6 +24,7 @@ LOOP = """\
 }}
 """
 CALLEE = "func.func private @f{n}(%a: f32) -> f32 {{\n%t = math.tanh %a : f32\nreturn %t : f32\n}}\n"
+CLASS = "class C{n}:\n    def f(self, a):\n        return a + 1\nx{after} = C{n}().f(x{n})\n"
 BRANCH = "then_branch = t () => (int32 p) {{ p = Neg(x{n}) }}, else_branch = e () => (int32 q) {{ q = Abs(x{n}) }}"
 
 
@@ -70,6 +71,7 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "branches.onnx": lambda count: graph_of(f"x{{after}} = If <{BRANCH}> (c)\n", count // 4),
     "statements.py": lambda count: script_of("x{after} = x{n} + 1\n", count),
     "functions.py": lambda count: script_of("def f{n}(a):\n    return a + 1\nx{after} = f{n}(x{n})\n", count),
+    "classes.py": lambda count: script_of(CLASS, count),
 }
 
 

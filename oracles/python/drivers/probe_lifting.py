@@ -239,7 +239,7 @@ class Lifter(Writer):
         if (id(kind), whole) in self._names:
             return self._names[id(kind), whole][0]
         module = sys.modules[kind.__module__]
-        found = source(module.__file__ or "").definitions[kind.__name__]
+        found = source(module.__file__ or "").definitions[kind.__name__].values()
         node = copy.deepcopy(next(each for each in found if isinstance(each, ast.ClassDef)))
         node.name = self._name((id(kind), whole), node.name, kind)
         self._credit(kind.__module__)

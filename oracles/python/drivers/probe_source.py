@@ -47,7 +47,7 @@ class Source:
         text = "".join(linecache.getlines(filename))  # It also knows the cells of a notebook.
         data = text.encode()
         self.lines = data.splitlines(keepends=True)
-        self.definitions: dict[str, list[Any]] = {}
+        self.definitions: dict[str, dict[int, Any]] = {}  # They are found by name, and then by their first line.
         self.evaluated: dict[int, Any] = {}  # The expression of the simple statement on each line.
         self.conditions: dict[int, Any] = {}  # What decided that each line asserts, raises or exits.
         self.tree = ast.parse(text)
@@ -57,7 +57,8 @@ class Source:
                     lines = range(line.lineno, (line.end_lineno or 0) + 1)
                     self.conditions.update(dict.fromkeys(lines, getattr(node, "test", None)))
             if isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Lambda)):
-                self.definitions.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
+                first = [*getattr(node, "decorator_list", ()), node][0].lineno
+                self.definitions.setdefault(getattr(node, "name", "<lambda>"), {}).setdefault(first, node)
             elif isinstance(node, _SIMPLE):
                 for number in range(node.lineno, (node.end_lineno or 0) + 1):
                     self.evaluated.setdefault(number, node.value)
@@ -80,11 +81,8 @@ def source(filename: str) -> Source:
 
 def definition(code: CodeType) -> Any:
     """The node that defines this code, or None. Code counts its first line from its first decorator."""
-
-    def distance(node: Any) -> int:
-        return int(abs([*getattr(node, "decorator_list", ()), node][0].lineno - code.co_firstlineno))
-
-    return min(source(code.co_filename).definitions.get(code.co_name, ()), key=distance, default=None)
+    nodes, first = source(code.co_filename).definitions.get(code.co_name, {}), code.co_firstlineno
+    return nodes.get(first) or nodes.get(min(nodes, key=lambda line: abs(line - first), default=0))
 
 
 def start(node: Any) -> tuple[int, int]:

@@ -25,9 +25,14 @@ MOST_ORIGINS = 500  # Each origin keeps an object alive.
 LONGEST_VALUE = 60  # A value of more characters is no simpler than the name that it stands for.
 
 
+def key_of(code: CodeType) -> tuple[CodeType, str, int]:
+    """Code alone is a bad key. Like functions are equal across files, and have one hash on whichever line they are."""
+    return code, code.co_filename, code.co_firstlineno
+
+
 @lru_cache(maxsize=None)
-def chains_of(code: CodeType, filename: str, names: frozenset[str]) -> dict[str, Any]:
-    """The chains of a function, by their text. Equal functions of two files have equal code, hence the file's name."""
+def chains_of(code: CodeType, filename: str, _line: int, names: frozenset[str]) -> dict[str, Any]:
+    """The chains of a function, by their text."""
     function = definition(code)
     found = chains(function, names) if function else ()
     return {source(filename).between(start(node), end(node)): node for node in found}
@@ -62,11 +67,11 @@ class Tracer:
         code = frame.f_code
         if not own_file(code.co_filename):
             return None
-        self.calls[code] += 1
-        if self.calls[code] > WATCHED_CALLS and self.events > MOST_EVENTS:
+        self.calls[key_of(code)] += 1
+        if self.calls[key_of(code)] > WATCHED_CALLS and self.events > MOST_EVENTS:
             return None
         self.given[frame] = {} if code.co_name == "<module>" else dict(frame.f_locals)
-        if self.dies and self.calls[code] <= WATCHED_CALLS:
+        if self.dies and self.calls[key_of(code)] <= WATCHED_CALLS:
             self.entered[frame] = self.entry(frame)
             self.tell_stack(reversed(self.entered.values()))
         return self.on_event
@@ -103,7 +108,7 @@ class Tracer:
             self.tell_stack(reversed(self.entered.values()))
         if self.raising and self.raising[0] is frame and not self.given and not self.has_escaped:
             self.escape(self.raising[1])
-        if self.calls[code] > WATCHED_CALLS or code.co_name.startswith("<"):
+        if self.calls[key_of(code)] > WATCHED_CALLS or code.co_name.startswith("<"):
             return
         self.values(frame)
         if code.co_name == "__init__" and code.co_argcount:
@@ -127,7 +132,7 @@ class Tracer:
     def values(self, frame: FrameType) -> None:
         code = frame.f_code
         with contextlib.suppress(Exception):
-            for text, node in chains_of(code, code.co_filename, frozenset(frame.f_locals)).items():
+            for text, node in chains_of(*key_of(code), frozenset(frame.f_locals)).items():
                 writer, written = Writer(frame.f_globals), ""
                 with contextlib.suppress(Exception):
                     value = evaluate(node, frame)
