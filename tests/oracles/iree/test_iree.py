@@ -85,9 +85,9 @@ def with_runtime(toolchain):
 def test_mlir_with_no_command_is_run_and_compared_op_by_op(with_runtime, samples, tmp_path):
     report = reducer.shrink(samples / "mlir/rotation.mlir", oracle="iree", python=with_runtime, output=tmp_path / "out")
     text = (report.bundle / "repro.mlir").read_text()
-    assert (
-        report.signature.kind == "mismatch" and "mod" in text and "linalg.add" not in text and "linalg.mul" not in text
-    )
+    # The rotation needs some op before it. On an argument, the same stray read is a segfault and no wrong result.
+    assert report.signature.kind == "mismatch" and "mod" in text and text.count("= linalg.") <= 2
+    assert "linalg.add" not in text and "linalg.mul" not in text
     assert "iree-org" in report.tracker and "op by op" in report.sections["Values"]
 
 
