@@ -31,7 +31,7 @@ from ..python.oracle import Facts, PythonOracle, is_compiling, with_variables
 from ..python.probe import Probe
 from ..python.programs import imports, is_recording, mentions, sources
 from . import BACKEND, WARM_UP, runtime, targets
-from .drivers.records import StandIn, Target
+from .drivers.records import NoMachineCode, StandIn, Target
 from .messages import with_refused_op
 
 NO_GPU = "no_gpu.py"
@@ -155,6 +155,10 @@ class TritonOracle(PythonOracle):
             return runtime.for_wrong_result(self, plan)
         if target and starts_python(case.command) and is_compiling(plan.facts.watched):
             return self._for_compiler(plan, target.name)
+        if target and isinstance(plan.job, Probe) and signature.raised == "OutOfResources":
+            quicker = runtime.off_the_card(plan.job, target.name).having(NoMachineCode())
+            if self.fails_alike(plan, self.run(quicker(case))):
+                return replace(plan, job=quicker, workers=None)
         return plan
 
     def _for_compiler(self, plan: Plan[Facts], target: str) -> Plan[Facts]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import sys
 from functools import partial
 from typing import Any, Callable, ContextManager, Iterator
@@ -18,7 +19,7 @@ from ...common.drivers.recorder import Call, Program, current, is_recording
 from ...common.drivers.runtime import wrap
 from ...python.drivers.probe_values import Writer
 from .probe_launches import Launch, scripts
-from .records import OPTIONS, TRITON, HalfGrid, Interpreted, Locate, Mend, StandIn, Target
+from .records import OPTIONS, TRITON, HalfGrid, Interpreted, Locate, Mend, NoMachineCode, StandIn, Target
 
 _STAND_IN, _HALF_GRID, _WATCH = StandIn.given(), HalfGrid.given(), Watch.given() or Watch()
 _IS_LIVE = not Watch.given()
@@ -28,6 +29,8 @@ _hooked_sources: set[type] = set()
 def install() -> None:
     for backend in triton.backends.backends.values():
         wrap(backend.compiler, "add_stages", add_stages)
+    if NoMachineCode.given():
+        os.environ["DISABLE_LLVM_OPT"] = "1"
     if Locate.given() or Mend.given():
         from .probe_reference import follow_tensors  # It needs torch, which Triton does not.
 
@@ -182,7 +185,10 @@ def run_stage(call: Kernel, name: str, stage: Any, names: list[str], module: Any
     first = "ttir" if "ttir" in names else "ttgir"
     if name == first == "ttgir":  # Gluon's front end skips a stage.
         reach("ttir")
-    result = stage(module, metadata)
+    if NoMachineCode.given() and names.index(name) > names.index("llir"):
+        metadata["name"], result = "kernel", b""
+    else:
+        result = stage(module, metadata)
     if name == first:
         settings = {key: str(value) for key, value in call.options.items()}
         options = {"oracle": "triton-ir", "target": f"{call.target.backend}:{call.target.arch}", "settings": settings}

@@ -24,6 +24,11 @@ class StandIn(Record):
 
 
 @dataclass(frozen=True)
+class NoMachineCode(Record):
+    """Leave out LLVM's passes and the assembler. What a kernel needs of the card's memory is known before them."""
+
+
+@dataclass(frozen=True)
 class Interpreted(Record):
     """The reducer has switched the interpreter on, so it must work beside any NumPy."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from reducer.oracles.triton.drivers.records import NoMachineCode
 from reducer.oracles.triton.ir import TritonIrOracle
 from reducer.oracles.triton.oracle import TritonOracle
 from reducer.strategies.python.script import Script
@@ -85,6 +86,19 @@ square[1,](x.half(), 32)
 """
 
 
+TOO_LARGE = """import triton, triton.language as tl
+
+@triton.jit
+def turn():
+    tl.device_print("", tl.sum(tl.arange(0, 1024)))
+
+compiled = turn.warmup(grid=(1,))
+print("machine code:", len(compiled.kernel), "bytes")
+triton.compiler.compiler.max_shared_mem = lambda device: 1
+turn[1,]()
+"""
+
+
 def run(job):
     """Run a job cold, and with no sandbox."""
     with tempfile.TemporaryDirectory() as folder:
@@ -145,6 +159,14 @@ def test_each_target_has_its_own_shared_memory(toolchain):
     for target, size in (("hip:gfx942", "64"), ("hip:gfx950", "160")):
         oracle, case = prepared(toolchain("triton-3.2"), asks, target)
         assert run(oracle.plain_job(case)).output.strip() == size
+
+
+@pytest.mark.parametrize("release", ["triton-3.6", "triton-3.9"])
+@pytest.mark.parametrize("target", ["cuda:75", "hip:gfx942"])
+def test_a_kernel_that_does_not_fit_is_told_without_its_machine_code(toolchain, release, target):
+    oracle, case = prepared(toolchain(release), TOO_LARGE, target)
+    output = run(oracle.probe(case).having(NoMachineCode())(case)).output
+    assert "machine code: 0 bytes" in output and "out of resource: shared memory" in output, output
 
 
 def test_a_target_stands_in_for_a_gpu(toolchain):
