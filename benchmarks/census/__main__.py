@@ -1,18 +1,18 @@
 """Provoke distinct real failures, shrink each, and check afterwards that what cures the input cures the result.
 
 Everything is kept in FOLDER, so the same command goes on where it stopped. A seed fixes the programs and their order.
+Each family of toolchains has a file of its own there, so commands with different families can run side by side.
 Needs Debian's mlir-16-tools, mlir-19-tools and mlir-22-tools. The picture needs the `bench` extra.
 """
 
 import argparse
 import json
 import math
-import os
-import pickle
 import shutil
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -20,33 +20,41 @@ from reducer.contracts import matches
 
 from ..measuring import SHRINK, measure, size_of
 from . import figures
-from .bugs import Bug, Outcome, State, distinct
+from .bugs import Bug, Outcome, State, distinct, load, merged, save
 from .families import REDUCER, TOOLCHAINS
-from .toolchain import Toolchain, execute
+from .toolchain import Toolchain, Trial, execute
 
 SHRINK_SECONDS = 120
 SHARED_SUMMARIES = ("wrong result", "torch.operator", "are not close", "are not equal")  # Many bugs have each of these.
 
 
+def new_bug(toolchain: Toolchain, trial: Trial, state: State, scratch: Path) -> Bug | None:
+    """The trial's failure, unless its family has shown it already."""
+    (scratch / trial.name).write_bytes(trial.data)
+    state.runs[toolchain.name] += 1
+    if not (found := toolchain.failure(toolchain.run(toolchain.release, trial, scratch))):
+        return None
+    kind = trial.kind if any(words in found.summary for words in SHARED_SUMMARIES) else found.reason
+    known = (bug.signature for bug in state.bugs if bug.kind == kind)
+    if any(each.id == found.id or matches(each, found) for each in known):
+        return None
+    if trial.whole:
+        return new_bug(toolchain, replace(trial, data=trial.whole, whole=b""), state, scratch)
+    return Bug(f"{toolchain.name}-{found.id}{kind and '-'}{kind}", toolchain, trial, found, kind)
+
+
 def provoke(toolchain: Toolchain, state: State, folder: Path) -> None:
-    """Try the toolchain's next program, and keep each failure that its family has not shown yet."""
+    """Try the toolchain's next program, and keep its new failures."""
     random = Random(f"{state.seed} {toolchain.name} {state.programs[toolchain.name]}")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for trial in toolchain.trials(random, scratch):
-            (scratch / trial.name).write_bytes(trial.data)
-            state.runs[toolchain.name] += 1
-            found = toolchain.failure(toolchain.run(toolchain.name, trial, scratch))
-            if not found:
-                continue
-            kind = trial.kind if any(words in found.summary for words in SHARED_SUMMARIES) else ""
-            known = (bug for bug in state.bugs if bug.toolchain.family == toolchain.family and bug.kind == kind)
-            if not any(bug.signature.id == found.id or matches(bug.signature, found) for bug in known):
-                bug = Bug(f"{toolchain.name}-{found.id}{kind and '-'}{kind}", toolchain, trial, found, kind)
+            if bug := new_bug(toolchain, trial, state, scratch):
                 (folder / bug.name).mkdir(exist_ok=True)
-                (folder / bug.name / trial.name).write_bytes(trial.data)
+                (folder / bug.name / trial.name).write_bytes(bug.trial.data)
                 state.bugs.append(bug)
-                print(f"found {bug.name}: {found.summary[:100]}", flush=True)
+                later = " (cured later)" if toolchain.run(toolchain.later, trial, scratch).ok else ""
+                print(f"found {bug.name}{later}: {bug.signature.summary[:100]}", flush=True)
     state.programs[toolchain.name] += 1
 
 
@@ -79,34 +87,36 @@ def main() -> None:
         "--only", nargs="+", default=[""], metavar="PREFIX", help="toolchains, such as mlir or ort-1.20"
     )
     parser.add_argument("--no-shrink", action="store_true", help="only provoke failures")
+    parser.add_argument("--no-provoke", action="store_true", help="only shrink the failures that were found")
     parser.add_argument("--again", nargs="+", default=[], metavar="PREFIX", help="shrink these bugs anew")
     parser.add_argument("-j", "--jobs", type=int, default=2)
     parser.add_argument("--picture", type=Path, help="draw the results into this SVG file")
     options = parser.parse_args()
     folder, deadline = options.folder.absolute(), time.monotonic() + options.budget
     folder.mkdir(parents=True, exist_ok=True)
-    saved = folder / "state.pickle"
-    state: State = pickle.loads(saved.read_bytes()) if saved.exists() else State(options.seed)
-    if state.seed != options.seed:
-        parser.error(f"{folder} holds a census of seed {state.seed}; give that seed, or another folder")
-    for bug in state.bugs:
+    states = {each.family: load(folder, each.family, options.seed) for each in TOOLCHAINS}
+    if other := next((each for each in states.values() if each.seed != options.seed), None):
+        parser.error(f"{folder} holds a census of seed {other.seed}; give that seed, or another folder")
+    for bug in (bug for state in states.values() for bug in state.bugs):
         bug.outcome = None if bug.name.startswith(tuple(options.again)) else bug.outcome
 
     # The toolchains take turns by the time that each has had, so a census that is cut short still covers them all.
     spent, chosen = Counter[str](), [each for each in TOOLCHAINS if each.name.startswith(tuple(options.only))]
     while chosen and (started := time.monotonic()) < deadline:
         toolchain = min(chosen, key=lambda each: spent[each.name])
+        state = states[toolchain.family]
         own = [bug for bug in state.bugs if bug.toolchain == toolchain]
+        is_short = distinct(own) < toolchain.wanted and state.programs[toolchain.name] < toolchain.most_programs
         if (waiting := next((bug for bug in own if not bug.outcome), None)) and not options.no_shrink:
             waiting.outcome = shrink(waiting, folder / waiting.name, options.jobs)
             print(f"shrank {waiting.name}: {waiting.outcome}", flush=True)
-        elif distinct(own) < toolchain.wanted and state.programs[toolchain.name] < toolchain.most_programs:
+        elif is_short and not options.no_provoke:
             provoke(toolchain, state, folder)
         else:
             chosen.remove(toolchain)
         spent[toolchain.name] += round(1000 * (time.monotonic() - started))
-        saved.with_suffix(".new").write_bytes(pickle.dumps(state))
-        os.replace(saved.with_suffix(".new"), saved)
+        save(folder, toolchain.family, state)
+    state = merged(options.seed, states.values())
     figures.show(state)
     if options.picture:
         figures.draw(state, options.picture)

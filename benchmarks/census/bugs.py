@@ -1,8 +1,10 @@
 """What a census has found so far."""
 
+import pickle
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from reducer.contracts import Signature
 
@@ -38,6 +40,25 @@ class State:
     programs: Counter[str] = field(default_factory=Counter)
     runs: Counter[str] = field(default_factory=Counter)
     bugs: list[Bug] = field(default_factory=list)
+
+
+def load(folder: Path, family: str, seed: int) -> State:
+    saved = folder / f"{family}.pickle"
+    return pickle.loads(saved.read_bytes()) if saved.exists() else State(seed)
+
+
+def save(folder: Path, family: str, state: State) -> None:
+    (new := folder / f"{family}.new").write_bytes(pickle.dumps(state))
+    new.replace(new.with_suffix(".pickle"))
+
+
+def merged(seed: int, states: Iterable[State]) -> State:
+    whole = State(seed)
+    for state in states:
+        whole.programs += state.programs
+        whole.runs += state.runs
+        whole.bugs += state.bugs
+    return whole
 
 
 def distinct(bugs: Iterable[Bug]) -> int:

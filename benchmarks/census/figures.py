@@ -9,7 +9,6 @@ from .bugs import Outcome, State, distinct
 from .families import TOOLCHAINS
 
 IN_TIME = 120
-COLOURS = ("#00798c", "#30638e", "#edae49", "#c77d0a", "#6a994e", "#7b506f", "#3d2645", "#ee6c4d", "#8d99ae")
 UNTRUE = "#d1495b"
 
 
@@ -71,10 +70,10 @@ def draw(state: State, path: Path) -> None:
     figure = Figure(figsize=(9, 4.2), layout="constrained")
     axes = figure.subplots()
     results = [(bug.toolchain, bug.outcome) for bug in state.bugs if bug.outcome]
-    for toolchain, colour in zip(TOOLCHAINS, COLOURS, strict=True):
-        own = [outcome for each, outcome in results if each == toolchain]
+    for family in dict.fromkeys(toolchain.family for toolchain in TOOLCHAINS):
+        own = [outcome for each, outcome in results if each.family == family]
         points = [each.seconds for each in own], [each.after for each in own]
-        axes.scatter(*points, s=22, color=colour, label=f"{toolchain.name} ({len(own)})")
+        axes.scatter(*points, s=22, label=f"{family} ({len(own)})")
     faulty = [outcome for _, outcome in results if _is_faulty(outcome)]
     points = [each.seconds for each in faulty], [each.after for each in faulty]
     axes.scatter(*points, s=90, facecolors="none", edgecolors=UNTRUE, label=f"untrue, invalid or none ({len(faulty)})")

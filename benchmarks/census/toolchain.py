@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
@@ -24,6 +24,7 @@ class Trial:
     data: bytes
     flags: tuple[str, ...] = ()
     kind: str = ""  # All wrong results have one signature, and so have all unknown ops. This tells them apart.
+    whole: bytes = b""  # `data` is then only a part of this input, on which a new failure is tried again.
 
 
 def execute(words: Sequence[str | Path], folder: Path, seconds: int = RUN_SECONDS) -> Run:
@@ -39,13 +40,17 @@ def execute(words: Sequence[str | Path], folder: Path, seconds: int = RUN_SECOND
 class Toolchain(ABC):
     name: str
     later: str  # The product never sees this release.
-    wanted: int  # The search ends at this many distinct failures, or after this many programs.
-    most_programs: int
+    wanted: int = field(compare=False)  # The search ends at this many distinct failures, or after this many programs.
+    most_programs: int = field(compare=False)
     run_seconds: int = RUN_SECONDS
 
     @property
+    def release(self) -> str:
+        return self.name.removesuffix("-models")
+
+    @property
     def family(self) -> str:
-        return self.name.rpartition("-")[0]
+        return self.release.rpartition("-")[0]
 
     @abstractmethod
     def trials(self, random: Random, folder: Path) -> Iterator[Trial]:

@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-SCRIPTS, CALLS, MOST_ELEMENTS = 8, 8, 150
+SCRIPTS, CALLS, MOST_ELEMENTS = 40, 8, 150
+# Inductor's C++ takes most of the time. The other back end stops after the same tracing and decompositions.
+BACKENDS = ("inductor", *["aot_eager_decomp_partition"] * 19)
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.uint8, torch.bool, torch.complex64)
 SCRIPT = """\
 from math import inf, nan
@@ -27,7 +29,7 @@ def model(x):
     ]
 
 
-actual = torch.compile(model, dynamic={dynamic})([each.clone() for each in inputs])
+actual = torch.compile(model, {options})([each.clone() for each in inputs])
 torch.testing.assert_close(actual, model(inputs), rtol=0.1, atol=0.1, equal_nan=True)
 """
 
@@ -70,7 +72,8 @@ def main(seed: str) -> None:
         inputs: list[str] = []
         calls = ",\n        ".join(call(random, inputs) for _ in range(CALLS))
         script = Path(f"failing-{seed}-{number}.py")
-        script.write_text(SCRIPT.format(inputs=",\n    ".join(inputs), calls=calls, dynamic=random.random() < 0.3))
+        options = f'backend="{random.choice(BACKENDS)}", dynamic={random.random() < 0.5}'
+        script.write_text(SCRIPT.format(inputs=",\n    ".join(inputs), calls=calls, options=options))
         torch.compiler.reset()
         try:
             runpy.run_path(str(script))
