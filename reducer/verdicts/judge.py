@@ -106,9 +106,9 @@ class Judge:
 
     async def judge(self, case: Case[Any], purpose: str, patient: bool = False) -> Outcome:
         """Run a candidate, as often as the failure's rate demands. A `patient` run gets the full time-out."""
-        job, key = self.job(case), self._key(case)
+        key = self._key(case)
         again = self._refusals.was_asked_again(key)
-        job = replace(job, timeout=job.timeout or self._timeout(patient, again))
+        job = self._timed(case, patient, again)
         answer = await reproduces(self.calls, job, self.observe, at_rate(self.target.rate), purpose)
         outcome, run = answer.outcome, answer.outcome.run
         assert run
@@ -166,13 +166,13 @@ class Judge:
         seconds = min(thresholds.RATE_SECONDS, thresholds.RATE_BUDGET_SHARE * (self.calls.deadline - time.monotonic()))
         at_once = max(2, self.calls.workers)
         answer = await reproduces(
-            self.calls, self.job(case), self._widen, enough_for_a_rate, "sampling", seconds, at_once
+            self.calls, self._timed(case), self._widen, enough_for_a_rate, "sampling", seconds, at_once
         )
         return answer.hits / len(answer.outcomes)
 
     async def _measure(self, case: Case[Any]) -> None:
         self._is_measured = True
-        outcomes = list(map(self._widen, await self.calls.runs([self.job(case)] * 2, "sampling")))
+        outcomes = list(map(self._widen, await self.calls.runs([self._timed(case)] * 2, "sampling")))
         is_steady = all(outcome.interesting for outcome in outcomes)
         if not is_steady and not self.calls.out_of_time and (rate := await self.rate_of(case)):
             self.adopt_rate(rate)
@@ -203,7 +203,7 @@ class Judge:
         is_close = without_varying_words(self.target.signature, outcome.signature)
         if is_close and self._last_failing is self.plan.first.case and not self._is_measured:
             self._rerun = self._rerun or self.calls.tasks.start(
-                self.calls.one(self.job(self._last_failing), "sampling")
+                self.calls.one(self._timed(self._last_failing), "sampling")
             )
             self._widen(await result_of(self._rerun))
         return self.target.includes(outcome.signature)
@@ -218,7 +218,7 @@ class Judge:
         # A slow run is spent only on a place that recurs. A stack that has varied once is looked at for longer.
         sightings = self._places[key] - (max(self._failing, default=0) > thresholds.SLOW_RUN_SECONDS)
         if 0 < sightings <= thresholds.PLACE_LOOKS * min(len(self.target.signatures), 2):
-            shuffled = replace(self.job(self._last_failing), fixed_addresses=False)  # It is so in the user's shell.
+            shuffled = replace(self._timed(self._last_failing), fixed_addresses=False)  # It is so in the user's shell.
             for run in await self.calls.runs([shuffled] * 2, "sampling"):
                 self._widen(run)
             # Poison is a huge number, which can make any program run out of memory, so only a signal counts.
@@ -233,8 +233,8 @@ class Judge:
         Where a stray read faults depends on what lies in the heap, and so on the rest of the program. Poison takes that
         away, so such a case has the target's bug, wherever it faults otherwise.
         """
-        job, own = self.job(case), self.target.without_borrowed()
-        job = replace(job, env={**job.env, **POISONED_HEAP}, timeout=job.timeout or self._timeout(False, False))
+        job, own = self._timed(case), self.target.without_borrowed()
+        job = replace(job, env={**job.env, **POISONED_HEAP})
         rule = seen_within(min(len(own.signatures), thresholds.POISONED_TRIES))
         answer = await reproduces(self.calls, job, lambda run: self.criterion.verdict(run, own.includes), rule, purpose)
         return bool(answer.reproduces)
@@ -247,6 +247,11 @@ class Judge:
             self._runs[case] = digest({}, run)
         # One run is not enough to refuse a candidate of a flaky failure, so repeating is another way of running.
         return digest({}, (self._toolchain, self.target.rate < 1, self.target.signature.cause))[:8], self._runs[case]
+
+    def _timed(self, case: Case[Any], patient: bool = False, again: bool = False) -> Job:
+        """Even a case that is known to fail needs a short time-out: a crash handler can deadlock on a broken heap."""
+        job = self.job(case)
+        return replace(job, timeout=job.timeout or self._timeout(patient, again))
 
     def _timeout(self, patient: bool, again: bool) -> float:
         limit = self.calls.timeout

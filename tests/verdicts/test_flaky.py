@@ -43,3 +43,14 @@ def test_a_bad_pointer_that_sometimes_ends_in_the_allocator_is_one_bug(tmp_path)
     tool = script(tmp_path / "cc.sh", f"{needing('b')} || exit 0; {first}; kill -SEGV $$")
     report = reducer.shrink(tmp_path / "in.txt", [tool, "{}"], output=tmp_path / "out", writable=[tmp_path / "log"])
     assert (report.status, report.after.lines, report.rate_after) == ("minimal", 1, 1)
+
+
+def test_a_crash_handler_that_deadlocks_in_a_repeated_run_is_not_waited_for(tmp_path):
+    (log := tmp_path / "log").mkdir()
+    (tmp_path / "in.txt").write_text("".join(f"{word}\n" for word in "abcdefgh"))
+    is_repeat = f'! mkdir {log}/$(cksum <"$1" | tr -d " ") 2>/dev/null'
+    deadlock = f"{is_repeat} && mkdir {log}/began 2>/dev/null && sleep 60 && touch {log}/outlasted"
+    tool = script(tmp_path / "cc.sh", f"{needing('b')} || exit 0; {deadlock}; {crashing()}")
+    report = reducer.shrink(tmp_path / "in.txt", [tool, "{}"], output=tmp_path / "out", jobs=1, writable=[log])
+    assert (report.status, report.after.lines) == ("minimal", 1)
+    assert (log / "began").exists() and not (log / "outlasted").exists()
