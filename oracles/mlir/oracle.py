@@ -154,8 +154,8 @@ class MlirOracle(ToolOracle):
                 checked = partial(controls.checked_run, self, opt, reference)
                 yield Alternative("the reference's run-time checks", checked, always=True)
         elif signature.kind == "diagnostic":
-            if controls.breaks_a_rule(signature):
-                yield Alternative("the verifier", lambda each: self._printing(each, [], "readable"))
+            verifying = partial(self._printing, stages=[], form="readable")
+            yield Alternative("the verifier", verifying, is_specific=controls.breaks_a_rule(signature))
         else:
             # A hang or a bare signal does not say where it happened, so a candidate could move it to an earlier pass.
             names = [_bare(step) for step in self.steps(case.command)]

@@ -68,7 +68,7 @@ class ShrinkSession:
     @property
     def constraints(self) -> Constraint:
         is_weak = self.signature.is_weak and self.signature.kind != "custom"  # The user's own test defines the bug.
-        if is_weak and not any(control.is_specific for control in self.judge.controls.all):
+        if is_weak and not self.judge.controls.has_a_specific_one:
             return self.plan.constraints | self.plan.constraints_if_weak
         return self.plan.constraints
 

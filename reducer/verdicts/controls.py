@@ -59,6 +59,11 @@ class Controls:
         self.start()
         return [each.alternative for name, each in self._controls.items() if self.cures_the_input(name)]
 
+    @property
+    def has_a_specific_one(self) -> bool:
+        """It waits for no other control's run of the input."""
+        return any(each.alternative.is_specific and self.cures_the_input(name) for name, each in self._controls.items())
+
     def was_passed(self, name: str, case: Case[Any]) -> bool:
         return bool(self._answers.get((name, case.digest)))
 

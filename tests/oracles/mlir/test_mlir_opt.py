@@ -161,6 +161,14 @@ def test_invalid_input_is_the_users_fault(opt, shrink):
     )
 
 
+def test_a_result_is_not_itself_broken_in_the_way_that_a_pass_broke_the_input(opt, shrink):
+    dot = "linalg.dot ins(%a, %a : memref<4xi32>, memref<4xi32>) outs(%b : memref<i32>)"
+    source = f"func.func @f(%a: memref<4xi32>, %b: memref<i32>) {{\n  {dot}\n  return\n}}\n"
+    report, text = shrink(source, opt, "{}", "--convert-tensor-to-spirv")
+    assert "expected add/mul" in report.signature.summary
+    assert report.input_valid and "linalg.dot ins" in text
+
+
 def test_text_too_damaged_to_parse(opt, shrink):
     report, text = shrink(RETURNS_ARGUMENT + "}\n", opt, "{}")
     assert "plain text" in report.notes[0] and len(text) < 4
