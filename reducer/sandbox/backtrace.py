@@ -1,7 +1,6 @@
 """Turns the snapshot of a thread that died into a stack dump, in the form that LLVM's own tools print."""
 
 import base64
-import ctypes
 import os
 import signal
 import struct
@@ -13,6 +12,7 @@ from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
 from ..contracts import Frame
+from ..signatures.stacks import demangled
 from .elf import Elf, Rule
 
 # DWARF's numbers of the registers, in the order in which ptrace gives them.
@@ -38,7 +38,7 @@ def render(snapshot: Mapping[str, Any]) -> str:
     below = list(dropwhile(_is_libc, frames))
     shown = [*frames[: len(frames) - len(below)][-1:], *(frame for frame in below if not _is_libc(frame))]
     lines = [
-        f"#{number} {frame.address:#018x} {_demangled(frame.symbol)} ({frame.module}+{frame.address:#x})"
+        f"#{number} {frame.address:#018x} {demangled(frame.symbol)} ({frame.module}+{frame.address:#x})"
         for number, frame in enumerate(shown[:MOST_SHOWN])
     ]
     heading = f"\nThe stack at {signal.Signals(snapshot['signal']).name}, as reducer read it:"
@@ -48,7 +48,7 @@ def render(snapshot: Mapping[str, Any]) -> str:
 def sampled_stack(snapshot: Mapping[str, Any]) -> tuple[Frame, ...]:
     """The stack of a sample. A frame is known by its function, or where that has no name by its address."""
     walked = (frame for frame in _walked(snapshot) if not _is_libc(frame))
-    return tuple(Frame(_demangled(each.symbol), 0 if each.symbol else each.address) for each in walked)
+    return tuple(Frame(demangled(each.symbol), 0 if each.symbol else each.address) for each in walked)
 
 
 def _walked(snapshot: Mapping[str, Any]) -> list[_Frame]:
@@ -91,13 +91,3 @@ def _walk(snapshot: Mapping[str, Any]) -> Iterator[_Frame]:
 @lru_cache(maxsize=16)
 def _opened(path: str, changed: int) -> Elf:
     return Elf(path)
-
-
-@lru_cache(maxsize=4096)
-def _demangled(symbol: str) -> str:
-    with suppress(OSError):
-        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-        demangle.restype = ctypes.c_char_p
-        if symbol.startswith("_Z") and (name := demangle(symbol.encode(), None, None, None)):
-            return str(name.decode())
-    return symbol

@@ -1,7 +1,10 @@
-"""Native stack dumps, as LLVM, the sanitizers and gdb print them, with symbols or without."""
+"""Native stack dumps, as LLVM, glibc, the sanitizers and gdb print them, with symbols or without."""
 
+import ctypes
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 
 from ..contracts import Frame, Signature, mask
@@ -10,7 +13,9 @@ from ..contracts.signature import CAUSE_LENGTH, MAIN_LINE, SUMMARY_LENGTH, witho
 from .hit import TELLING, Hit, line_at, one_line, without_echo
 
 _FRAME = re.compile(
-    r"^[ \t]*(?:#(?P<number>\d+) +|(?P<index>\d+) +(?P<module>\S+) +)0x(?P<address>[0-9a-f]{6,16})\b(?P<rest>.*)",
+    r"^[ \t]*(?:#(?P<number>\d+) +|(?P<index>\d+) +(?P<module>\S+) +"
+    r"|[^\s(]+\((?P<mangled>[\w.]*)(?:\+0x[0-9a-f]+)?\) ?\[)"  # This is the form of glibc's backtrace_symbols.
+    r"0x(?P<address>[0-9a-f]{6,16})\b(?P<rest>.*)",
     re.MULTILINE,
 )
 _BANNER = re.compile(r"^[ \t]*(?:PLEASE submit a bug report|Please report issues to|Stack dump:).*", re.MULTILINE)
@@ -51,6 +56,16 @@ def last_words(text: str, position: int) -> str | None:
     return line[:MAIN_LINE] if is_complaint else None
 
 
+@lru_cache(maxsize=4096)
+def demangled(symbol: str) -> str:
+    with suppress(OSError):
+        demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+        demangle.restype = ctypes.c_char_p
+        if symbol.startswith("_Z") and (name := demangle(symbol.encode(), None, None, None)):
+            return str(name.decode())
+    return symbol
+
+
 def _symbol(rest: str) -> str:
     name = without_templates(rest[:LONGEST_SYMBOL].replace("(anonymous namespace)::", "").strip().removeprefix("in "))
     words = re.split(r"\(| \+ \d| \.?/", " " + name)[0].split()
@@ -67,7 +82,8 @@ def _frames(lines: list[re.Match[str]]) -> list[Frame]:
     """From the faulting frame down to the pass manager, without libc and traversal helpers."""
     frames: list[Frame] = []
     for line in lines:
-        frame = Frame(_symbol(line["rest"]), int(line["address"], 16) % PAGE_BYTES)
+        rest = line["rest"] if line["mangled"] is None else demangled(line["mangled"])
+        frame = Frame(_symbol(rest), int(line["address"], 16) % PAGE_BYTES)
         if frames and _DRIVER.search(frame.symbol):
             break
         if not _C_LIBRARY.search(line[0]) and not (frames and _PLUMBING.search(frame.symbol)):
@@ -87,7 +103,7 @@ def leading_symbols(text: str) -> list[str]:
 def _dumps(text: str) -> Iterator[list[re.Match[str]]]:
     dump: list[re.Match[str]] = []
     for line in _FRAME.finditer(text):
-        if dump and (int(line["number"] or line["index"]) == 0 or line.start() - dump[-1].end() > SAME_DUMP):
+        if dump and (int(line["number"] or line["index"] or 1) == 0 or line.start() - dump[-1].end() > SAME_DUMP):
             yield dump
             dump = []
         dump.append(line)

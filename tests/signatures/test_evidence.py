@@ -138,3 +138,21 @@ def test_a_long_quotation_of_the_source_does_not_change_a_diagnostic():
         return of_run(Run(1, f"m.mlir:1:1: error: failed to legalize\n{source}\n^\nm.mlir:1:1: {note}\n", 0))
 
     assert matches(failure("func @f(" + "%a: f32, " * 3000), failure("func @f("))
+
+
+def test_a_stack_in_the_form_of_glibc_is_the_same_stack():
+    def as_glibc(top):
+        frames = ["_ZN4llvm3sys15PrintStackTraceERNS_11raw_ostreamEi+0x31)[0x7f0000000291]", top]
+        frames += ["_ZN4llvm15SmallVectorBaseIjE8grow_podEPvmm+0x9)[0x7f00000007aa]", "+0x122a1bb)[0x7f00000021bb]"]
+        return read("Stack dump:\n" + "".join(f"/lib/libLLVM.so({each}\n" for each in frames), 139)
+
+    symbolised = read(
+        "Stack dump:\n #0 0x00007e0000000291 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) (/lib/libLLVM.so+0x291)\n"
+        " #1 0x00007e00000012b6 llvm::Tile::split(int) (/lib/libLLVM.so+0x12b6)\n"
+        " #2 0x00007e00000007aa llvm::SmallVectorBase<unsigned int>::grow_pod(void*) (/lib/libLLVM.so+0x7aa)\n"
+        " #3 0x00007e00000021bb (/lib/libLLVM.so+0x21bb)\n",
+        139,
+    )
+    plain = as_glibc("_ZN4llvm4Tile5splitEi+0x66)[0x7f00000012b6]")
+    assert plain.summary == "SIGSEGV in llvm::Tile::split" and plain.frames == symbolised.frames
+    assert not matches(plain, as_glibc("_ZN4llvm4Tile4joinEi+0x6)[0x7f0000001c40]"))
