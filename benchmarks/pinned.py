@@ -26,7 +26,6 @@ PINS = {
     "iree-onnx-2024.4": ["iree-compiler==20240410.859", "onnx==1.16.2", "onnxruntime==1.20.1", "numpy==1.26.4"],
     "iree-3.1": ["iree-base-compiler==3.1.0"],
     "iree-3.13": ["iree-base-compiler==3.13.0"],
-    "iree-onnx-3.1": ["iree-base-compiler==3.1.0", "onnx==1.17.0", "onnxruntime==1.20.1", "numpy==1.26.4"],
     "iree-onnx-3.13": [
         "iree-base-compiler==3.13.0",
         "iree-base-runtime==3.13.0",

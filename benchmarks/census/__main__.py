@@ -34,13 +34,13 @@ def new_bug(toolchain: Toolchain, trial: Trial, state: State, scratch: Path) -> 
     state.runs[toolchain.name] += 1
     if not (found := toolchain.failure(toolchain.run(toolchain.release, trial, scratch))):
         return None
-    kind = trial.kind if any(words in found.summary for words in SHARED_SUMMARIES) else found.reason
+    kind = trial.kind if any(words in found.summary for words in SHARED_SUMMARIES) else ""
     known = (bug.signature for bug in state.bugs if bug.kind == kind)
-    if any(each.id == found.id or matches(each, found) for each in known):
+    if any((each.id, each.reason) == (found.id, found.reason) or matches(each, found) for each in known):
         return None
     if trial.whole:
         return new_bug(toolchain, replace(trial, data=trial.whole, whole=b""), state, scratch)
-    return Bug(f"{toolchain.name}-{found.id}{kind and '-'}{kind}", toolchain, trial, found, kind)
+    return Bug(f"{toolchain.name}-{found.id}-{len(state.bugs)}", toolchain, trial, found, kind)
 
 
 def provoke(toolchain: Toolchain, state: State, folder: Path) -> None:

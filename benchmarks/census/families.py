@@ -72,7 +72,7 @@ class OnnxRuntime(Toolchain):
 
 
 class IreeOnnx(OnnxRuntime):
-    """The ONNX package's own backend tests, which nobody here wrote, through IREE's importer and compiler."""
+    """The ONNX package's own backend tests, which nobody here wrote. One program is one test of each op."""
 
     LINE = "iree-import-onnx {} | iree-compile - --iree-hal-target-backends=llvm-cpu -o /dev/null"
 
@@ -95,15 +95,14 @@ TOOLCHAINS = (
     MlirModels("mlir-opt-19-models", "mlir-opt-22", 16, 150, run_seconds=8),
     MlirOpt("mlir-opt-16", "mlir-opt-19", 45, 200),
     MlirOpt("mlir-opt-19", "mlir-opt-22", 30, 200),
-    Llc("llc-14", "llc-19", 100, 700),
+    Llc("llc-14", "llc-22", 100, 900),
     Llc("llc-19", "llc-22", 50, 700),
     OnnxRuntime("ort-1.16", "ort-1.32", 25, 1000),
     OnnxRuntime("ort-1.20", "ort-1.32", 25, 1000),
     Triton("triton-3.2", "triton-3.6", 10, 500),
     Iree("iree-2024.4", "iree-3.13", 10, 150),
     Iree("iree-3.1", "iree-3.13", 16, 300),
-    IreeOnnx("iree-onnx-2024.4", "iree-onnx-3.13", 70, 1),
-    IreeOnnx("iree-onnx-3.1", "iree-onnx-3.13", 20, 1),
+    IreeOnnx("iree-onnx-2024.4", "iree-onnx-3.13", 150, 2),
     Torch("torch-2.13", "torch-2.14", 5, 3, run_seconds=200),
     Jax("jax-0.8", "jax-0.10", 6, 60, run_seconds=60),
 )

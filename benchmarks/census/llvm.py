@@ -25,7 +25,8 @@ _OPTIONS = ("-O0", "-O2", "-O0 -verify-machineinstrs", "-O2 -verify-machineinstr
 
 class Llc(Toolchain):
     def trials(self, random: Random, folder: Path) -> Iterator[Trial]:
-        stress = [self.name.replace("llc", "llvm-stress"), "-size=200", f"-seed={random.getrandbits(31)}"]
+        # Later releases of the generator refuse every value of -types.
+        stress = ["llvm-stress-14", "-size=200", f"-seed={random.getrandbits(31)}"]
         stress += [f"-types={random.choice(_RARE_TYPES)}"] * (random.random() < 0.7)
         data = subprocess.run(stress, capture_output=True, check=True).stdout
         for target in random.sample(_TARGETS, 5):
