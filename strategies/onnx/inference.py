@@ -65,8 +65,9 @@ def retyped(
     case: Case[Model], draft: ModelProto, session: Session, values: Mapping[str, Array] | None = None
 ) -> Case[Model] | None:
     """The draft with the types that its outputs now have. None, which costs no run, where it is not consistent."""
-    loosen(draft)
     model, graph = case.program, draft.graph
+    static = {port.name for port in graph.output if protos.is_static(port.type)}
+    loosen(draft)
     if not graph.output:
         return None
     before = [TypeProto.FromString(port.type.SerializeToString()) for port in graph.output]
@@ -82,4 +83,7 @@ def retyped(
         for dim in port.type.tensor_type.shape.dim:
             if dim.HasField("dim_param") and dim.dim_param not in symbols:  # The inference made this name up.
                 dim.Clear()
+    # A compiler may refuse a dynamic shape in the very words in which it refused the input.
+    if session.careful and not all(protos.is_static(port.type) for port in graph.output if port.name in static):
+        return None
     return case.with_program(model.revised(draft, values))

@@ -8,6 +8,7 @@ import pytest
 from reducer.strategies.onnx import infer_types
 from reducer.strategies.onnx.model import Model
 from reducer.strategies.onnx.passes import attributes, nested, tidy
+from reducer.strategies.onnx.passes.dimensions import DIMENSIONS
 from reducer.strategies.onnx.passes.names import shortened
 from reducer.strategies.onnx.plan import PASSES
 from reducer.strategies.onnx.reading import read_model
@@ -63,6 +64,16 @@ def test_edits_give_smaller_valid_models(session, tmp_path):
     print(f"the checker accepts {valid.total()} of {made.total()} candidates; refused: {dict(made - valid)}")
     assert {"nodes", "lift bodies", "nodes in bodies", "bypass", "dimensions", "attributes", "zeros"} <= set(made)
     assert valid.total() >= 0.95 * made.total()
+
+
+def test_under_weak_evidence_no_static_output_becomes_dynamic(session, tmp_path):
+    text = "g (float[1,3,5] x, int64[1] axes) => (float[3,5] y) { y = Squeeze(x, axes) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}'), tmp_path / "model.onnx")
+    case = Case(read_model(tmp_path / "model.onnx", None), Command(()))
+    smallest = DIMENSIONS.edits(case, session)[:1]
+    assert DIMENSIONS.apply(case, smallest, session)
+    session.careful = True
+    assert not DIMENSIONS.apply(case, smallest, session)
 
 
 def test_short_names_keep_the_model_and_nothing_of_its_names(tmp_path):
