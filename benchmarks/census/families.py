@@ -92,7 +92,7 @@ class IreeOnnx(OnnxRuntime):
 
 TOOLCHAINS = (
     MlirModels("mlir-opt-16-models", "mlir-opt-19", 22, 150, run_seconds=8),
-    MlirModels("mlir-opt-19-models", "mlir-opt-22", 16, 150, run_seconds=8),
+    MlirModels("mlir-opt-19-models", "mlir-opt-22", 20, 150, run_seconds=8),
     MlirOpt("mlir-opt-16", "mlir-opt-19", 45, 200),
     MlirOpt("mlir-opt-19", "mlir-opt-22", 30, 200),
     Llc("llc-14", "llc-22", 100, 900),

@@ -1,16 +1,14 @@
 """Values that a driver makes up may not suit a model, and then its failure is no bug."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from reducer.contracts import Case, Job, Observation
+from reducer.contracts import Case, Observation
 
-from ..common import drivers
 from .drivers.records import Parameter, Refusal
-from .oracle import OWN_ONNX, OnnxOracle, saved_values
-from .settings import MODEL, as_words, settings_of, with_settings
+from .oracle import OnnxOracle, evaluator_job, saved_values
+from .settings import with_settings
 
 # A decoder needs its lengths to add up, and an image model needs room for its strides.
 OTHER_VALUES = ({"values": "zeros"}, {"values": "positive"})
@@ -18,7 +16,6 @@ OTHER_SIZES = (
     *({"dim.*": "1"}, {"dim.*past*": "0"}, {"dim.*past*": "0", "dim.*": "1"}),
     {"dim.*": "64", "dim.*batch*": "1", "dim.N": "1", "dim.*channel*": "3"},
 )
-EVALUATOR_SECONDS = 30  # ONNX's evaluator is slow, and its answer is only a second opinion.
 
 
 def values(oracle: OnnxOracle, case: Case[Any]) -> dict[str, Any]:
@@ -55,9 +52,7 @@ def may_steer(oracle: OnnxOracle, case: Case[Any]) -> bool:
 def why_unsuitable(oracle: OnnxOracle, seen: Observation) -> str | None:
     """A second reason to blame the values, beside the failure of the unoptimised run."""
     assert seen.signature
-    files = {**seen.case.files, **drivers.files("onnx/onnx_evaluate.py", "evaluate.py")}
-    argv = (sys.executable, "evaluate.py", MODEL, *as_words(settings_of(seen.case.command)))
-    run = oracle.run(Job(argv, files, warm=OWN_ONNX, timeout=EVALUATOR_SECONDS, counted=False))
+    run = oracle.run(evaluator_job(seen.case))
     if Refusal.last_in(run.records):
         return "ONNX's own evaluator fails on them too"
     named, made = set(re.findall(r"\w+", seen.signature.excerpt)), values(oracle, seen.case)

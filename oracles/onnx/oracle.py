@@ -28,10 +28,11 @@ from ..common import drivers
 from ..common.command import CommandOracle
 from ..common.trackers import failing_package, tracker_of
 from .drivers.records import Refusal
-from .settings import MODEL, is_own, model_bytes, settings_of
+from .settings import MODEL, as_words, is_own, model_bytes, settings_of
 
 Check = Literal["strict", "lenient"]
 CHECKS: tuple[Check, ...] = ("strict", "lenient")
+EVALUATOR_SECONDS = 30  # ONNX's evaluator is slow, and its answer is only a second opinion.
 # Registering the ops takes longer than checking a small model.
 OWN_ONNX = Warm("import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'; import onnx; onnx.defs.has('Add')")
 
@@ -71,6 +72,15 @@ def check_job(how: Check, case: Case[Any]) -> Job:
     return Job((sys.executable, "check.py", how, MODEL, *sizes), files, warm=OWN_ONNX, counted=False)
 
 
+def evaluator_job(case: Case[Any]) -> Job:
+    files = {**case.files, **drivers.files("onnx/onnx_evaluate.py", "evaluate.py")}
+    argv = (sys.executable, "evaluate.py", MODEL, *as_words(settings_of(case.command)))
+    return Job(argv, files, warm=OWN_ONNX, timeout=EVALUATOR_SECONDS, counted=False)
+
+
+UNDER_THE_EVALUATOR = Alternative("under ONNX's own evaluator", evaluator_job, is_specific=False)
+
+
 class OnnxOracle(CommandOracle):
     own_warm = OWN_ONNX
 
@@ -91,6 +101,8 @@ class OnnxOracle(CommandOracle):
         if check:
             name, job = "ONNX's checker (for the ops that it knows)", partial(check_job, check)
             controls += (Alternative(name, job, always=True, known_to_pass=True, is_specific=False),)
+        if not is_own(first.case.command) and not plan.target.is_comparison:
+            controls += (UNDER_THE_EVALUATOR,)
         # A script may use one toolchain as the reference for another, which is then the one that fails.
         package = failing_package(plan.target)
         tracker = tracker_of(package, self) if package and package not in self.backend.packages else plan.tracker

@@ -36,7 +36,7 @@ from ..common.drivers.runtime import Difference
 from . import made_up, standalone, usage
 from . import settings as own
 from .drivers.records import Stage
-from .oracle import OnnxFacts, OnnxOracle
+from .oracle import UNDER_THE_EVALUATOR, OnnxFacts, OnnxOracle
 from .settings import COMPARE, COMPARING, MODEL, MODEL_IO, RUN, is_own, settings_of, with_settings
 
 ORT_DRIVER = "onnxruntime/ort_run.py"
@@ -226,8 +226,10 @@ class RuntimeOracle(OnnxOracle):
             files = {**case.program.files, **drivers.files("onnxruntime/ort_shapes.py", "shapes.py")}
             return self.ort_job(case.command, "shapes.py", MODEL, files=files, level="none")
 
+        # Each of the two lacks some ops, and runs some invalid models.
         control = Alternative("under ONNX Runtime without its optimisers", job, is_specific=False)
-        return plan if plan.target.is_comparison else replace(plan, alternatives=(*plan.alternatives, control))
+        controls = {each.name: each for each in (*plan.alternatives, control, UNDER_THE_EVALUATOR)}
+        return plan if plan.target.is_comparison else replace(plan, alternatives=tuple(controls.values()))
 
     def findings(self, case: Case[Any], plan: Plan[OnnxFacts]) -> Findings:
         found, settings = super().findings(case, plan), settings_of(case.command)

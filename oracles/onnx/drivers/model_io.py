@@ -175,3 +175,14 @@ def _tensor(element: int, shape: list[int], values: str, random: Any) -> Any:
     else:
         array = np.full(shape, 2 if values == "positive" else 1, dtype)
     return np.asarray(array.view("u4") >> 16, "u2") if element == BFLOAT16 else array
+
+
+def check_shapes(path: str, results: dict[str, Any]) -> None:
+    """Exit if a result has another shape than the model declares."""
+    with open(path, "rb") as file:
+        outputs = Message("Model", file.read()).one("graph")["output"]
+    for port in outputs:
+        for declared in port.one("type").one("tensor")["shape"] if port.one("name") in results else ():
+            shape, sizes = np.shape(results[port.one("name")]), [dim["dim_value"] for dim in declared["dim"]]
+            if len(sizes) != len(shape) or any(size not in ([], [real]) for size, real in zip(sizes, shape)):
+                raise SystemExit(f"{port.one('name')} has the shape {shape}")

@@ -1,11 +1,11 @@
-"""evaluate.py MODEL [SETTING...]: record the signs that the input values do not suit the model."""
+"""evaluate.py MODEL [SETTING...]: run ONNX's evaluator, and record any sign that the values do not suit the model."""
 
 import sys
 
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .model_io import PARAMETER_ELEMENTS, inputs
+from .model_io import PARAMETER_ELEMENTS, check_shapes, inputs
 from .records import Parameter, Refusal
 
 if __name__ == "__main__":
@@ -18,6 +18,8 @@ if __name__ == "__main__":
             Parameter(name, node.op_type).tell()
     evaluator = ReferenceEvaluator(sys.argv[1])
     try:
-        evaluator.run(None, feeds)
+        results = evaluator.run(None, feeds)
     except (ValueError, IndexError, TypeError, AssertionError) as error:
         Refusal(str(error)).tell()
+        raise
+    check_shapes(sys.argv[1], dict(zip(evaluator.output_names, results)))

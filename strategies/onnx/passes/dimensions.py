@@ -64,12 +64,27 @@ def list_resizes(case: Case[Model], session: Session) -> list[Resize]:
         found += [Resize(tuple((axis, new) for axis in part)) for part in parts for new in targets]
         if particular:  # The element that matters may lie in the second half.
             found.append(Resize(tuple((axis, (size + 1) // 2) for axis in group), tail=True))
-    if session.careful:  # Under weak evidence no attribute may change.
-        nodes = protos.all_nodes(model.proto.graph.node)
-        attributes = [each for node in nodes for each in node.attribute if each.name in SIZE_ATTRIBUTES]
-        fixed = {size for each in attributes for size in (each.i, *each.ints)}
-        found = [replace(each, constants=tuple(c for c in each.constants if c[0] not in fixed)) for each in found]
+    found = _keeping_attributes(model, groups, found) if session.careful else found
     return [resize for resize in dict.fromkeys(found) if resize.sizes]
+
+
+def _keeping_attributes(model: Model, groups: Mapping[int, Sequence[Axis]], resizes: list[Resize]) -> list[Resize]:
+    """Under weak evidence no attribute may change, nor a weight's axis that follows from one, as 4 * hidden_size."""
+    fixed, of_weight = set[int](), defaultdict[str, set[int]](set)
+    for node in protos.all_nodes(model.proto.graph.node):
+        sizes = {size for each in node.attribute if each.name in SIZE_ATTRIBUTES for size in (each.i, *each.ints)}
+        fixed |= sizes
+        for name in node.input[1:]:
+            of_weight[name] |= {size for size in sizes if size > 1}
+    kept = {axis for size, group in groups.items() for axis in group if any(size % n == 0 for n in of_weight[axis[0]])}
+    return [
+        replace(
+            resize,
+            sizes=tuple(each for each in resize.sizes if each[0] not in kept),
+            constants=tuple(each for each in resize.constants if each[0] not in fixed),
+        )
+        for resize in resizes
+    ]
 
 
 def _fitted(array: Array, sizes: Mapping[int, int], tail: bool) -> Array:

@@ -116,6 +116,16 @@ def test_a_body_that_must_stay_is_shrunk_in_place(shrink):
     assert op_types(result) == ["If", "Erf"]
 
 
+def test_a_refused_op_stays_valid_where_the_checker_would_pass_an_invalid_one(shrink):
+    model = parse(
+        'g (float[1,3,2] x, float[1,12,2] w, float[1,12,3] r) => (float[1,3,3] y) { "", y = LSTM<hidden_size = 3>(x, w, r) }'
+    )
+    script = "import sys, onnxruntime\nif b'LSTM' in open(sys.argv[1], 'rb').read(): sys.exit('error: no such op')"
+    report, result = shrink(model, "ort-1.20", command=["python", "-c", script, "{}"])
+    gates, hidden = (dim.dim_value for dim in result.graph.input[2].type.tensor_type.shape.dim[1:])
+    assert (gates, hidden) == (12, 3) and "pass under ONNX's own evaluator" in (report.bundle / "issue.md").read_text()
+
+
 def test_a_wrong_result_ends_in_small_integers(shrink):
     report, result = shrink(parse(WRONG))
     assert (report.signature.kind, op_types(result)) == ("mismatch", ["Transpose", "MatMul"])
