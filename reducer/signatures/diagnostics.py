@@ -22,6 +22,8 @@ _ERROR = re.compile(
 )
 _MENTION = re.compile(r"^.*(?:error|fatal).*", re.MULTILINE)  # The full pattern is slow, so only these lines get it.
 _OPERATION = re.compile(r"""(?:see current operation:\s*|: (?=%|"))(?:%[\w:#, %]+ = )?("\w+\.[\w.]+")?(.*)""")
+# Some ops stand for any op of another framework, which they name in an attribute.
+_STANDS_FOR = re.compile(r'\b(?:name|call_target_name|operator_name) = ("[\w.$-]+")')
 _CARET = re.compile(r"[ |~]*\^[ ~]*")
 # Most notes only point at a place, and come and go as the input shrinks.
 _TELLING_NOTE = re.compile(r"note: (?!see |called from|in |declared|.*\b(?:here|defined|trace)\b)(.+)")
@@ -51,5 +53,6 @@ def find(text: str) -> Iterator[Hit]:
         detail = " -> ".join(element_types(side) for side in (message, *types.split("->")))
         excerpt = "\n".join(line[:OTHER_LINE] for line in shown)
         signature = Signature("diagnostic", one_line(message), masked(message), "", detail, (), excerpt)
-        reason = " ".join(filter(None, (*(masked(without_echo(each)) for each in reasons), operation and operation[1])))
+        names = (operation[1], *_STANDS_FOR.findall(operation[2])[:1]) if operation else ()
+        reason = " ".join(filter(None, (*(masked(without_echo(each)) for each in reasons), *names)))
         yield Hit(*hit.span(), replace(signature, message=message[:LONGEST_KEPT], reason=reason))

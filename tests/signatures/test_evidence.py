@@ -10,6 +10,10 @@ from reducer.signatures.runs import of_run
 
 ASSERT = "opt: /src/Tile.cpp:{}: void tile(Op): Assertion `{}' failed.\n"
 ERROR = "in.mlir:3:1: error: 'x.y' op failed to verify\n"
+FOREIGN = (
+    "in.mlir:3:1: error: failed to legalize operation 'torch.operator'\n"
+    'in.mlir:3:1: note: see current operation: %0 = "torch.operator"(%a) <{{name = "{}"}}> : (f32) -> f32\n'
+)
 SOURCE = "  %0 = x.y\n       ^\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in check\n    assert n\nAssertionError\n'
 WRAPPED = TRACEBACK.replace("\nAssertionError", "\ntorch._inductor.exc.InductorError: AssertionError: ")
@@ -33,6 +37,7 @@ def read(output, status=1):
             "*** Bad machine code: Illegal physical register ***\nLLVM ERROR: Found 1 machine code errors.\n",
             "*** Bad machine code: Using an undefined register ***\nLLVM ERROR: Found 1 machine code errors.\n",
         ),
+        (FOREIGN.format("onnx.LSTM"), FOREIGN.format("onnx.Identity")),
         (TRACEBACK.format(LIBRARY, 10), TRACEBACK.format(LIBRARY, 25)),
         (WRAPPED.format(LIBRARY, 10), WRAPPED.format(LIBRARY, 25)),
     ],
