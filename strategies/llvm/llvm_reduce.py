@@ -37,8 +37,8 @@ def find_tool(name: str, session: Session) -> str | None:
 
 
 def run(tool: str, session: Session, read: Callable[[bytes], Program], *options: str) -> bool:
-    """Shrink the session's best case. Whether llvm-reduce came to its end without a fault."""
-    start = session.best
+    """Shrink the session's best case. Whether llvm-reduce kept the failure, and came to its end without a fault."""
+    start, reprinted, has_held = session.best, "", False
     with tempfile.TemporaryDirectory(prefix="reducer-llvm-") as folder:
         (content,) = start.program.files.values()
         Path(folder, start.program.name).write_bytes(bytes(content))
@@ -58,12 +58,14 @@ def run(tool: str, session: Session, read: Callable[[bytes], Program], *options:
                     if not select.select([process.stdout], [], [], POLL_SECONDS)[0]:
                         continue
                     if not (line := os.fsdecode(process.stdout.readline()).rstrip("\n")):
-                        return process.wait() == 0
+                        return process.wait() == 0 and has_held
                     case = start.with_program(read(Path(folder, line).read_bytes()))
                     holds = case.digest == session.best.digest or session.holds("llvm-reduce", case)
-                    # llvm-reduce goes on while the bundle is written.
-                    with contextlib.suppress(BrokenPipeError):
-                        process.stdin.write(b"0\n" if holds else b"1\n")
+                    # The first candidate is the input as llvm-reduce prints it, and a refusal would end llvm-reduce.
+                    # That text may move a bad pointer, and smaller ones may move it back.
+                    reprinted, has_held = reprinted or case.digest, has_held or holds
+                    with contextlib.suppress(BrokenPipeError):  # llvm-reduce goes on while the bundle is written.
+                        process.stdin.write(b"0\n" if holds or case.digest == reprinted else b"1\n")
                     if holds and case.size < session.best.size:
                         session.attempt("llvm-reduce", case)
                 return True

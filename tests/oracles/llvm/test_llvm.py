@@ -70,3 +70,11 @@ def test_a_target_that_the_build_lacks_is_no_bug(tmp_path, tool):
     (tmp_path / "m.ll").write_text(f'target triple = "tce-unknown-unknown"\n{MODULE}')
     with pytest.raises(ReducerError, match="trivial program"):
         reducer.shrink(tmp_path / "m.ll", [tool("llc-19"), "{}"], output=tmp_path / "out")
+
+
+def test_llvm_reduce_goes_on_where_only_its_print_of_the_input_passes(tmp_path, tool):
+    (tmp_path / "m.ll").write_text(f"; llvm-reduce drops this remark.\n{MODULE}")
+    line = f'grep -q remark "$0" || ! grep -q "mul i32" "$0" || exit 0; exec {tool("llc-19")} -mtriple=x86_64 "$0" -o -'
+    report = reducer.shrink(tmp_path / "m.ll", ["sh", "-c", line, "{}"], output=tmp_path / "out", jobs=1)
+    assert (report.status, report.notes) == ("minimal", [])
+    assert "innocent" not in (report.bundle / "repro.ll").read_text()
