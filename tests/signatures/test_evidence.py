@@ -17,6 +17,11 @@ FOREIGN = (
 SOURCE = "  %0 = x.y\n       ^\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "{}", line {}, in check\n    assert n\nAssertionError\n'
 WRAPPED = TRACEBACK.replace("\nAssertionError", "\ntorch._inductor.exc.InductorError: AssertionError: ")
+FAKE = (
+    "torch._dynamo.exc.TorchRuntimeError: RuntimeError when making fake tensor call\n"
+    "  Explanation: Dynamo failed to run FX node with fake tensors: call_function <built-in method {} of type object>"
+    "(*(FakeTensor(..., size=(2,)),), **{{}}): got RuntimeError('{}')\n"
+)
 LIBRARY = "/env/lib/python3.11/site-packages/kernels/ops.py"
 
 
@@ -38,6 +43,8 @@ def read(output, status=1):
             "*** Bad machine code: Using an undefined register ***\nLLVM ERROR: Found 1 machine code errors.\n",
         ),
         (FOREIGN.format("onnx.LSTM"), FOREIGN.format("onnx.Identity")),
+        (FAKE.format("cov", "a size is symbolic"), FAKE.format("cov", "too few weights")),
+        (FAKE.format("cov", "a size is symbolic"), FAKE.format("trace", "a size is symbolic")),
         (TRACEBACK.format(LIBRARY, 10), TRACEBACK.format(LIBRARY, 25)),
         (WRAPPED.format(LIBRARY, 10), WRAPPED.format(LIBRARY, 25)),
     ],
