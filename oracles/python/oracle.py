@@ -178,6 +178,8 @@ class PythonOracle(CommandOracle):
             return rerun.instead(replace(program, env=env))
 
         for seen in replayed(found if self.may_replace(first) else (), instead):
+            if not self._is_as_valid(seen, first):
+                continue
             if first.signature and matches(first.signature, seen.signature, "release"):
                 return seen
             if not first.signature:
@@ -187,6 +189,10 @@ class PythonOracle(CommandOracle):
                 note = f"The input ends with `{ending}`, but a call in it went wrong before that."
                 return replace(seen, notes=(*seen.notes, f"{note} To shrink the later failure, name it with --match."))
         return None
+
+    def _is_as_valid(self, recording: Observation, first: Observation) -> bool:
+        """Controls are tried on the recording, so one that only the input passes would be lost."""
+        return True
 
     def _worth_replaying(self, first: Observation, watched: Run) -> list[Recording]:
         """A script that itself fails in a compiler is shrunk as Python, and its IR only afterwards."""

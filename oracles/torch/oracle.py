@@ -181,6 +181,13 @@ class TorchOracle(PythonOracle):
             return self._as_one_op(first, signature, rerun) or first
         return first
 
+    def _is_as_valid(self, recording: Observation, first: Observation) -> bool:
+        """An op may refuse the values that the recording of a crash has made up."""
+        is_crash = recording.signature and not recording.signature.is_comparison
+        if not is_crash or recording.oracle != first.oracle or not _compiles(recording.case):
+            return True
+        return self.ask(self._eager(recording)(recording.case)).ok or not self.ask(self._eager(first)(first.case)).ok
+
     def _first_nan(self, first: Observation, rerun: Rerun) -> Observation | None:
         """The hooks see only compiled graphs. A NaN that is made outside them takes a run in eager mode to find."""
         has_graphs = Reached.last_in(self.watched(first).records)

@@ -59,6 +59,14 @@ def windows(x):
 print("unrelated")
 torch.compile(windows, backend="aot_eager")(torch.ones(7))
 """
+# Some of the weights that a recording makes up are negative, which only eager mode refuses.
+WEIGHTS = """import torch
+
+def spread(x, weights):
+    return torch.cov(x.exp(), aweights=weights)
+
+torch.compile(spread, backend="eager", dynamic=True)(torch.ones(40), torch.linspace(1, 2, 40))
+"""
 
 
 def shrink(path, python, **options):
@@ -117,3 +125,10 @@ def test_a_hook_that_does_not_fit_gives_a_note_and_a_true_result(tmp_path, pytho
     text = (report.bundle / report.repro).read_text()
     assert report.status == "minimal" and "unfold" in text and "unrelated" not in text
     assert len([note for note in report.notes if "do not fit this release" in note]) == 1
+
+
+def test_a_recording_that_eager_mode_refuses_does_not_take_the_inputs_place(tmp_path, python):
+    (tmp_path / "train.py").write_text(WEIGHTS)
+    report, text = shrink(tmp_path / "train.py", python)
+    assert report.signature.summary.startswith("cov fails on fake tensors: Cannot call numel()")
+    assert report.input_valid is True and not report.user_fault and "exp" not in text
