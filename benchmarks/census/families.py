@@ -95,7 +95,7 @@ TOOLCHAINS = (
     MlirModels("mlir-opt-19-models", "mlir-opt-22", 20, 150, run_seconds=8),
     MlirOpt("mlir-opt-16", "mlir-opt-19", 45, 200),
     MlirOpt("mlir-opt-19", "mlir-opt-22", 30, 200),
-    Llc("llc-14", "llc-22", 100, 900),
+    Llc("llc-14", "llc-22", 100, 1500),
     Llc("llc-19", "llc-22", 50, 700),
     OnnxRuntime("ort-1.16", "ort-1.32", 25, 1000),
     OnnxRuntime("ort-1.20", "ort-1.32", 25, 1000),
