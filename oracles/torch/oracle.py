@@ -169,7 +169,7 @@ class TorchOracle(PythonOracle):
             # A check that fails without the compiler too belongs to another back end, if the program used one.
             other = min(used - {"torch"}, default=None if used else "python")
             is_ours = difference_in(watched) or not other or options.oracle
-            if is_ours or ("torch" in used and self.ask(self._eager(first)(case)).ok):
+            if is_ours or ("torch" in used and self._passes_in_eager_mode(first)):
                 return first
             return rerun.by(str(other))
         if difference_in(watched) and is_own and starts_python(case.command):
@@ -186,7 +186,7 @@ class TorchOracle(PythonOracle):
         is_crash = recording.signature and not recording.signature.is_comparison
         if not is_crash or recording.oracle != first.oracle or not _compiles(recording.case):
             return True
-        return self.ask(self._eager(recording)(recording.case)).ok or not self.ask(self._eager(first)(first.case)).ok
+        return self._passes_in_eager_mode(recording) or not self._passes_in_eager_mode(first)
 
     def _first_nan(self, first: Observation, rerun: Rerun) -> Observation | None:
         """The hooks see only compiled graphs. A NaN that is made outside them takes a run in eager mode to find."""
@@ -194,7 +194,7 @@ class TorchOracle(PythonOracle):
         if not first.signature:
             is_likely = shows_nan(first.run)
         else:
-            is_likely = not has_graphs or not self.ask(self._eager(first)(first.case)).ok
+            is_likely = not has_graphs or not self._passes_in_eager_mode(first)
         if not is_likely or "torch" not in imports(first.case.program):
             return None
         run = self.run(self.watching(first.case).having(Instead("none"), FindNonfinite())(first.case))
@@ -223,7 +223,7 @@ class TorchOracle(PythonOracle):
         if signature.kind == "mismatch" and difference_in(facts.watched):
             compare = Compare.last_in(facts.watched.records) or Compare()
             job, is_specific = job if COMPARER in first.case.command.words else job.having(compare), True
-        elif signature.kind == "mismatch" and has_graphs and self.ask(self._eager(first)(first.case)).ok:
+        elif signature.kind == "mismatch" and has_graphs and self._passes_in_eager_mode(first):
             # Where Dynamo alone shows the difference, candidates need no back end, and so no rounding can imitate it.
             is_specific = self.fails_alike(plan, self.run(job.having(Instead("dynamo"))(first.case)))
             job = job.having(Instead("dynamo")) if is_specific else job
@@ -285,6 +285,9 @@ class TorchOracle(PythonOracle):
         words = (PYTHON, TIMER, f"{self.request.options.slower:g}", *command.words[1:])
         env = {**command.env, "OMP_WAIT_POLICY": "PASSIVE"}  # A thread that spins while it waits would count as work.
         return replace(command, words=words, env=env, drivers={**command.drivers, **drivers.files(f"torch/{TIMER}")})
+
+    def _passes_in_eager_mode(self, seen: Observation) -> bool:
+        return self.ask(self._eager(seen)(seen.case)).ok
 
     def _eager(self, first: Observation) -> Probe:
         is_ours = is_recording(first.case.program) and mentions(first.case.program, b"onnx.export")
