@@ -24,7 +24,7 @@ INPUT_TRIES, INPUT_TRY_SECONDS = 50, 8.0
 TRIAGE_TRIES = 12  # A triage may have thousands of passing inputs. So many runs find 99 of 100 failures of rate 1/3.
 BAD_POINTER_TRIES = 8  # Where a bad pointer faults, and whether it does, depends on the heap.
 CONFIRMATION_SECONDS = 20  # A steady failure that has not shown in cold runs of so long will not show.
-# Steadiness is checked once a run is this cheap, or once the search has made so many calls that two more do not matter.
+# Steadiness is checked once a run is this cheap, or after so many calls that two more do not matter, or at the end.
 CHEAP_RUN_SECONDS, LONG_SEARCH_CALLS = 0.15, 60
 # While each gain is this large beside what is left, the failure seems steady, and no check of that holds the gains up.
 LARGE_GAIN = 0.4

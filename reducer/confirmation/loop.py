@@ -42,11 +42,14 @@ def search_and_confirm(
             stand_ins.replace_private_values(bench, session)
         early.start()
         on_final()
+        if session.seconds_left() > 0:
+            judge.check_steadiness(session.best, session.run, aside=True, is_last=True)
         session.search([VARIABLES])
         for name, fault in session.faults.items():
             session.note(f"The pass {name!r} was switched off by a fault of reducer's own ({fault}).")
 
     while True:
+        seemed_steady = judge.target.rate >= 1
         if not is_finished:
             session.audited(shrink)
             refuse_if_unproved(bench, session)
@@ -56,8 +59,8 @@ def search_and_confirm(
             needs.variables = stand_ins.adopt_variables(needed, session)
             run, misses = confirm(session.best, judge, needs.variables)
         is_finished = False
-        if misses and _proves_flaky(session):
-            session.restart()
+        if seemed_steady and _proves_flaky(session, misses):
+            _go_back_to_the_rate(session)
         elif run and not _fails_only_once(bench, session, run):
             session.run, session.confirmed = run, True
             return
@@ -69,15 +72,23 @@ def search_and_confirm(
             is_finished = _go_back_to_confirmed(bench, session)
 
 
-def _proves_flaky(session: ShrinkSession) -> bool:
+def _proves_flaky(session: ShrinkSession, misses: int) -> bool:
     judge = session.judge
-    if judge.target.rate < 1 or session.signature.kind == "hang" or session.seconds_left() <= 0:
+    if session.signature.kind == "hang" or session.seconds_left() <= 0:
         return False
-    rate = judge.calls.tasks.complete(judge.rate_of(session.best))
-    if is_flaky := 0 < rate < 1:
-        session.note(f"The failure shows in only {share(rate)} of runs; searching again with repeats.")
-        judge.adopt_rate(rate)
-    return is_flaky
+    if misses and judge.target.rate >= 1:
+        judge.calls.tasks.complete(judge.measure_rate(session.best))
+    return judge.target.rate < 1
+
+
+def _go_back_to_the_rate(session: ShrinkSession) -> None:
+    """While one run decided, good candidates were refused, and some that fail far more rarely may have been taken."""
+    session.note(f"The failure shows in only {share(session.judge.target.rate)} of runs; searching again with repeats.")
+    holds = partial(session.holds, "sampling")
+    if holds(session.best):
+        session.restart()
+    else:
+        session.go_back(holds)
 
 
 def _go_back_to_confirmed(bench: Workbench, session: ShrinkSession) -> bool:

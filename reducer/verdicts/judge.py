@@ -148,13 +148,13 @@ class Judge:
             self._store.forget(key)
         return voided or bool(keys)
 
-    def check_steadiness(self, case: Case[Any], run: Run, aside: bool = False) -> None:
-        """Run an interesting case twice more, once in a search, and measure its rate if either run misses.
+    def check_steadiness(self, case: Case[Any], run: Run, aside: bool = False, is_last: bool = False) -> None:
+        """Run an interesting case twice more, once in a search, and measure the rate if either run misses.
 
         With `aside` the search goes on meanwhile, and `ask_again` waits for the answer.
         """
         is_due = run.seconds < thresholds.CHEAP_RUN_SECONDS or self.calls.total > thresholds.LONG_SEARCH_CALLS
-        if is_due and not self._is_measured and not run.timed_out:
+        if (is_due or is_last) and not self._is_measured and not run.timed_out:
             task = self.calls.tasks.start(self._measure(case))
             self._measuring = task if aside else self.calls.tasks.result(task)
 
@@ -170,12 +170,23 @@ class Judge:
         )
         return answer.hits / len(answer.outcomes)
 
+    async def measure_rate(self, case: Case[Any]) -> None:
+        """Adopt the input's rate, as a case that one run let in may have a rarer failure.
+
+        The case stands in for an input that is steady, or too slow to be sampled.
+        """
+        first = self.plan.first
+        is_quick = first.run.seconds < thresholds.SLOW_RUN_SECONDS and first.case is not case
+        for each in (first.case, case) if is_quick else (case,):
+            if 0 < (rate := await self.rate_of(each)) < 1:
+                return self.adopt_rate(rate)
+
     async def _measure(self, case: Case[Any]) -> None:
         self._is_measured = True
         outcomes = list(map(self._widen, await self.calls.runs([self._timed(case)] * 2, "sampling")))
         is_steady = all(outcome.interesting for outcome in outcomes)
-        if not is_steady and not self.calls.out_of_time and (rate := await self.rate_of(case)):
-            self.adopt_rate(rate)
+        if not is_steady and not self.calls.out_of_time:
+            await self.measure_rate(case)
 
     def _widen(self, run: Run) -> Outcome:
         """The verdict on a run of a case that is known to have the bug, wherever it faults this time."""

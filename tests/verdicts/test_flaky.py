@@ -19,7 +19,7 @@ def flaky_compiler(folder, seed):
     return script(folder / "cc.sh", body), state
 
 
-def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
+def shrink_flaky(tmp_path, seeds):
     def shrink(seed):
         folder = tmp_path / str(seed)
         tool, state = flaky_compiler(folder, seed)
@@ -27,7 +27,20 @@ def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path):
         return reducer.shrink(folder / "in.txt", [tool, "{}"], output=folder / "out", jobs=1, writable=[state])
 
     with ThreadPoolExecutor(4) as threads:  # Each trial has its own draws, and spends much of its time waiting.
-        reports = list(threads.map(shrink, range(20)))
+        return list(threads.map(shrink, seeds))
+
+
+def test_a_flaky_failure_whose_first_run_fails_is_found_out_where_runs_are_not_cheap(tmp_path, monkeypatch):
+    monkeypatch.setattr("reducer.thresholds.CHEAP_RUN_SECONDS", 0)
+    monkeypatch.setattr("reducer.thresholds.SLOW_RUN_SECONDS", 60)
+    # With the first three seeds the confirmation fails too, and with the others one run lets the rarer failure in.
+    for report in shrink_flaky(tmp_path, [8, 18, 21, 15, 39]):
+        assert (report.bundle / "repro.txt").read_text().split() == ["a", "d"] and 0.1 < report.rate_after < 0.6
+
+
+def test_a_failure_of_30_percent_shrinks_like_a_steady_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("reducer.thresholds.CHEAP_RUN_SECONDS", 60)  # A busy machine must not reorder the draws.
+    reports = shrink_flaky(tmp_path, range(20))
     alike = sum((each.bundle / "repro.txt").read_text().split() == ["a", "d"] for each in reports)
     report = reports[-1]
     assert alike >= 19
