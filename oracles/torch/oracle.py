@@ -120,7 +120,9 @@ class TorchOracle(PythonOracle):
         return replace(super().plain_job(case, python), gpu=needs_gpu)
 
     def preload(self, case: Case[Any]) -> Iterable[str]:
-        return [*super().preload(case), *(_FOR_ONNX if mentions(case.program, b"onnx.export") else ())]
+        """torch imports NumPy anyway. With equal lists, a script and its recording share their servers."""
+        for_onnx = _FOR_ONNX if mentions(case.program, b"onnx.export") else ()
+        return sorted({"numpy", *super().preload(case), *for_onnx})
 
     def probe(self, case: Case[Any], python: str | None = None) -> Probe:
         probe = super().probe(case, python)

@@ -25,9 +25,9 @@ class EarlyConfirmation:
 
     def on_gain(self) -> None:
         if self._session.has_spare_workers:
-            self.start()
+            self.start(thresholds.GAIN_BURST_SECONDS)
 
-    def start(self) -> None:
+    def start(self, delay: float = 0) -> None:
         """Most results need none of their variables, so that is the guess while it can still come true."""
         session = self._session
         guess = without_variables(session.best, session)
@@ -38,7 +38,7 @@ class EarlyConfirmation:
             return
         self._cancel()
         if (self._is_warm or session.run.seconds > thresholds.SLOW_RUN_SECONDS) and self._calls.workers > 1:
-            self._started[guess.digest] = self._calls.tasks.start(self._run(guess))
+            self._started[guess.digest] = self._calls.tasks.start(self._run(guess, delay))
 
     def take(self) -> Run | None:
         """The best case's cold run, if the guess was right."""
@@ -47,8 +47,9 @@ class EarlyConfirmation:
         self._cancel()
         return run
 
-    async def _run(self, case: Case[Any]) -> Run:
-        await self._calls.pause(thresholds.GAIN_BURST_SECONDS)
+    async def _run(self, case: Case[Any], delay: float) -> Run:
+        if delay:
+            await self._calls.pause(delay)
         return await self._calls.one(confirming_job(case, self._session.judge), "confirmation")
 
     def _cancel(self) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from .. import thresholds
 from ..contracts import Alternative, DoesNotFail, Observation, ReducerError, Run, matches
+from ..contracts.tracing import Tracer
 from ..signatures.scan import failures
 from ..verdicts.judge import Judge
 from ..verdicts.repeats import reproduces, seen_within
@@ -28,8 +29,9 @@ def diagnose(bench: Workbench) -> Diagnosis:
     calls, early = bench.calls, set_up.canary(bench)
     job = bench.criterion.job(early) if early else None
     job = job and replace(job, watch=side_files.watch(bench.request, bench.is_new and not bench.lowered))
-    # A warm canary waits for the plan, which stops it where the input failed. Any other runs beside the input.
-    beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and calls.workers > 1 else None
+    # A canary with hooks waits for the plan, which stops it where the input failed. Any other runs beside the input.
+    is_early = calls.workers > 1 and not isinstance(bench.oracle, Tracer)
+    beside = calls.tasks.start(calls.one(job, "start")) if job and not job.warm and is_early else None
     first = FirstRuns(bench).best()
     try:
         seen, tries = failing(first, bench.request.options.tries)

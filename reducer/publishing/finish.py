@@ -78,7 +78,7 @@ def finish(bench: Workbench, session: ShrinkSession, recorder: Recorder) -> Repo
         sections=_sections(bench, session, findings, earlier.sections if earlier else {}, bool(kept)),
         title=(kept.title if kept and kept.is_finished else "") or blame.title(signature, findings.culprit, guilty),
         tracker=tracker,
-        survey=_survey(bench, forms.form_of(tracker, signature.kind)) if is_to_report else "",
+        survey=_survey(bench, judge.job(case), forms.form_of(tracker, signature.kind)) if is_to_report else "",
         standalone=standalone.words(short.case) if short else [],
         standalone_files=sorted(short.case.files) if short else [],
         test=test[0] if test else None,
@@ -99,9 +99,10 @@ def _sections(
     return sections
 
 
-def _survey(bench: Workbench, form: forms.Form) -> str:
-    """A list of a processor's flags would fill the page, so each line is cut."""
+def _survey(bench: Workbench, usual: Job, form: forms.Form) -> str:
+    """It runs on the server of the `usual` job. A list of a processor's flags would fill the page, so lines are cut."""
     if not form.survey:
         return ""
-    run = bench.calls.run(Job((bench.request.python, "survey.py"), {"survey.py": form.survey.encode()}, counted=False))
+    job = Job((bench.request.python, "survey.py"), {"survey.py": form.survey.encode()}, counted=False)
+    run = bench.calls.run(replace(job, env=usual.env, warm=usual.warm) if usual.warm else job)
     return "\n".join(line[:160] for line in run.output.splitlines()) if run.ok else ""
