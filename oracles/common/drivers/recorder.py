@@ -123,6 +123,15 @@ class Call:
             self._save(None)
         self._mark(1)
 
+    def begin_with(self, line: str) -> None:
+        """Begin, where the script has just grown by this line. To save it anew each time would be quadratic."""
+        process, number = self._place or (None, 0)
+        if not process or process is not _Process.made:
+            return self.begin(anew=True)
+        with guarded(), open(os.path.join(process.folder, str(number), "program-0.py"), "ab") as saved:
+            saved.write(f"{line}\n".encode(errors="replace"))
+        self.begin()
+
     def end(self) -> None:
         self._mark(0)
 

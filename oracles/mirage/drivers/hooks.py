@@ -9,7 +9,7 @@ import itertools
 import json
 import math
 import numbers
-from typing import Any
+from typing import Any, Iterator
 
 import mirage
 
@@ -22,7 +22,7 @@ DTYPES = {value: name for name, value in vars(mirage).items() if type(value) is 
 serials = itertools.count()
 graphs: dict[int, Any] = {}  # The graphs are kept alive, so that no id is used twice.
 names: dict[tuple[str, int], str] = {}  # Each graph and tensor has this name in the script.
-lines = ["import mirage"]  # These are the program's own calls that have returned.
+lines = ["import mirage"]  # These are the program's own calls, but for those that raised.
 
 
 def encode(value: Any) -> Any:
@@ -64,20 +64,48 @@ def arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> d
     return found
 
 
-def source(value: Any, is_result: bool = False) -> str:
+def source(value: Any) -> str:
     """An encoded value as Python. It raises KeyError for one that no line of the script has made."""
     if isinstance(value, list):
-        return f"({''.join(f'{source(item, is_result)}, ' for item in value)})"
+        return f"({''.join(f'{source(item)}, ' for item in value)})"
     if not isinstance(value, dict):
-        return "_" if is_result else repr(value)
+        return repr(value)
     if "list" in value:
-        return f"[{', '.join(source(item, is_result) for item in value['list'])}]"
+        return f"[{', '.join(map(source, value['list']))}]"
     kind, key = next(iter(value.items()))
-    if is_result:
-        return names.setdefault((kind, key), f"{kind}{len(names)}") if kind in ("tensor", "graph") else "_"
     if kind == "inner":
         return f"{names['graph', key]}.cygraph"
     return f"mirage.{key}" if kind == "dtype" else names[kind, key]
+
+
+def bind(expression: str, value: Any) -> None:
+    """Name the graphs and tensors in an encoded result."""
+    items = value.get("list") if isinstance(value, dict) else value
+    if isinstance(items, list):
+        for at, item in enumerate(items):
+            bind(f"{expression}[{at}]", item)
+    elif isinstance(value, dict):
+        names.setdefault(next(iter(value.items())), expression)
+
+
+@functools.lru_cache(maxsize=None)
+def script() -> Call:
+    return Call(MIRAGE, lambda error: [Program("\n".join(lines))])
+
+
+@contextlib.contextmanager
+def under_way(line: str) -> Iterator[None]:
+    lines.append(line)
+    script().begin_with(line)
+    try:
+        with Call(MIRAGE, script().write):
+            yield
+    except BaseException:
+        lines.remove(line)
+        script().discard()
+        raise
+    finally:
+        script().end()
 
 
 def recorded(name: str, function: Any, method: bool) -> Any:
@@ -91,13 +119,12 @@ def recorded(name: str, function: Any, method: bool) -> Any:
         with contextlib.suppress(Exception):  # A call on torch's tensors, for one, cannot be written.
             written = [*map(source, map(encode, args)), *(f"{k}={source(encode(v))}" for k, v in kwargs.items())]
             line = "" if is_nested else f"{written.pop(0) if method else 'mirage'}.{name}({', '.join(written)})"
-        with Call(MIRAGE, lambda error: [Program("\n".join([*lines, line]))] if line else []) as call:
-            call.begin()
+        with under_way(f"v{serial} = {line}") if line else Call(MIRAGE):
             result = function(*args, **kwargs)
         with guarded():
             Returned(serial, json.dumps(made := encode(result))).tell()
             if line:
-                lines.append(f"{source(made, is_result=True)} = {line}")
+                bind(f"v{serial}", made)
         return result
 
     return wrapper

@@ -15,6 +15,10 @@ from reducer.sandbox.executor import Cancel, Limits
 from reducer.sandbox.local import LocalExecutor
 
 START = "import mirage as mi\ng = mi.new_kernel_graph()\nx = g.new_input(dims=(8, 64))\n"
+ILLEGAL_BLOCK = (
+    "tb = mi.new_threadblock_graph((2, 1, 1), (128, 1, 1), 1, 64)\nt = tb.new_input(g.exp(x), (1, -1, -1), -1)\n"
+    "u = tb.silu(t)\ntb.add(u, tb.forloop_accum(u))\n"
+)
 
 
 @pytest.fixture
@@ -65,10 +69,14 @@ def test_the_failing_graph_of_a_checkpoint_is_found(shrink, samples, mirage):
 
 
 def test_an_abort_in_the_builder_keeps_its_illegal_op(shrink, mirage):
-    block = (
-        "tb = mi.new_threadblock_graph((2, 1, 1), (128, 1, 1), 1, 64)\nt = tb.new_input(g.exp(x), (1, -1, -1), -1)\n"
-    )
-    _, script = shrink(START + block + "u = tb.silu(t)\ntb.add(u, tb.forloop_accum(u))\n", mirage)
+    _, script = shrink(START + ILLEGAL_BLOCK, mirage)
+    assert [name for name in calls(script) if not name.startswith("new_")] == ["forloop_accum", "add", "customized"]
+
+
+def test_an_abort_in_another_process_is_recorded_without_the_calls_that_raised(shrink, mirage):
+    child = START + "try: g.exp(3)\nexcept TypeError: pass\n" + ILLEGAL_BLOCK
+    parent = f"import subprocess, sys\nimport mirage\nsubprocess.run([sys.executable, '-c', {child!r}], check=True)\n"
+    _, script = shrink(parent, mirage, match="Assertion")
     assert [name for name in calls(script) if not name.startswith("new_")] == ["forloop_accum", "add", "customized"]
 
 
