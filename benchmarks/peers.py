@@ -139,7 +139,8 @@ def run_ours(sample: Sample, source: Path) -> Result:
 
 def peer_command(peer: str, source: Path, test: Path) -> list[str | Path]:
     if peer == "Shrink Ray":  # The second step leaves out its language model.
-        steps = (["--only-binary", ":all:", "shrinkray"], ["--no-deps", "shrinkray==26.9.13.0"])
+        first = ["--only-binary", ":all:", "shrinkray", "tree-sitter-language-pack>=1.12.2,<2"]
+        steps = (first, ["--no-deps", "shrinkray==26.9.13.0"])
         tool = Path(pinned.with_pip("shrinkray", *steps, python=pinned.python_312())).with_name("shrinkray")
         flags = (
             f"--no-llm --ui=basic --no-history --parallelism={WORKERS} --timeout=60 --memory-limit=0 --formatter=none"
