@@ -17,8 +17,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
-from pathlib import PurePosixPath
-from typing import Any, Protocol, runtime_checkable
+from pathlib import PurePath, PurePosixPath
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from .case import PYTHON, Case
 from .errors import ReducerError
@@ -26,6 +26,7 @@ from .jobs import Run
 from .plan import Lowered, Observation
 from .signature import mask
 
+P = TypeVar("P", bound=PurePath)
 SPOOL, SITE = "REDUCER_SPOOL", "reducer_probe/site"
 COMPARE_EVERY = "REDUCER_COMPARE_EVERY"  # In a live job, every so many calls are compared with their reference.
 INSTALLER = "reducer_probe.common.drivers.imports"  # A process that has started already calls its `install()`.
@@ -39,7 +40,7 @@ class Rank(IntEnum):
 
     FAILURE = auto()
     UNDER_WAY = auto()  # When one process fails, its launcher kills the others wherever they are.
-    ERROR_OF_A_CHILD = auto()  # Builds often bring these on themselves, as when they probe a tool.
+    HANDLED = auto()  # A job may bring an error on itself, as when it probes a tool or has a fallback.
     SUSPECT = auto()
 
 
@@ -55,6 +56,7 @@ class Recording:
     is_suspect: bool = False
     is_refusal: bool = False  # The call's input is invalid, so the suspect that wrote it comes first.
     is_rewrite: bool = False  # This suspect is cleared if what it read fails too, so it comes before any later failure.
+    is_survived: bool = False  # Its process went on, and ended inside another call.
 
     def is_shown_by(self, run: Run) -> bool:
         if self.is_suspect:
@@ -66,19 +68,16 @@ class Recording:
 
 
 def recordings(spool: Mapping[str, bytes]) -> list[Recording]:
-    """The failures among a spool's files. The earliest of a rank is first, since those after it may be its echoes."""
-    found = []
-    for folder in (path.parent for path in map(PurePosixPath, spool) if path.name == INDEX):
+    """The failures among a spool's files, the likeliest cause first."""
+    found, folders = [], (PurePosixPath(name).parent for name in spool if PurePosixPath(name).name == INDEX)
+    for folder, index in ranked(folders, lambda path: spool[str(path)]):
         files = {PurePosixPath(name).name: data for name, data in spool.items() if name.startswith(f"{folder}/")}
-        with suppress(ValueError, LookupError, TypeError):  # A full disk or a kill may have cut it short.
-            index = json.loads(files[INDEX])
-            if "raised" in index or spool[f"{folder.parent}/under-way"][int(folder.name)]:
-                env = index.pop("env", {})
-                rank(index)  # It raises for an index that is damaged.
-                programs = tuple(_program(each, env, files) for each in index.pop("programs"))
-                found.append(Recording(programs, files, **index))
+        files[INDEX] = json.dumps(index).encode()
+        with suppress(LookupError, TypeError):
+            env = index.pop("env", {})
+            programs = tuple(_program(each, env, files) for each in index.pop("programs"))
+            found.append(Recording(programs, files, **index))
     distinct: dict[object, Recording] = {}
-    found.sort(key=lambda each: rank(json.loads(each.files[INDEX])))
     for each in found:
         earlier = (other for other in found if other.is_suspect and other.time < each.time and not each.is_suspect)
         writers = (other for other in earlier if each.is_refusal or other.is_rewrite)
@@ -87,13 +86,28 @@ def recordings(spool: Mapping[str, bytes]) -> list[Recording]:
     return list(distinct.values())
 
 
+def ranked(folders: Iterable[P], read: Callable[[P], bytes]) -> list[tuple[P, dict[str, Any]]]:
+    """Those calls that count, with their indexes. The earliest of a rank is first, as later ones may be its echoes."""
+    indexes = {}
+    for folder in folders:
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # A kill may have cut it short.
+            rank(index := json.loads(read(folder / INDEX)))
+            if "raised" in index or read(folder.parent / "under-way")[int(folder.name)]:
+                indexes[folder] = index
+    ended_in_a_call = {folder.parent for folder, index in indexes.items() if "raised" not in index}
+    for folder, index in indexes.items():
+        if "raised" in index and folder.parent in ended_in_a_call:
+            index["is_survived"] = True
+    return sorted(indexes.items(), key=lambda pair: rank(pair[1]))
+
+
 def rank(index: Mapping[str, Any]) -> tuple[Rank, float]:
     words, has_raised = index["programs"][0].get("words"), "raised" in index
     is_child = bool(words) and words[0] != PYTHON
     if index.get("is_suspect"):
         return Rank.SUSPECT, float(index["time"])
-    if is_child and has_raised:
-        return Rank.ERROR_OF_A_CHILD, float(index["time"])
+    if (is_child and has_raised) or index.get("is_survived"):
+        return Rank.HANDLED, float(index["time"])
     return Rank.FAILURE if is_child or has_raised else Rank.UNDER_WAY, float(index["time"])
 
 

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from .. import plugins
 from ..contracts.jobs import RECORDS
-from ..contracts.recording import COMPARE_EVERY, INDEX, SITE, SPOOL, Rank, Recording, rank, recordings
+from ..contracts.recording import COMPARE_EVERY, INDEX, SITE, SPOOL, Rank, Recording, rank, ranked, recordings
 
 MOST_KEPT = 4  # Later failures are nearly always echoes of the first.
 # A process may replace PYTHONPATH before it starts another. This variable is room in which to put the hooks back.
@@ -72,7 +72,7 @@ class Spool:
 
     def prune(self) -> None:
         """Each process bounds its own part, but a job may start any number of them."""
-        for _, folder in _failures(self.calls, has_ended=False)[4 * MOST_KEPT :]:
+        for folder, _ in _failures(self.calls, has_ended=False)[4 * MOST_KEPT :]:
             shutil.rmtree(folder, ignore_errors=True)
 
     def remove(self) -> None:
@@ -86,29 +86,22 @@ def as_a_process(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 def times(calls: Path) -> list[float]:
     """When each failure of a job that still runs came about."""
-    return [when for when, _ in _failures(calls, has_ended=False)]
+    return [index["time"] for _, index in _failures(calls, has_ended=False)]
 
 
 def read(calls: Path, has_ended: bool = True, since: float = 0) -> list[Recording]:
     """The likeliest causes of the job's failure, in order. While it runs, only calls that have failed count."""
     files: dict[str, bytes] = {}
-    for number, folder in enumerate(folder for when, folder in _failures(calls, has_ended) if when >= since):
+    for number, (folder, index) in enumerate(each for each in _failures(calls, has_ended) if each[1]["time"] >= since):
         with suppress(OSError):  # The process may have got over it meanwhile.
-            own = as_a_process({path.name: path.read_bytes() for path in folder.iterdir()})
-            files |= {f"{number}/{name}": data for name, data in own.items()}
+            own = {path.name: path.read_bytes() for path in folder.iterdir()} | {INDEX: json.dumps(index).encode()}
+            files |= {f"{number}/{name}": data for name, data in as_a_process(own).items()}
         if len(recordings(files)) >= MOST_KEPT:
             break
     return recordings(files)
 
 
-def _failures(calls: Path, has_ended: bool) -> list[tuple[float, Path]]:
+def _failures(calls: Path, has_ended: bool) -> list[tuple[Path, dict[str, Any]]]:
     """Only the indexes are read, since a long job has many calls saved that never failed."""
-    ranked = []
-    for path in calls.glob(f"*/*/{INDEX}"):
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            kind, when = rank(json.loads(path.read_bytes()))
-            if not has_ended and kind in (Rank.UNDER_WAY, Rank.SUSPECT):
-                continue
-            if kind != Rank.UNDER_WAY or (path.parents[1] / "under-way").read_bytes()[int(path.parent.name)]:
-                ranked.append((kind, when, path.parent))
-    return [(when, folder) for _, when, folder in sorted(ranked)]
+    counted = ranked((path.parent for path in calls.glob(f"*/*/{INDEX}")), Path.read_bytes)
+    return [each for each in counted if has_ended or rank(each[1])[0] not in (Rank.UNDER_WAY, Rank.SUSPECT)]

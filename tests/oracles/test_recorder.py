@@ -8,6 +8,7 @@ import pytest
 from reducer.oracles.common import hooks
 
 from reducer.contracts.recording import SITE, SPOOL, recordings
+from reducer.recording.spool import read
 
 COMPILER = """import os
 
@@ -86,6 +87,14 @@ def test_a_failure_in_a_thread_is_recorded_and_its_traceback_shows_no_hook(watch
 def test_a_forked_worker_that_dies_by_a_signal_leaves_its_call(watch):
     _, found = watch("import os, tiles; tiles.build(1); os.wait() if os.fork() else tiles.build(4); tiles.build(2)")
     assert found == ["tiles.build(4)"]
+
+
+def test_the_call_that_a_process_dies_in_comes_before_the_failures_that_it_caught(watch, tmp_path):
+    _, found = watch(
+        "import tiles\nfor size in [3] * 9 + [4]:\n    try: tiles.build(size)\n    except ValueError: pass"
+    )
+    assert found == ["tiles.build(4)", "tiles.build(3)"]
+    assert [each.raised for each in read(tmp_path / "spool")] == ["", "ValueError"]
 
 
 def test_what_the_toolchain_itself_rejects_is_no_failure(watch):

@@ -76,7 +76,7 @@ def test_an_abort_in_the_builder_keeps_its_illegal_op(shrink, mirage):
 def test_an_abort_in_another_process_is_recorded_without_the_calls_that_raised(shrink, mirage):
     child = START + "try: g.exp(3)\nexcept TypeError: pass\n" + ILLEGAL_BLOCK
     parent = f"import subprocess, sys\nimport mirage\nsubprocess.run([sys.executable, '-c', {child!r}], check=True)\n"
-    _, script = shrink(parent, mirage, match="Assertion")
+    _, script = shrink(parent, mirage)
     assert [name for name in calls(script) if not name.startswith("new_")] == ["forloop_accum", "add", "customized"]
 
 
