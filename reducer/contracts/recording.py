@@ -86,13 +86,13 @@ def recordings(spool: Mapping[str, bytes]) -> list[Recording]:
     return list(distinct.values())
 
 
-def ranked(folders: Iterable[P], read: Callable[[P], bytes]) -> list[tuple[P, dict[str, Any]]]:
+def ranked(folders: Iterable[P], read: Callable[[P], bytes], has_ended: bool = True) -> list[tuple[P, dict[str, Any]]]:
     """Those calls that count, with their indexes. The earliest of a rank is first, as later ones may be its echoes."""
     indexes = {}
     for folder in folders:
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # A kill may have cut it short.
             rank(index := json.loads(read(folder / INDEX)))
-            if "raised" in index or read(folder.parent / "under-way")[int(folder.name)]:
+            if "raised" in index or (has_ended and read(folder.parent / "under-way")[int(folder.name)]):
                 indexes[folder] = index
     ended_in_a_call = {folder.parent for folder, index in indexes.items() if "raised" not in index}
     for folder, index in indexes.items():

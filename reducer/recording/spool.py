@@ -103,5 +103,5 @@ def read(calls: Path, has_ended: bool = True, since: float = 0) -> list[Recordin
 
 def _failures(calls: Path, has_ended: bool) -> list[tuple[Path, dict[str, Any]]]:
     """Only the indexes are read, since a long job has many calls saved that never failed."""
-    counted = ranked((path.parent for path in calls.glob(f"*/*/{INDEX}")), Path.read_bytes)
-    return [each for each in counted if has_ended or rank(each[1])[0] not in (Rank.UNDER_WAY, Rank.SUSPECT)]
+    counted = ranked((path.parent for path in calls.glob(f"*/*/{INDEX}")), Path.read_bytes, has_ended)
+    return [each for each in counted if has_ended or rank(each[1])[0] != Rank.SUSPECT]

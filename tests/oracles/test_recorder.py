@@ -95,6 +95,7 @@ def test_the_call_that_a_process_dies_in_comes_before_the_failures_that_it_caugh
     )
     assert found == ["tiles.build(4)", "tiles.build(3)"]
     assert [each.raised for each in read(tmp_path / "spool")] == ["", "ValueError"]
+    assert [each.is_survived for each in read(tmp_path / "spool", has_ended=False)] == [False]
 
 
 def test_what_the_toolchain_itself_rejects_is_no_failure(watch):
